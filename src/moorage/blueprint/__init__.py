@@ -1,0 +1,51 @@
+"""The vocabulary between components and engines. Frozen data and pure functions only."""
+
+from moorage.blueprint.core import Blueprint, Identity, Output, Replaceable, Stage, TeardownStep
+from moorage.blueprint.needs import Crd, Fact, Facts, KubernetesVersion, Lookup, Need, NeededObject
+from moorage.blueprint.resources import Chart, HelmRelease, KubeObject, ManagedSecret, Resource
+from moorage.blueprint.rules import (
+    ClusterView,
+    Finding,
+    Hazard,
+    Health,
+    HealthRule,
+    LiveRelease,
+    Rule,
+    Scene,
+)
+from moorage.blueprint.secrets import FromEnv, FromFile, Generated, Given, Revision, SecretSource
+
+__all__ = [
+    "Blueprint",
+    "Chart",
+    "ClusterView",
+    "Crd",
+    "Fact",
+    "Facts",
+    "Finding",
+    "FromEnv",
+    "FromFile",
+    "Generated",
+    "Given",
+    "Hazard",
+    "Health",
+    "HealthRule",
+    "HelmRelease",
+    "Identity",
+    "KubeObject",
+    "KubernetesVersion",
+    "LiveRelease",
+    "Lookup",
+    "ManagedSecret",
+    "Need",
+    "NeededObject",
+    "Output",
+    "Replaceable",
+    "Resource",
+    "Revision",
+    "Rule",
+    "Scene",
+    "SecretSource",
+    "Stage",
+    "TeardownStep",
+]

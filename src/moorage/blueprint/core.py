@@ -1,0 +1,96 @@
+"""The Blueprint: all that an engine needs to know about one installation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from moorage.blueprint.azure import AzureTemplate
+from moorage.blueprint.needs import Crd, Need
+from moorage.blueprint.resources import HelmRelease, Resource
+from moorage.blueprint.rules import HealthRule, Rule
+from moorage.diagnostics import Notice
+from moorage.objects import Json, Query, Ref
+
+Output = str | int | bool | list[str]
+
+
+@dataclass(frozen=True, order=True)
+class Identity:
+    """What makes an installation the same one from run to run."""
+
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Resources that are applied together, and are healthy before the next stage starts."""
+
+    name: str
+    resources: tuple[Resource, ...]
+
+
+@dataclass(frozen=True)
+class TeardownStep:
+    """Work that `destroy` finishes before it removes the stages in reverse."""
+
+    remove: tuple[Query, ...]
+    """Selects among the installation's own objects, those of its charts included."""
+    await_gone: tuple[Query, ...] = ()
+    """What an operator removes in response."""
+    delete_data_patch: tuple[Query, Json] | None = None
+    """A merge patch for our own objects, sent first, and only under `--delete-data`."""
+
+
+@dataclass(frozen=True)
+class Replaceable:
+    """Objects that hold no data, and are deleted and made again when these fields change."""
+
+    objects: Query
+    fields: tuple[str, ...]
+    """Dotted paths. Write a server-side default out, or it reads as a change."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blueprint:
+    identity: Identity
+    stages: tuple[Stage, ...]
+    outputs: Mapping[str, Output]
+    namespaces: tuple[Json, ...] = ()
+    """Namespace objects: made before anything else in the run, and never pruned."""
+    azure: AzureTemplate | None = None
+    """In place of stages, for an installation on Azure."""
+    notices: tuple[Notice, ...] = ()
+
+    needs: tuple[Need, ...] = ()
+    provides: tuple[Crd | Ref, ...] = ()
+    """What its charts make that other manifests may need. Plain objects count by themselves."""
+
+    data_holders: tuple[Query, ...] = ()
+    """Own objects whose removal loses data. Pruning one is a hazard, and the record remembers
+    each, so that rules still see it once it is gone."""
+    remembered: tuple[Query, ...] = ()
+    """Further own objects that the rules compare. Never Secrets."""
+    volumes: tuple[Query, ...] = ()
+    """Claims that a controller makes for it. `destroy` keeps them; `--delete-data` does not."""
+    replaceable: tuple[Replaceable, ...] = ()
+
+    rules: tuple[Rule, ...] = ()
+    health: Mapping[str, HealthRule] = field(default_factory=dict)
+    """By object kind. Built-in kinds have rules already (`moorage.blueprint.workloads`)."""
+
+    teardown: tuple[TeardownStep, ...] = ()
+    leaked_finalizers: tuple[str, ...] = ()
+    """Finalizers that nothing clears from the objects we prune or uninstall, so we do."""
+
+    def resources(self) -> Iterator[Resource]:
+        for stage in self.stages:
+            yield from stage.resources
+
+    def releases(self) -> list[HelmRelease]:
+        return [item for item in self.resources() if isinstance(item, HelmRelease)]

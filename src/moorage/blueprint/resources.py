@@ -1,0 +1,73 @@
+"""The things a stage can hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from moorage.blueprint.secrets import SecretSource
+from moorage.objects import Json, Ref, merge
+
+
+@dataclass(frozen=True)
+class KubeObject:
+    """One object, applied server-side. Never a Secret: that is a ManagedSecret."""
+
+    body: Json
+    keep: bool = False
+    """Survives `destroy` unless the data is deleted too."""
+    settle: Callable[[Json, Json | None], Json] | None = None
+    """Given the body with its tokens resolved and the live object, returns what to apply."""
+
+    @property
+    def ref(self) -> Ref:
+        return Ref.of(self.body)
+
+
+@dataclass(frozen=True)
+class ManagedSecret:
+    """A Secret of ours. Plain strings in `data` are not secret (a user name, say)."""
+
+    metadata: Json
+    data: Mapping[str, SecretSource | str]
+    keep: bool = False
+    """Opens data that outlives `destroy`, so it stays until the data is deleted."""
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("v1", "Secret", self.metadata["name"], self.metadata["namespace"])
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    version: str
+    repository: str
+    """An https chart repository, or the `oci://` folder that holds the chart."""
+
+    def __str__(self) -> str:
+        return f"{self.name}-{self.version}"
+
+
+@dataclass(frozen=True)
+class HelmRelease:
+    name: str
+    namespace: str
+    chart: Chart
+    values: Json
+    overrides: Json = field(default_factory=dict)
+    """The user's `helmValues`, merged last."""
+    overrides_field: str = "spec.helmValues"
+    omitted_version_field: str = ""
+    """The manifest's version field, if the user left it out: a default never moves a release."""
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("helm.sh/v4", "HelmRelease", self.name, self.namespace)
+
+    @property
+    def merged_values(self) -> Json:
+        return merge(self.values, self.overrides)
+
+
+Resource = KubeObject | ManagedSecret | HelmRelease

@@ -1,0 +1,92 @@
+"""The shapes of a component's hazard and health rules, and what they are shown."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from moorage.diagnostics import Notice
+from moorage.objects import Json, Query, Ref, matching
+
+
+class ClusterView(Protocol):
+    """Read-only access to live objects."""
+
+    def find(self, query: Query) -> list[Json]:
+        """Empty if the kind does not exist. Raises AccessDenied rather than pretend."""
+        ...
+
+
+@dataclass(frozen=True)
+class Hazard:
+    """A change that loses data or breaks a running system."""
+
+    name: str
+    """Short and stable: users type it in `--allow NAME:HAZARD`."""
+    loss: str
+    """What would be lost, and why."""
+    advice: str = ""
+    overridable: bool = True
+    subject: Ref | None = None
+    """The data holder whose removal this explains, in place of the engine's general hazard."""
+
+
+@dataclass(frozen=True)
+class LiveRelease:
+    chart: str
+    version: str
+    values: Json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scene:
+    """One installation as it is and as it would be. Charts are expanded on both sides."""
+
+    live: Sequence[Json]
+    """Its objects now. A data holder that is gone appears as the record remembers it."""
+    desired: Sequence[Json]
+    """Its objects after the run. Empty when it is being destroyed."""
+    cluster: ClusterView
+    releases: Mapping[str, LiveRelease] = field(default_factory=dict)
+    others: Sequence[Json] = ()
+    """What the run's other manifests apply to this cluster."""
+    leaving: frozenset[Ref] = frozenset()
+    """What the run's other manifests destroy."""
+    destroying: bool = False
+    delete_data: bool = False
+    sandbox: bool = False
+    """No nodes and no running operators: skip checks on those."""
+
+    def before(self, query: Query) -> Json | None:
+        return next(iter(matching(self.live, [query])), None)
+
+    def after(self, query: Query) -> Json | None:
+        return next(iter(matching(self.desired, [query])), None)
+
+    def staying(self, query: Query) -> list[Json]:
+        """The matching objects of the whole cluster, as the run's other manifests leave them."""
+        found = {Ref.of(obj): obj for obj in self.cluster.find(query)}
+        found |= {Ref.of(obj): obj for obj in matching(self.others, [query])}
+        return [obj for ref, obj in found.items() if ref not in self.leaving]
+
+
+Finding = Hazard | Notice
+
+# A Hazard refuses the run (exit 3), an error Notice stops it (exit 1), other Notices are shown.
+# If AccessDenied escapes a rule, the run is refused as unchecked; a rule that only gives advice
+# catches it.
+Rule = Callable[[Scene], Iterable[Finding]]
+
+
+@dataclass(frozen=True)
+class Health:
+    state: Literal["ready", "waiting", "failed"]
+    reason: str = ""
+    pods: Query | None = None
+    """The pods to examine for a cause when the wait fails."""
+    grace_seconds: float = 0
+    """How long a failure must last before it ends the wait, for operators that retry."""
+
+
+HealthRule = Callable[[Json, ClusterView], Health]

@@ -1,0 +1,100 @@
+"""Health rules for Kubernetes' own kinds, which component rules may build on."""
+
+from __future__ import annotations
+
+from moorage.blueprint.rules import ClusterView, Health, HealthRule
+from moorage.objects import Json, Query, condition, dig
+
+READY = Health("ready")
+
+
+def is_ready(pod: Json) -> bool:
+    return condition(pod, "Ready").get("status") == "True" and not dig(
+        pod, "metadata", "deletionTimestamp"
+    )
+
+
+def is_observed(obj: Json) -> bool:
+    """Whether the status describes the current spec."""
+    seen: int = dig(obj, "status", "observedGeneration", default=0)
+    wanted: int = dig(obj, "metadata", "generation", default=1)
+    return seen >= wanted
+
+
+def _pods(workload: Json) -> Query:
+    labels = dig(workload, "spec", "selector", "matchLabels", default={})
+    return Query("v1", "Pod", workload["metadata"]["namespace"], labels=labels)
+
+
+def _rollout(workload: Json, wanted: int, updated: str, ready: str) -> Health:
+    status = workload.get("status") or {}
+    if not is_observed(workload):
+        return Health("waiting", "its controller has not seen the change yet", _pods(workload))
+    if status.get(ready, 0) < wanted:
+        return Health("waiting", f"{status.get(ready, 0)} of {wanted} pods ready", _pods(workload))
+    if status.get(updated, 0) < wanted:
+        reason = f"{status.get(updated, 0)} of {wanted} pods updated"
+        return Health("waiting", reason, _pods(workload))
+    return READY
+
+
+def deployment(obj: Json, cluster: ClusterView) -> Health:
+    progress = condition(obj, "Progressing")
+    if is_observed(obj) and progress.get("reason") == "ProgressDeadlineExceeded":
+        return Health("failed", progress.get("message", "the rollout is stuck"), _pods(obj))
+    wanted = dig(obj, "spec", "replicas", default=1)
+    health = _rollout(obj, wanted, "updatedReplicas", "availableReplicas")
+    if health.state != "ready" and (failure := condition(obj, "ReplicaFailure")):
+        return Health("waiting", failure.get("message", health.reason), _pods(obj))
+    if health.state == "ready" and dig(obj, "status", "replicas", default=0) > wanted:
+        return Health("waiting", "old pods are still running", _pods(obj))
+    return health
+
+
+def _updated_field(obj: Json, rolling: str, on_delete: str) -> str:
+    # Under OnDelete nothing rolls by itself, so there is no update to wait for.
+    return on_delete if dig(obj, "spec", "updateStrategy", "type") == "OnDelete" else rolling
+
+
+def stateful_set(obj: Json, cluster: ClusterView) -> Health:
+    updated = _updated_field(obj, "updatedReplicas", "readyReplicas")
+    return _rollout(obj, dig(obj, "spec", "replicas", default=1), updated, "readyReplicas")
+
+
+def daemon_set(obj: Json, cluster: ClusterView) -> Health:
+    wanted = dig(obj, "status", "desiredNumberScheduled", default=0)
+    updated = _updated_field(obj, "updatedNumberScheduled", "numberAvailable")
+    return _rollout(obj, wanted, updated, "numberAvailable")
+
+
+def job(obj: Json, cluster: ClusterView) -> Health:
+    if condition(obj, "Complete").get("status") == "True":
+        return READY
+    for kind in ("Failed", "FailureTarget"):
+        if (failure := condition(obj, kind)).get("status") == "True":
+            return Health("failed", failure.get("message") or "the Job failed", _pods(obj))
+    failures = dig(obj, "status", "failed", default=0)
+    return Health("waiting", f"failed {failures} times" if failures else "running", _pods(obj))
+
+
+def service(obj: Json, cluster: ClusterView) -> Health:
+    balanced = dig(obj, "spec", "type") == "LoadBalancer"
+    if balanced and not dig(obj, "status", "loadBalancer", "ingress"):
+        return Health("waiting", "the load balancer has no address yet")
+    return READY
+
+
+def custom_resource_definition(obj: Json, cluster: ClusterView) -> Health:
+    if condition(obj, "Established").get("status") == "True":
+        return READY
+    return Health("waiting", condition(obj, "NamesAccepted").get("message", "not established yet"))
+
+
+BUILT_IN: dict[str, HealthRule] = {
+    "CustomResourceDefinition": custom_resource_definition,
+    "DaemonSet": daemon_set,
+    "Deployment": deployment,
+    "Job": job,
+    "Service": service,
+    "StatefulSet": stateful_set,
+}

@@ -1,0 +1,57 @@
+"""The errors a caller can meet. A subclass exists only where callers react differently."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from moorage.diagnostics import Notice
+
+if TYPE_CHECKING:
+    from moorage.results import Plan, Result
+
+
+class MoorageError(Exception):
+    """A failure with a message that is fit to show to the user."""
+
+
+class ManifestError(MoorageError):
+    """The manifests, or what they need from the cluster, are not in order. Nothing was written."""
+
+    def __init__(self, problems: Iterable[Notice]) -> None:
+        self.problems = tuple(dict.fromkeys(problems))
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+class AccessDenied(MoorageError):
+    """The target refused a request for lack of rights."""
+
+
+class Refused(MoorageError):
+    """The plan holds hazards that were not allowed. Nothing was written."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        super().__init__(
+            "\n".join(
+                f"{item.identity}: {hazard.name}: {hazard.loss}"
+                for item in plan.installations
+                for hazard in item.refused
+            )
+        )
+
+
+class Declined(MoorageError):
+    """The confirmation callback said no. Nothing was written."""
+
+
+class RunFailed(MoorageError):
+    """A run stopped part-way. `result` says how far each installation got."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+        super().__init__(
+            "\n".join(
+                f"{item.identity}: {item.error}" for item in result.installations if item.error
+            )
+        )

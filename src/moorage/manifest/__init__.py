@@ -1,0 +1,1 @@
+"""Reading manifests: source positions, overrides, older spellings and shared field types."""

@@ -1,0 +1,231 @@
+"""Field types that several kinds share."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from moorage.manifest.model import Model
+from moorage.objects import Json, compact, merge
+from moorage.units import quantity
+
+_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_LABEL_VALUE = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+
+
+@dataclass(frozen=True)
+class _Pattern:
+    pattern: str
+    rule: str
+    max_length: int
+
+    def __call__(self, text: str) -> str:
+        if len(text) > self.max_length:
+            raise ValueError(f"is {len(text)} characters long; the limit is {self.max_length}")
+        if not re.fullmatch(self.pattern, text, re.ASCII):
+            raise ValueError(f"{text!r} is not {self.rule}")
+        return text
+
+
+def matches(pattern: str, rule: str, max_length: int = 253) -> AfterValidator:
+    """A text constraint that errors and `explain` state in words: "... is not <rule>"."""
+    return AfterValidator(_Pattern(pattern, rule, max_length))
+
+
+def numbered(*names: str | None, unspecified: str = "") -> BeforeValidator:
+    """Lets an enum take Planton's numbers (the index in `names`) and its name for number 0."""
+
+    def convert(value: Any) -> Any:
+        if type(value) is int and 0 <= value < len(names):
+            return names[value]
+        return names[0] if unspecified and str(value).lower() == unspecified.lower() else value
+
+    return BeforeValidator(convert)
+
+
+def _reads_as_text(name: str) -> str:
+    # Charts write names unquoted, so Helm would read these as numbers or booleans.
+    words = ("true", "false", "yes", "no", "on", "off", "y", "n", "null")
+    if name in words or re.fullmatch(r"[0-9]+(e-?[0-9]+)?|0[xob][0-9a-f]+|\d+-\d+-\d+", name):
+        raise ValueError(f"charts would not read the name {name!r} as text. Choose another")
+    return name
+
+
+def _quantity(value: Any) -> Any:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return value
+    # `10 Gi` and `10K` have one meaning, though Kubernetes takes neither.
+    text = re.sub(r"K$", "k", re.sub(r"(?<=[0-9]) +(?=[A-Za-z])", "", str(value).strip()))
+    quantity(text)
+    return text
+
+
+def _size(text: str) -> str:
+    if quantity(text) < 2**20:
+        raise ValueError(f"{text!r} is less than 1Mi. Give a unit, as in 10Gi")
+    return text
+
+
+def _cidr(text: str) -> str:
+    try:
+        return str(ipaddress.ip_network(text, strict=False))
+    except ValueError:
+        raise ValueError(f"{text!r} is not an address range such as 10.0.0.0/8") from None
+
+
+def unique(key: Callable[[Any], str] = lambda item: item.name) -> AfterValidator:
+    """For a list whose items must differ in name."""
+
+    def check(items: list[Any]) -> list[Any]:
+        names = [key(item) for item in items]
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"{repeated!r} is listed twice")
+        return items
+
+    return AfterValidator(check)
+
+
+DnsLabel = Annotated[
+    str,
+    matches(_LABEL, "a name of lower-case letters, digits and inner hyphens", 63),
+    AfterValidator(_reads_as_text),
+]
+ObjectName = Annotated[
+    str, matches(rf"{_LABEL}(\.{_LABEL})*", "a name of lower-case letters, digits, '-' and '.'")
+]
+Hostname = Annotated[
+    str,
+    BeforeValidator(lambda text: text.lower().rstrip(".") if isinstance(text, str) else text),
+    matches(rf"{_LABEL}(\.{_LABEL})*", "a host name such as db.example.com"),
+]
+SecretKey = Annotated[str, matches(r"[-._a-zA-Z0-9]+", "a key of letters, digits, '-', '_', '.'")]
+LabelKey = Annotated[
+    str,
+    matches(
+        rf"({_LABEL}(\.{_LABEL})*/)?{_LABEL_VALUE}", "a Kubernetes label or annotation key", 317
+    ),
+]
+LabelValue = Annotated[
+    str, matches(f"({_LABEL_VALUE})?", "a label value: letters, digits and inner '-', '_', '.'", 63)
+]
+Labels = dict[LabelKey, LabelValue]
+Annotations = dict[LabelKey, str]
+Quantity = Annotated[str, BeforeValidator(_quantity)]
+Size = Annotated[Quantity, AfterValidator(_size)]
+Cidr = Annotated[str, AfterValidator(_cidr)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+ImageRepository = Annotated[
+    str,
+    matches(
+        r"[a-zA-Z0-9][-a-zA-Z0-9._]*(:[0-9]+(?=/))?(/[a-z0-9][-a-z0-9._]*)*",
+        "an image repository without a tag, such as registry.example.com/team/app",
+    ),
+]
+ImageRegistry = Annotated[
+    str,
+    BeforeValidator(lambda text: text.rstrip("/") if isinstance(text, str) else text),
+    matches(
+        r"[a-zA-Z0-9][-a-zA-Z0-9.]*(:[0-9]+)?(/[a-z0-9][-a-z0-9._]*)*",
+        "a registry such as registry.example.com or registry.example.com/mirror",
+    ),
+]
+ImageTag = Annotated[str, matches(r"\w[-\w.]{0,127}(@sha256:[0-9a-f]{64})?", "an image tag")]
+PullPolicy = Literal["Always", "IfNotPresent", "Never"]
+ChartVersion = Annotated[
+    str,
+    BeforeValidator(lambda text: text.removeprefix("v") if isinstance(text, str) else text),
+    matches(r"\d+\.\d+\.\d+(-[-0-9A-Za-z.]+)?", "a full version such as 1.2.3", 64),
+]
+Interval = Annotated[str, matches(r"(\d+h)?(\d+m)?(\d+s)?(?<=.)", "an interval such as 30s")]
+HelmValues = dict[str, Any]
+
+
+class Amounts(Model):
+    cpu: Quantity | None = None
+    """CPU, such as 500m or 2."""
+    memory: Size | None = None
+    """Memory, such as 512Mi."""
+
+
+class Resources(Model):
+    requests: Amounts = Field(default_factory=Amounts)
+    """What the scheduler reserves."""
+    limits: Amounts = Field(default_factory=Amounts)
+    """What the container may not exceed."""
+
+    @model_validator(mode="after")
+    def _requests_fit_limits(self) -> Self:
+        for name in ("cpu", "memory"):
+            request, limit = getattr(self.requests, name), getattr(self.limits, name)
+            if request and limit and quantity(request) > quantity(limit):
+                raise ValueError(f"the {name} request {request} is above its limit {limit}")
+        return self
+
+    def over(self, defaults: Json) -> Json:
+        """Kubernetes `resources`, with defaults per leaf. A default yields to a given value."""
+        given = compact(self.as_written())
+        merged = merge(defaults, given)
+        requests, limits = dict(merged.get("requests", {})), dict(merged.get("limits", {}))
+        for name in requests.keys() & limits.keys():
+            if quantity(requests[name]) > quantity(limits[name]):
+                winner = requests if name in given.get("requests", {}) else limits
+                requests[name] = limits[name] = winner[name]
+        return compact({"requests": requests, "limits": limits})
+
+
+class Toleration(Model):
+    key: LabelKey | None = None
+    """The taint's key. Leave it out, with operator Exists, to tolerate every taint."""
+    operator: Literal["Equal", "Exists"] = "Equal"
+    """Whether the taint's value must be equal, or only its key exist."""
+    value: LabelValue | None = None
+    """The taint's value."""
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+    """The effect to tolerate. All of them if left out."""
+    toleration_seconds: int | None = None
+    """How long a pod stays on a node with a NoExecute taint."""
+
+    @model_validator(mode="after")
+    def _kubernetes_accepts_it(self) -> Self:
+        if self.operator == "Exists" and self.value:
+            raise ValueError("operator Exists takes no value")
+        if self.operator == "Equal" and not self.key:
+            raise ValueError("needs a key, or operator Exists to tolerate every taint")
+        if self.toleration_seconds is not None and self.effect != "NoExecute":
+            raise ValueError("tolerationSeconds needs effect NoExecute")
+        return self
+
+
+class Placement(Model):
+    node_selector: Labels = Field(default_factory=dict)
+    """Labels that a node must have."""
+    tolerations: list[Toleration] = Field(default_factory=list)
+    """Taints that the pods accept."""
+
+    def pod_fields(self) -> Json:
+        """`nodeSelector` and `tolerations`, as pods and most charts take them."""
+        tolerations = [item.as_written() for item in self.tolerations]
+        return compact({"nodeSelector": self.node_selector, "tolerations": tolerations})
+
+
+class Monitors(Model):
+    enabled: bool = False
+    """Make monitors for a Prometheus operator that already runs in the cluster."""
+    interval: Interval = "30s"
+    """How often Prometheus scrapes."""
+    labels: Labels = Field(default_factory=dict)
+    """Labels by which your Prometheus selects its monitors."""
+
+
+class KubernetesSpec(Model):
+    """The fields of every kind that runs on Kubernetes."""
+
+    namespace: DnsLabel | None = None
+    """Where the installation lives. Defaults to metadata.name."""
+    create_namespace: bool = False
+    """Create the namespace if it is missing."""

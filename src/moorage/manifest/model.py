@@ -1,0 +1,30 @@
+"""The base of every spec model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+def camel(name: str) -> str:
+    head, *rest = name.split("_")
+    return head + "".join(word[:1].upper() + word[1:] for word in rest)
+
+
+class Model(BaseModel):
+    """Fields are snake_case in Python and camelCase in manifests. Their docstrings are the help."""
+
+    model_config = ConfigDict(
+        alias_generator=camel,
+        allow_inf_nan=False,
+        defer_build=True,
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+        validate_by_name=True,
+    )
+
+    def as_written(self) -> dict[str, Any]:
+        """The fields that have a value, under their manifest keys."""
+        return self.model_dump(by_alias=True, exclude_none=True)

@@ -1,0 +1,103 @@
+"""Overlays and `--set`: changes to a document that remember which file or flag made them."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from moorage.diagnostics import Notice, Position
+from moorage.errors import ManifestError
+from moorage.manifest.model import camel
+from moorage.manifest.parsing import parse, scalar
+from moorage.manifest.tree import Block, Items, Origin, adopt, format_path, parse_path
+
+_ASSIGNMENT = re.compile(r'((?:[^=\[\\]|\\.|\[(?:"[^"]*"|[^\]]*)\])+)=(.*)', re.DOTALL)
+
+
+def overlay(base: Block, layer: Block) -> None:
+    """Mappings merge, lists of named items merge by name, null unsets, the rest replaces."""
+    for key, value in layer.items():
+        current = base.get(key)
+        if (
+            isinstance(current, Block)
+            and isinstance(value, Block)
+            and not _is_one_of(value, current)
+        ):
+            overlay(current, value)
+        elif _is_named(current) and _is_named(value):
+            _overlay_items(base[key], value)
+        else:
+            base.put(key, adopt(value, layer.origin_of(key)), layer.origin_of(key))
+
+
+def _is_one_of(*blocks: Block) -> bool:
+    """A secret or reference has one source, so a different source replaces the old one."""
+    sources = {"secretRef", "env", "file", "value", "valueFrom"}
+    keys = [key for block in blocks for key in block]
+    return len(keys) == len(blocks) == len(set(keys) & sources)
+
+
+def _is_named(items: Any) -> bool:
+    is_list = isinstance(items, Items) and len(items) > 0
+    return is_list and all(isinstance(item, Block) and "name" in item for item in items)
+
+
+def _overlay_items(base: Items, layer: Items) -> None:
+    for index, item in enumerate(layer):
+        match = next((old for old in base if old["name"] == item["name"]), None)
+        if match is None:
+            base.add(adopt(item, layer.origin_of(index)), layer.origin_of(index))
+        else:
+            overlay(match, item)
+
+
+class Assignment:
+    """One `--set [NAME:]PATH=VALUE`. The value is text, a number, or a YAML list or mapping."""
+
+    def __init__(self, text: str) -> None:
+        match = _ASSIGNMENT.fullmatch(text)
+        if not match:
+            fix = "Write it as --set spec.field=value"
+            raise ManifestError([Notice("error", "needs a path and a value", "--set", fix)])
+        target = re.match(r"([\w/-]+):", match[1])
+        self.target = target[1] if target else ""
+        self.path = parse_path(match[1][target.end() :] if target else match[1])
+        if self.path[:1] not in (("metadata",), ("spec",)):
+            self.path = ("spec", *self.path)
+        # The value may be a secret, so the position names the path alone.
+        self.origin = Origin(Position(f"--set {match[1]}"), match[2])
+        self.value = scalar(match[2])
+        if match[2][:1] in ("[", "{", '"', "'"):
+            self.value = parse(match[2].encode(errors="replace"), self.origin.position.file)[0]
+
+    def apply(self, document: Block) -> None:
+        node: Any = document
+        for depth, step in enumerate(self.path):
+            key = self._key(node, step, depth)
+            if isinstance(node, Items) and key == len(node):
+                node.add(None, self.origin)
+            if depth == len(self.path) - 1:
+                node.put(key, adopt(self.value, self.origin), self.origin)
+                return
+            child = node[key] if isinstance(node, Items) else node.get(key)
+            rest = self.path[depth + 1 :]
+            replaced = isinstance(child, Block) and _is_one_of(
+                child, adopt({rest[0]: 0}, self.origin)
+            )
+            if replaced or not isinstance(child, Block | Items):
+                child = Items(self.origin) if isinstance(rest[0], int) else Block(self.origin)
+                node.put(key, child, self.origin)
+            node = child
+
+    def _key(self, node: Block | Items, step: str | int, depth: int) -> Any:
+        if isinstance(node, Block) and isinstance(step, str):
+            return camel(step) if step not in node and camel(step) in node else step
+        if isinstance(node, Items):
+            names = [item.get("name") if isinstance(item, Block) else None for item in node]
+            if step in names:
+                return names.index(step)
+            if isinstance(step, int) and step <= len(node):
+                return step
+        where = format_path(self.path[:depth])
+        message = f"has no item {step!r}" if isinstance(node, Items) else "is not a list"
+        raise ManifestError([Notice("error", message, where, "", self.origin.position)])

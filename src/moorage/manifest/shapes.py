@@ -1,0 +1,79 @@
+"""Questions about a model's type annotations."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from moorage.manifest.model import camel
+
+
+def alternatives(annotation: Any) -> list[Any]:
+    """The types a field may have, without None and without constraints."""
+    origin = get_origin(annotation)
+    if origin is Annotated:
+        return alternatives(get_args(annotation)[0])
+    if origin in (Union, types.UnionType):
+        return [one for member in get_args(annotation) for one in alternatives(member)]
+    return [] if annotation is type(None) else [annotation]
+
+
+def model_in(annotation: Any) -> type[BaseModel] | None:
+    for one in alternatives(annotation):
+        if isinstance(one, type) and issubclass(one, BaseModel):
+            return one
+    return None
+
+
+def member_of(annotation: Any, container: type) -> Any:
+    """The item type of a `list` field or the value type of a `dict` field, else None."""
+    for one in alternatives(annotation):
+        if get_origin(one) is container:
+            return get_args(one)[-1]
+    return None
+
+
+def choices(annotation: Any) -> list[Any]:
+    literals = [one for one in alternatives(annotation) if get_origin(one) is Literal]
+    return [choice for literal in literals for choice in get_args(literal)]
+
+
+def fields_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    """By manifest key."""
+    return {field.alias or name: field for name, field in model.model_fields.items()}
+
+
+def nested_model(annotation: Any) -> tuple[type[BaseModel] | None, str]:
+    """The model inside a field, and its mark in a path: `[]` in a list, `.*` in a map."""
+    for container, mark in ((list, "[]"), (dict, ".*")):
+        if inner := model_in(member_of(annotation, container)):
+            return inner, mark
+    return model_in(annotation), ""
+
+
+def walk(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo, bool]]:
+    """Every field as (path, field, is a leaf)."""
+    for key, field in fields_of(model).items():
+        inner, mark = nested_model(field.annotation)
+        yield prefix + key, field, inner is None
+        if inner is not None:
+            yield from walk(inner, f"{prefix}{key}{mark}.")
+
+
+def has_path(annotation: Any, path: Sequence[str | int]) -> bool:
+    """Whether these steps, in either key spelling, lead to a field."""
+    for step in path:
+        if annotation is Any:
+            return True
+        if model := model_in(annotation):
+            field = fields_of(model).get(camel(str(step)))
+            annotation = field.annotation if field else None
+        else:
+            annotation = member_of(annotation, list) or member_of(annotation, dict)
+        if annotation is None:
+            return False
+    return True

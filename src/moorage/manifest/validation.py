@@ -1,0 +1,96 @@
+"""Validates a tree against a model, and words what is wrong with it."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from moorage.diagnostics import Notice
+from moorage.errors import ManifestError
+from moorage.manifest import shapes
+from moorage.manifest.tree import Block, Path, follow, format_path
+
+M = TypeVar("M", bound=BaseModel)
+
+_EXPECTED = {
+    "bool_parsing": "true or false",
+    "bool_type": "true or false",
+    "dict_type": "a mapping",
+    "float_parsing": "a number",
+    "float_type": "a number",
+    "int_from_float": "a whole number",
+    "int_parsing": "a whole number",
+    "int_type": "a whole number",
+    "list_type": "a list",
+    "model_type": "a mapping",
+    "string_type": "text",
+}
+
+
+def nearest(word: str, candidates: Iterable[str]) -> str | None:
+    by_lower = {candidate.lower(): candidate for candidate in candidates}
+    close = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.6)
+    return by_lower[close[0]] if close else None
+
+
+def validate(document: Block, section: str, model: type[M]) -> M:
+    """The model for one top-level section. Raises ManifestError with every problem in it."""
+    try:
+        return model.model_validate(document.get(section) or {})
+    except ValidationError as failure:
+        by_field: dict[str, Notice] = {}
+        for detail in failure.errors(include_url=False, include_input=False):
+            notice = _describe(detail, document, section, model)
+            by_field.setdefault(notice.field, notice)  # a union fails once per member
+        raise ManifestError(by_field.values()) from None
+
+
+def _describe(
+    detail: Mapping[str, Any], document: Block, section: str, model: type[BaseModel]
+) -> Notice:
+    kind = detail["type"]
+    path, parent = _trace(detail["loc"], model)
+    fix = ""
+    if kind == "extra_forbidden":
+        message, fix = "unknown field", _suggest(str(path[-1]), parent, model, section)
+    elif kind == "missing":
+        message = "is required"
+    elif kind in _EXPECTED:
+        message = f"must be {_EXPECTED[kind]}"
+    else:
+        message = detail["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    origin, _ = follow(document, (section, *path))
+    return Notice("error", message, format_path((section, *path)), fix, origin.position)
+
+
+def _trace(location: Path, model: type[BaseModel]) -> tuple[Path, type[BaseModel]]:
+    """The location without pydantic's own markers, and the model that holds its last step."""
+    path: list[str | int] = []
+    annotation: Any = model
+    for step in location:
+        if inner := shapes.model_in(annotation):
+            model = inner
+            field = shapes.fields_of(inner).get(str(step))
+            annotation = field.annotation if field else None
+        elif member := shapes.member_of(annotation, list if isinstance(step, int) else dict):
+            annotation = member
+        else:
+            continue
+        if step != "[key]":
+            path.append(step)
+    return tuple(path), model
+
+
+def _suggest(key: str, parent: type[BaseModel], root: type[BaseModel], section: str) -> str:
+    siblings = shapes.fields_of(parent)
+    close = nearest(key, siblings)
+    homes = [f"{section}.{path}" for path, _, _ in shapes.walk(root) if path.split(".")[-1] == key]
+    misplaced = f"It belongs at {' or '.join(homes[:3])}" if homes else ""
+    if close:
+        return f"Did you mean {close}?" + (
+            f" If not: {misplaced.replace('It', 'it', 1)}" if homes else ""
+        )
+    return misplaced or f"The fields here are {', '.join(siblings)}"
