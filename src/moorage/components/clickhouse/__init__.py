@@ -1,0 +1,1 @@
+"""ClickHouse, and the Altinity operator that runs it."""

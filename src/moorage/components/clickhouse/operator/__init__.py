@@ -1,0 +1,32 @@
+"""KubernetesAltinityOperator."""
+
+from moorage.components.clickhouse.operator.build import build, check
+from moorage.components.clickhouse.operator.spec import CHART_VERSIONS, AltinityOperatorSpec
+from moorage.components.component import Component
+
+STARTER = f"""\
+# One operator serves every ClickHouse in the cluster. Installing it needs
+# the right to create CRDs and ClusterRoles.
+apiVersion: moorage/v1
+kind: KubernetesAltinityOperator
+metadata:
+  name: {{name}}
+spec:
+  namespace: {{name}}
+  createNamespace: true
+  helmChartVersion: {CHART_VERSIONS[0]}
+  # watchNamespaces: [data] # all namespaces if left out
+  # monitors: {{enabled: true}} # needs the Prometheus operator
+"""
+
+component = Component(
+    kind="KubernetesAltinityOperator",
+    spec=AltinityOperatorSpec,
+    build=build,
+    check=check,
+    former_kinds=("AltinityOperatorKubernetes", "AltinityOperator"),
+    starter=STARTER,
+    usual_name="clickhouse-operator",
+)
+
+__all__ = ["AltinityOperatorSpec", "component"]

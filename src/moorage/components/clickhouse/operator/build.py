@@ -1,0 +1,93 @@
+"""The operator's release and its login."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.blueprint import Blueprint, Chart, Facts, Generated, ManagedSecret
+from moorage.components import common, exposure
+from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
+from moorage.components.clickhouse.operator.hazards import dependants
+from moorage.components.clickhouse.operator.spec import CHART_VERSIONS, AltinityOperatorSpec
+from moorage.components.secret_fields import BoundSecret, revision_annotation
+from moorage.diagnostics import Notice
+from moorage.manifest.envelope import Manifest
+from moorage.objects import Json, compact, merge
+
+Operator = Manifest[AltinityOperatorSpec]
+
+REPOSITORY = "https://docs.altinity.com/clickhouse-operator/"
+RESOURCES = {
+    "requests": {"cpu": "100m", "memory": "256Mi"},
+    "limits": {"cpu": "1", "memory": "1Gi"},
+}
+EXPORTER_RESOURCES = {"requests": {"cpu": "50m", "memory": "64Mi"}}
+
+
+def check(manifest: Operator) -> Iterator[Notice]:
+    spec = manifest.spec
+    yield from common.check_chart_version(
+        "spec.helmChartVersion", spec.helm_chart_version, CHART_VERSIONS
+    )
+    yield from common.check_chart_overrides(manifest, spec.helm_values)
+    yield from common.check_monitors(manifest, "spec.monitors", spec.monitors)
+    yield from exposure.check_service_name(f"{manifest.name}-metrics")
+
+
+def build(manifest: Operator, facts: Facts) -> Blueprint:
+    spec = manifest.spec
+    chart = Chart("altinity-clickhouse-operator", spec.helm_chart_version, REPOSITORY)
+    name = str(spec.helm_values.get("fullnameOverride") or manifest.name)
+    values, login = _values(manifest), None
+    if "secret" not in spec.helm_values:
+        # The chart's own login has a published password, and would sit in the Helm release.
+        login = ManagedSecret(
+            common.metadata(manifest, name),
+            {"username": "clickhouse_operator", "password": Generated()},
+        )
+        annotations = revision_annotation(BoundSecret(name, "password"))
+        values |= {"secret": {"create": False}, "podAnnotations": annotations}
+    release = common.release(manifest, chart, values, spec.helm_values, "spec.helmChartVersion")
+    monitors = [common.SERVICE_MONITOR] if spec.monitors.enabled else []
+    return Blueprint(
+        identity=common.identity(manifest),
+        namespaces=common.namespaces(manifest),
+        stages=common.stages(login=[login], operator=[release]),
+        outputs={
+            "namespace": manifest.namespace,
+            "release_name": manifest.name,
+            "chart_version": chart.version,
+            "deployment_name": name,
+            "metrics_service": f"{name}-metrics",
+        },
+        needs=(*monitors, *common.needed_pull_secrets(manifest, spec.image_pull_secrets)),
+        provides=(INSTALLATION, KEEPER),
+        rules=(dependants,),
+    )
+
+
+def _values(manifest: Operator) -> Json:
+    spec = manifest.spec
+    # Entries are unanchored patterns, and none would mean the operator's own namespace only.
+    watched = [f"^{namespace}$" for namespace in spec.watch_namespaces] or [".*"]
+    values = spec.placement.pod_fields() | {
+        "fullnameOverride": manifest.name,  # the default makes long names invalid
+        "crdHook": {"enabled": False},  # we apply the CRDs; the hook runs a floating image
+        "commonLabels": common.chart_labels(manifest),
+        "commonAnnotations": manifest.metadata.annotations,
+        "configs": {"files": {"config.yaml": {"watch": {"namespaces": watched}}}},
+        "operator": {"resources": spec.container.resources.over(RESOURCES)},
+        "metrics": {"resources": EXPORTER_RESOURCES},
+        "imagePullSecrets": common.name_list(spec.image_pull_secrets),
+    }
+    if registry := spec.image_registry:
+        for key, image in (("operator", "clickhouse-operator"), ("metrics", "metrics-exporter")):
+            values = merge(values, {key: {"image": {"repository": f"{registry}/altinity/{image}"}}})
+    if spec.monitors.enabled:
+        values["serviceMonitor"] = {
+            "enabled": True,
+            "additionalLabels": spec.monitors.labels,
+            "clickhouseMetrics": {"interval": spec.monitors.interval},
+            "operatorMetrics": {"interval": spec.monitors.interval},
+        }
+    return compact(values)

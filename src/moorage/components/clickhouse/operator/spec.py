@@ -1,0 +1,46 @@
+"""The model of KubernetesAltinityOperator."""
+
+from __future__ import annotations
+
+from pydantic import Field
+
+from moorage.manifest.fields import (
+    ChartVersion,
+    DnsLabel,
+    HelmValues,
+    ImageRegistry,
+    KubernetesSpec,
+    Monitors,
+    ObjectName,
+    Placement,
+    Resources,
+)
+from moorage.manifest.model import Model
+
+CHART_VERSIONS = ("0.25.6",)
+
+
+class Container(Model):
+    resources: Resources = Field(default_factory=Resources)
+    """Defaults: requests 100m and 256Mi, limits 1 and 1Gi."""
+
+
+class AltinityOperatorSpec(KubernetesSpec):
+    """The Altinity operator, which runs ClickHouse servers and Keepers."""
+
+    helm_chart_version: ChartVersion = CHART_VERSIONS[0]
+    """The version of the chart and of the operator."""
+    container: Container = Field(default_factory=Container)
+    """The operator's container."""
+    watch_namespaces: list[DnsLabel] = Field(default_factory=list)
+    """The only namespaces whose installations it runs. All of them if left out."""
+    placement: Placement = Field(default_factory=Placement)
+    """Which nodes the operator runs on."""
+    image_registry: ImageRegistry | None = None
+    """A mirror that holds altinity/clickhouse-operator and altinity/metrics-exporter."""
+    image_pull_secrets: list[ObjectName] = Field(default_factory=list)
+    """Secrets in the namespace that open the registry."""
+    monitors: Monitors = Field(default_factory=Monitors)
+    """A ServiceMonitor for the operator and for the ClickHouse servers that it runs."""
+    helm_values: HelmValues = Field(default_factory=dict)
+    """Chart values, merged last. Helm stores them readably, so put no secret here."""

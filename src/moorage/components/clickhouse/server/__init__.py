@@ -1,0 +1,42 @@
+"""KubernetesClickHouse."""
+
+from moorage.components.clickhouse.server.build import build
+from moorage.components.clickhouse.server.checks import check
+from moorage.components.clickhouse.server.planton import from_planton
+from moorage.components.clickhouse.server.spec import DEFAULT_VERSION, ClickHouseSpec
+from moorage.components.component import Component
+
+STARTER = f"""\
+# Needs the Altinity operator (moorage init KubernetesAltinityOperator)
+# and a default storage class, or container.storageClass.
+apiVersion: moorage/v1
+kind: KubernetesClickHouse
+metadata:
+  name: {{name}}
+spec:
+  namespace: {{name}}
+  createNamespace: true
+  version: "{DEFAULT_VERSION}"
+  cluster:
+    isEnabled: true
+    shardCount: 1 # can be raised later, but not lowered
+    replicaCount: 2
+  container:
+    diskSize: 50Gi # per server; can grow, but not shrink
+  coordination:
+    keeperConfig:
+      replicas: 3 # fixed for the life of the installation
+"""
+
+component = Component(
+    kind="KubernetesClickHouse",
+    spec=ClickHouseSpec,
+    build=build,
+    check=check,
+    from_planton=from_planton,
+    former_kinds=("ClickHouseKubernetes",),
+    starter=STARTER,
+    usual_name="analytics",
+)
+
+__all__ = ["ClickHouseSpec", "component"]

@@ -1,0 +1,114 @@
+"""The ClickHouseInstallation, with its users and their passwords."""
+
+from __future__ import annotations
+
+import html
+import re
+
+from moorage.blueprint import KubeObject
+from moorage.components import common, secret_fields
+from moorage.components.clickhouse.crds import INSTALLATION
+from moorage.components.clickhouse.server import pods
+from moorage.components.clickhouse.server.layout import ClickHouse, Layout
+from moorage.components.clickhouse.server.spec import Settings
+from moorage.components.secret_fields import BoundSecret
+from moorage.objects import Json, compact
+
+RESOURCES = {"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"cpu": "2", "memory": "4Gi"}}
+ADMIN = "default"
+
+
+def passwords(manifest: ClickHouse) -> dict[str, BoundSecret]:
+    """By user name."""
+    name = manifest.name
+    bound = {
+        ADMIN: secret_fields.bind(
+            manifest,
+            manifest.spec.password,
+            "spec.password",
+            f"{name}-password",
+            "admin-password",
+            keep=True,
+        )
+    }
+    for index, user in enumerate(manifest.spec.users):
+        slug = re.sub(r"[-_]+", "-", user.name.lower()).strip("-")
+        path = f"spec.users[{index}].password"
+        bound[user.name] = secret_fields.bind(
+            manifest, user.password, path, f"{name}-user-{slug}", "password", keep=True
+        )
+    return bound
+
+
+def _xml(value: str | list[str]) -> str | list[str]:
+    """The operator pastes values into XML files as they are."""
+    if isinstance(value, list):
+        return [html.escape(item, quote=False) for item in value]
+    return html.escape(value, quote=False)
+
+
+def _settings(settings: Settings, prefix: str = "") -> Json:
+    return {prefix + key: _xml(value) for key, value in settings.items()}
+
+
+def _users(manifest: ClickHouse, bound: dict[str, BoundSecret]) -> Json:
+    users: Json = {
+        f"{name}/password": {"valueFrom": {"secretKeyRef": secret.key_ref}}
+        for name, secret in bound.items()
+    }
+    users[f"{ADMIN}/networks/ip"] = ["0.0.0.0/0", "::/0"]
+    for user in manifest.spec.users:
+        fields = {
+            "networks/ip": user.networks,
+            "profile": user.profile,
+            "grants/query": user.grants,
+        }
+        users |= _settings(compact(fields), f"{user.name}/")
+    return users
+
+
+def _configuration(manifest: ClickHouse, layout: Layout, bound: dict[str, BoundSecret]) -> Json:
+    spec = manifest.spec
+    cluster = {
+        "name": layout.cluster,
+        "layout": {"shardsCount": layout.shards, "replicasCount": layout.replicas},
+        "secret": {"auto": "true"},  # else a password on `default` breaks distributed queries
+    }
+    profiles: Json = {}
+    for name, settings in spec.profiles.items():
+        profiles |= _settings(settings, f"{name}/")
+    nodes = [{"host": host, "port": port} for host, port in layout.nodes]
+    return compact(
+        {
+            "clusters": [cluster],
+            "users": _users(manifest, bound),
+            "profiles": profiles,
+            "settings": _settings(spec.settings) | {"logger/level": spec.logging.level},
+            "zookeeper": compact({"nodes": nodes}),
+        }
+    )
+
+
+def installation(manifest: ClickHouse, layout: Layout, bound: dict[str, BoundSecret]) -> KubeObject:
+    spec = manifest.spec
+    container = {
+        "name": "clickhouse",
+        "image": pods.image(manifest, "clickhouse-server", spec.version),
+        "resources": spec.container.resources.over(RESOURCES),
+    }
+    # The operator fills in {shard} for each server.
+    peers = {
+        f"{INSTALLATION.group}/chi": layout.installation,
+        f"{INSTALLATION.group}/shard": "{shard}",
+    }
+    claim = common.claim_spec(spec.container.disk_size, spec.container.storage_class)
+    return pods.custom_resource(
+        manifest,
+        INSTALLATION,
+        layout.installation,
+        configuration=_configuration(manifest, layout, bound),
+        container=container,
+        affinity=pods.anti_affinity(manifest, peers),
+        claim=claim if spec.container.persistence_enabled else None,
+        pod_annotations=secret_fields.revision_annotation(*bound.values()),
+    )

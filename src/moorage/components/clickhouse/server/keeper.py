@@ -1,0 +1,39 @@
+"""The managed ClickHouse Keeper."""
+
+from __future__ import annotations
+
+from moorage.blueprint import KubeObject
+from moorage.components import common
+from moorage.components.clickhouse.crds import KEEPER
+from moorage.components.clickhouse.server import pods
+from moorage.components.clickhouse.server.layout import ClickHouse, Layout
+
+RESOURCES = {
+    "requests": {"cpu": "100m", "memory": "256Mi"},
+    "limits": {"cpu": "500m", "memory": "1Gi"},
+}
+
+
+def keeper(manifest: ClickHouse, layout: Layout) -> KubeObject:
+    config = layout.keeper_config
+    # A digest pins the server's image, which is another image than the Keeper's.
+    tag = config.version or manifest.spec.version.partition("@")[0]
+    container = {
+        "name": "clickhouse-keeper",  # under any other name the operator adds a second one
+        "image": pods.image(manifest, "clickhouse-keeper", tag),
+        "env": [{"name": "CLICKHOUSE_DATA_DIR", "value": "/var/lib/clickhouse-keeper"}],
+        "resources": config.resources.over(RESOURCES),
+    }
+    return pods.custom_resource(
+        manifest,
+        KEEPER,
+        layout.keeper,
+        configuration={
+            "clusters": [{"name": "default", "layout": {"replicasCount": layout.keepers}}]
+        },
+        container=container,
+        affinity=pods.anti_affinity(manifest, {f"{KEEPER.group}/chk": layout.keeper}),
+        claim=common.claim_spec(
+            config.disk_size, config.storage_class or manifest.spec.container.storage_class
+        ),
+    )

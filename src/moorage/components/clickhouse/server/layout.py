@@ -1,0 +1,84 @@
+"""What follows from a manifest: names, counts and where coordination lives.
+
+Volume names derive from these names, so changing a rule here orphans users' data.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+
+from moorage.components import common
+from moorage.components.clickhouse.server.spec import (
+    ZOOKEEPER_PORT,
+    ClickHouseSpec,
+    KeeperConfig,
+    split_node,
+)
+from moorage.manifest.envelope import Manifest
+
+ClickHouse = Manifest[ClickHouseSpec]
+
+CLUSTER_NAME_LIMIT = 15  # the CRD's
+NAMES_LIMIT = 41  # installation plus cluster name, or a volume name passes 63 characters
+KEEPER_OWNER_LIMIT = 27  # the same limit, for the Keeper's volumes
+HTTP_PORT = 8123
+NATIVE_PORT = 9000
+
+
+@dataclass(frozen=True)
+class Layout:
+    installation: str
+    cluster: str
+    shards: int
+    replicas: int
+    keeper: str
+    keepers: int
+    """Zero unless we run the Keeper."""
+    keeper_config: KeeperConfig
+    nodes: tuple[tuple[str, int], ...]
+
+    @property
+    def service(self) -> str:
+        return f"clickhouse-{self.installation}"
+
+
+def cluster_name(installation: str) -> str:
+    """The name itself where it fits. Else a short one that leaves room for two more digits."""
+    if len(installation) <= CLUSTER_NAME_LIMIT:
+        return installation
+    length = max(6, min(CLUSTER_NAME_LIMIT, NAMES_LIMIT - 2 - len(installation)))
+    suffix = hashlib.sha256(installation.encode()).hexdigest()[:4]
+    return f"{installation[: length - 5].rstrip('-')}-{suffix}"
+
+
+def external_nodes(spec: ClickHouseSpec) -> list[str]:
+    """By priority: `coordination`, then `zookeeper`. None means a managed Keeper."""
+    if coordination := spec.coordination:
+        external = coordination.external_config if coordination.type != "keeper" else None
+        return external.nodes if external else []
+    return spec.zookeeper.nodes if spec.zookeeper and spec.zookeeper.use_external else []
+
+
+def layout_of(manifest: ClickHouse) -> Layout:
+    spec = manifest.spec
+    installation = spec.cluster_name or manifest.name
+    clustered = spec.cluster.is_enabled
+    replicas = spec.cluster.replica_count if clustered else 1
+    keeper = f"{manifest.name}-keeper"
+    config = spec.coordination.keeper_config if spec.coordination else KeeperConfig()
+    nodes = [split_node(node) for node in external_nodes(spec)] if clustered else []
+    keepers = 0
+    if clustered and not nodes:
+        keepers = config.replicas or (3 if replicas > 1 else 1)
+        nodes = [(common.service_host(manifest, f"keeper-{keeper}"), ZOOKEEPER_PORT)]
+    return Layout(
+        installation=installation,
+        cluster=cluster_name(installation),
+        shards=spec.cluster.shard_count if clustered else 1,
+        replicas=replicas,
+        keeper=keeper,
+        keepers=keepers,
+        keeper_config=config,
+        nodes=tuple(nodes),
+    )

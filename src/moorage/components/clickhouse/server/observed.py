@@ -1,0 +1,95 @@
+"""Reads an installation or Keeper object, ours or anyone's, the way the operator does."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from moorage.blueprint import Crd
+from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
+from moorage.objects import Json, Query, Ref, dig, named
+from moorage.units import image_tag
+
+
+def made_for(crd: Crd, namespace: str, name: str, kind: str) -> Query:
+    """The pods or claims that the operator makes for one object."""
+    label = f"{crd.group}/{'chk' if crd == KEEPER else 'chi'}"
+    return Query("v1", kind, namespace, labels={label: name})
+
+
+@dataclass(frozen=True)
+class Observed:
+    obj: Json
+
+    @property
+    def ref(self) -> Ref:
+        return Ref.of(self.obj)
+
+    @property
+    def crd(self) -> Crd:
+        return KEEPER if self.obj["kind"] == KEEPER.kind else INSTALLATION
+
+    @property
+    def clusters(self) -> list[Json]:
+        return list(dig(self.obj, "spec", "configuration", "clusters", default=[]))
+
+    @property
+    def shards(self) -> int:
+        layout = dig(self.clusters, 0, "layout", default={})
+        return max(int(layout.get("shardsCount") or 1), len(layout.get("shards") or ()))
+
+    @property
+    def replicas(self) -> int:
+        layout = dig(self.clusters, 0, "layout", default={})
+        shards = [layout, *(layout.get("shards") or ())]
+        return max(max(s.get("replicasCount") or 1, len(s.get("replicas") or ())) for s in shards)
+
+    def _in_use(self, reference: str, collection: str) -> Json | None:
+        name = dig(self.clusters, 0, "templates", reference) or dig(
+            self.obj, "spec", "defaults", "templates", reference, default=""
+        )
+        return named(dig(self.obj, "spec", "templates", collection), name)
+
+    @property
+    def pod_template(self) -> Json | None:
+        return self._in_use("podTemplate", "podTemplates")
+
+    @property
+    def claim_template(self) -> Json | None:
+        return self._in_use("dataVolumeClaimTemplate", "volumeClaimTemplates")
+
+    @property
+    def version(self) -> str:
+        return image_tag(dig(self.pod_template, "spec", "containers", 0, "image", default=""))
+
+    @property
+    def nodes(self) -> set[str]:
+        """Without ports, which Planton wrote into the host."""
+        nodes = dig(self.obj, "spec", "configuration", "zookeeper", "nodes", default=[])
+        hosts = (str(node.get("host", "")) for node in nodes)
+        hosts = (host.partition(":")[0] if host.count(":") == 1 else host for host in hosts)
+        return {self._qualified(host) for host in hosts}
+
+    def _qualified(self, host: str) -> str:
+        host = host.removesuffix(".cluster.local").removesuffix(".svc")
+        return host if "." in host or ":" in host else f"{host}.{self.ref.namespace}"
+
+    @property
+    def retains_volumes(self) -> bool:
+        default = dig(self.obj, "spec", "defaults", "storageManagement", "reclaimPolicy")
+        return str(dig(self.claim_template, "reclaimPolicy", default=default)) == "Retain"
+
+    def made(self, kind: str) -> Query:
+        return made_for(self.crd, self.ref.namespace, self.ref.name, kind)
+
+    def is_current(self, made: Json) -> bool:
+        """False for a claim retained from a shard, replica or cluster that is gone."""
+        labels = dig(made, "metadata", "labels", default={})
+        shard, replica = (
+            labels.get(f"{self.crd.group}/{key}", "0") for key in ("shard", "replica")
+        )
+        name = dig(self.clusters, 0, "name")
+        return (
+            labels.get(f"{self.crd.group}/cluster", name) == name
+            and shard in map(str, range(self.shards))
+            and replica in map(str, range(self.replicas))
+        )

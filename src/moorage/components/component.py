@@ -1,0 +1,87 @@
+"""What a kind must supply, and how kinds are found."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any, Generic
+
+from moorage.blueprint import Blueprint, Fact, Facts, Lookup
+from moorage.diagnostics import Notice
+from moorage.errors import MoorageError
+from moorage.manifest.envelope import Manifest, SpecT
+from moorage.manifest.tree import Block
+from moorage.manifest.validation import nearest
+
+ENTRY_POINT_GROUP = "moorage.components"
+
+
+def _nothing(*given: object) -> tuple[()]:
+    return ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Component(Generic[SpecT]):
+    """Every function here is pure: no network, clock, randomness or engine."""
+
+    kind: str
+    spec: type[SpecT]
+    """Its docstring describes the kind, and its fields' docstrings are their help."""
+    build: Callable[[Manifest[SpecT], Facts], Blueprint]
+    """Gets only manifests that passed `check`. Raises ManifestError when a fact is missing."""
+    starter: str
+    """A commented manifest for `init` that validates, with `{name}` for its name."""
+    usual_name: str
+    """The name that `init` gives it."""
+    check: Callable[[Manifest[SpecT]], Iterable[Notice]] = _nothing
+    """Errors that span fields, and warnings for fields that have no effect."""
+    cross_check: Callable[[Manifest[SpecT], Sequence[Manifest[Any]]], Iterable[Notice]] = _nothing
+    """The same against the run's other manifests for the same cluster."""
+    lookups: Callable[[Manifest[SpecT]], Iterable[Lookup]] = _nothing
+    """It is applied after the run's manifests that offer these topics."""
+    offers: Callable[[Manifest[SpecT]], Iterable[Fact]] = _nothing
+    from_planton: Callable[[Block], Iterable[Notice]] = _nothing
+    """Rewrites a Planton document in place, and fills in Planton's defaults."""
+    former_kinds: tuple[str, ...] = ()
+
+
+def _loosely(kind: str) -> str:
+    return re.sub(r"[-_]", "", kind).lower()
+
+
+@cache
+def _entry_points() -> dict[str, EntryPoint]:
+    return {_loosely(entry.name): entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def kinds() -> list[str]:
+    return sorted(entry.name for entry in _entry_points().values())
+
+
+@cache
+def find(kind: str) -> Component[Any] | None:
+    """Imports only the kind asked for, unless it goes by a former name."""
+    if entry := _entry_points().get(_loosely(kind)):
+        component: Component[Any] = entry.load()
+        return component
+    for entry in _entry_points().values():
+        with contextlib.suppress(ImportError):  # someone's broken plug-in must not stop our kinds
+            component = entry.load()
+            if _loosely(kind) in map(_loosely, component.former_kinds):
+                return component
+    return None
+
+
+def suggestion(kind: str) -> str:
+    close = nearest(kind, kinds()) or nearest(f"Kubernetes{kind}", kinds())
+    return f"Did you mean {close}?" if close else f"The kinds are {', '.join(kinds())}"
+
+
+def get(kind: str) -> Component[Any]:
+    if component := find(kind):
+        return component
+    raise MoorageError(f"unknown kind {kind!r}. {suggestion(kind)}")

@@ -1,0 +1,1 @@
+"""GitHub Actions runners on Kubernetes: the controller and its scale sets."""

@@ -1,0 +1,71 @@
+"""What the controller and its scale sets know about each other."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+
+from moorage.blueprint import Fact, Lookup
+from moorage.objects import Json, Query, dig, labels_of, named
+from moorage.units import image_tag, version_numbers
+
+REPOSITORY = "oci://ghcr.io/actions/actions-runner-controller-charts"
+CHART_VERSIONS = ("0.14.2", "0.13.1")
+PLANTON_CHART_VERSION = "0.13.1"
+
+CONTROLLERS = Query(
+    "apps/v1", "Deployment", labels={"app.kubernetes.io/part-of": "gha-rs-controller"}
+)
+TOPIC = "gha-runner-controller"
+
+
+def minor(version: str) -> tuple[int, ...]:
+    """The controller deletes every set whose major.minor is not its own."""
+    return version_numbers(version)[:2]
+
+
+def build_version(tag: str | None, chart_version: str) -> str:
+    """The image decides what the controller compares with, whatever the chart's labels say."""
+    return tag if tag and len(minor(tag)) == 2 else chart_version
+
+
+@dataclass(frozen=True)
+class Controller:
+    namespace: str
+    deployment: str
+    service_account: str
+    version: str
+    watched_namespace: str = ""
+
+    def watches(self, namespace: str) -> bool:
+        return self.watched_namespace in ("", namespace)
+
+    def fact(self) -> Fact:
+        return Fact(TOPIC, f"{self.namespace}/{self.deployment}", asdict(self))
+
+
+def controllers(deployments: Iterable[Json]) -> list[Controller]:
+    return [_read(deployment) for deployment in deployments if CONTROLLERS.matches(deployment)]
+
+
+def manager_container(deployment: Json | None) -> Json:
+    return named(dig(deployment, "spec", "template", "spec", "containers"), "manager") or {}
+
+
+def _read(deployment: Json) -> Controller:
+    labels = labels_of(deployment)
+    tag = image_tag(manager_container(deployment).get("image", ""))
+    return Controller(
+        namespace=deployment["metadata"]["namespace"],
+        deployment=deployment["metadata"]["name"],
+        service_account=labels.get("actions.github.com/controller-service-account-name", ""),
+        version=build_version(tag, labels.get("app.kubernetes.io/version", "")),
+        watched_namespace=labels.get("actions.github.com/controller-watch-single-namespace", ""),
+    )
+
+
+def _facts(deployments: Sequence[Json]) -> Iterator[Fact]:
+    return (controller.fact() for controller in controllers(deployments))
+
+
+LOOKUP = Lookup(TOPIC, CONTROLLERS, _facts)

@@ -1,0 +1,37 @@
+"""KubernetesGhaRunnerScaleSetController."""
+
+from moorage.components.component import Component
+from moorage.components.github_runners.arc import CHART_VERSIONS
+from moorage.components.github_runners.controller.build import build, offers
+from moorage.components.github_runners.controller.checks import check
+from moorage.components.github_runners.controller.planton import from_planton
+from moorage.components.github_runners.controller.spec import RunnerControllerSpec
+
+STARTER = f"""\
+# One controller serves every runner scale set in the cluster. Installing it
+# needs the right to create CRDs and ClusterRoles.
+apiVersion: moorage/v1
+kind: KubernetesGhaRunnerScaleSetController
+metadata:
+  name: {{name}}
+spec:
+  namespace: {{name}}
+  createNamespace: true
+  helmChartVersion: {CHART_VERSIONS[0]} # scale sets must be of the same minor version
+  flags:
+    logLevel: info
+  # monitors: {{enabled: true}} # needs the Prometheus operator
+"""
+
+component = Component(
+    kind="KubernetesGhaRunnerScaleSetController",
+    spec=RunnerControllerSpec,
+    build=build,
+    check=check,
+    offers=offers,
+    from_planton=from_planton,
+    starter=STARTER,
+    usual_name="arc",
+)
+
+__all__ = ["RunnerControllerSpec", "component"]

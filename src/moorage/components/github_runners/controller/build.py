@@ -1,0 +1,86 @@
+"""Puts the blueprint together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.blueprint import Blueprint, Chart, Fact, Facts, Need, NeededObject, Output
+from moorage.components import common
+from moorage.components.github_runners import arc, crds
+from moorage.components.github_runners.controller import hazards
+from moorage.components.github_runners.controller.monitoring import monitoring
+from moorage.components.github_runners.controller.values import ControllerManifest, chart_values
+from moorage.objects import Ref, dig, merge
+
+
+def _chart_name(manifest: ControllerManifest) -> str:
+    return str(manifest.spec.helm_values.get("nameOverride") or "gha-rs-controller")
+
+
+def _controller(manifest: ControllerManifest) -> arc.Controller:
+    """Named as the chart names it, so that outputs stay true under helmValues."""
+    values = merge(chart_values(manifest), manifest.spec.helm_values)
+    base = _chart_name(manifest)
+    name = manifest.name if base in manifest.name else f"{manifest.name}-{base}"
+    name = str(values.get("fullnameOverride") or name)[:63].removesuffix("-")
+    tag = str(dig(values, "image", "tag", default=""))
+    return arc.Controller(
+        namespace=manifest.namespace,
+        deployment=name,
+        service_account=str(dig(values, "serviceAccount", "name") or name),
+        version=arc.build_version(tag, manifest.spec.helm_chart_version),
+        watched_namespace=str(dig(values, "flags", "watchSingleNamespace", default="")),
+    )
+
+
+def offers(manifest: ControllerManifest) -> list[Fact]:
+    return [_controller(manifest).fact()]
+
+
+def build(manifest: ControllerManifest, facts: Facts) -> Blueprint:
+    spec, controller = manifest.spec, _controller(manifest)
+    chart = Chart("gha-runner-scale-set-controller", spec.helm_chart_version, arc.REPOSITORY)
+    release = common.release(
+        manifest, chart, chart_values(manifest), spec.helm_values, "spec.helmChartVersion"
+    )
+    namespaces = common.namespaces(manifest)
+    if namespaces and controller.watched_namespace not in ("", manifest.namespace):
+        namespaces += (common.namespace_object(manifest, controller.watched_namespace),)
+    outputs: dict[str, Output] = {
+        "namespace": manifest.namespace,
+        "release_name": manifest.name,
+        "chart_version": chart.version,
+        "deployment_name": controller.deployment,
+        "service_account_name": controller.service_account,
+    }
+    if metrics := spec.served_metrics:
+        host = common.service_host(manifest, manifest.name)
+        outputs["metrics_endpoint"] = host + metrics.controller_manager_addr
+    return Blueprint(
+        identity=common.identity(manifest),
+        namespaces=namespaces,
+        stages=common.stages(
+            controller=[release],
+            monitoring=monitoring(manifest, metrics, _chart_name(manifest)) if metrics else [],
+        ),
+        outputs=outputs,
+        needs=tuple(_needs(manifest, controller)),
+        provides=crds.ALL,
+        rules=(hazards.scale_sets, hazards.stale_listeners),
+    )
+
+
+def _needs(manifest: ControllerManifest, controller: arc.Controller) -> Iterator[Need]:
+    spec = manifest.spec
+    yield from common.needed_pull_secrets(manifest, spec.image_pull_secrets)
+    if spec.monitors.enabled:
+        yield common.POD_MONITOR
+    if name := spec.priority_class_name:
+        yield NeededObject(
+            Ref("scheduling.k8s.io/v1", "PriorityClass", name), "spec.priorityClassName"
+        )
+    if name := controller.watched_namespace:
+        advice = "Create it, or set spec.createNamespace: true"
+        yield NeededObject(
+            Ref("v1", "Namespace", name), "spec.flags.watchSingleNamespace", advice=advice
+        )

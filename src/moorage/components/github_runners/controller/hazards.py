@@ -1,0 +1,84 @@
+"""What a change to the controller does to its scale sets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.blueprint import Finding, Hazard, Scene
+from moorage.components.common import listing
+from moorage.components.github_runners import arc
+from moorage.components.github_runners.crds import LISTENER, RUNNER_SET
+from moorage.diagnostics import warning
+from moorage.objects import Ref, labels_of
+
+
+def scale_sets(scene: Scene) -> Iterator[Finding]:
+    before, after = arc.controllers(scene.live), arc.controllers(scene.desired)
+    ours = {(one.namespace, one.deployment) for one in (*before, *after)}
+    everyone = arc.controllers(scene.staying(arc.CONTROLLERS))
+    others = [one for one in everyone if (one.namespace, one.deployment) not in ours]
+    # As they are now: the controller is upgraded before any set of the same run.
+    versions = {
+        Ref.of(obj): labels_of(obj).get("app.kubernetes.io/version", "")
+        for obj in scene.cluster.find(RUNNER_SET.query())
+        if Ref.of(obj) not in scene.leaving
+    }
+    abandoned = [
+        ref
+        for ref in versions
+        if any(one.watches(ref.namespace) for one in before)
+        and not any(one.watches(ref.namespace) for one in (*after, *others))
+    ]
+    if abandoned:
+        yield Hazard(
+            "abandon-scale-sets",
+            f"no controller would be left for {listing(abandoned)}: their jobs would queue, and "
+            "deleting them would hang on finalizers",
+            "Destroy them first, or in the same run",
+        )
+    for one in after:
+        doomed = [
+            ref
+            for ref, version in versions.items()
+            if one.watches(ref.namespace) and arc.minor(version) != arc.minor(one.version)
+        ]
+        if doomed:
+            yield _version_mismatch(one, doomed)
+        for other in others:
+            if not one.watched_namespace or other.watches(one.watched_namespace):
+                message = (
+                    f"the controller {other.namespace}/{other.deployment} serves the same scale "
+                    "sets"
+                )
+                yield warning("spec.flags.watchSingleNamespace", message)
+
+
+def _version_mismatch(controller: arc.Controller, doomed: list[Ref]) -> Hazard:
+    return Hazard(
+        "delete-scale-sets",
+        f"controller {controller.version} deletes scale sets of any other minor version, with "
+        f"their running jobs, and unregisters them at GitHub: {listing(doomed)}",
+        "Destroy the scale sets, apply the controller, then apply the sets at the same version",
+    )
+
+
+def stale_listeners(scene: Scene) -> Iterator[Finding]:
+    """Running listeners keep their image and metrics settings until they are made again."""
+    before, after = scene.before(arc.CONTROLLERS), scene.after(arc.CONTROLLERS)
+    if not before or not after:
+        return
+    old, new = (
+        [
+            container.get("image"),
+            *(a for a in container.get("args", ()) if a.startswith("--listener")),
+        ]
+        for container in map(arc.manager_container, (before, after))
+    )
+    namespace = after["metadata"]["namespace"]
+    if old != new and scene.cluster.find(LISTENER.query(namespace)):
+        yield warning(
+            "",
+            "running listeners keep their old image and metrics settings",
+            f"Afterwards run `kubectl delete {LISTENER.name} --all -n {namespace}`; the controller "
+            "makes them again, and running jobs are not affected",
+        )

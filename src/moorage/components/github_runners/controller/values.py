@@ -1,0 +1,41 @@
+"""The controller chart's values."""
+
+from __future__ import annotations
+
+from moorage.components import common
+from moorage.components.github_runners import arc
+from moorage.components.github_runners.controller.spec import RunnerControllerSpec
+from moorage.manifest.envelope import Manifest
+from moorage.objects import Json, compact
+
+ControllerManifest = Manifest[RunnerControllerSpec]
+
+RESOURCES = {
+    "requests": {"cpu": "100m", "memory": "128Mi"},
+    "limits": {"cpu": "500m", "memory": "512Mi"},
+}
+
+
+def chart_values(manifest: ControllerManifest) -> Json:
+    spec = manifest.spec
+    flags = spec.flags.as_written()
+    flags["k8sClientRateLimiterQPS"] = flags.pop("k8sClientRateLimiterQps", None)
+    if arc.minor(spec.helm_chart_version) < (0, 14):
+        flags.pop("healthProbeBindAddress", None)
+    metrics = spec.served_metrics
+    labels = common.chart_labels(manifest)
+    return compact(
+        {
+            "replicaCount": spec.replica_count,
+            "image": spec.container.image.as_written(),
+            "resources": spec.container.resources.over(RESOURCES),
+            "flags": compact(flags),
+            "metrics": metrics.as_written() if metrics else None,
+            "imagePullSecrets": common.name_list(spec.image_pull_secrets),
+            "priorityClassName": spec.priority_class_name,
+            "labels": labels,
+            "podLabels": labels | spec.pod_labels,
+            "podAnnotations": manifest.metadata.annotations,
+            **spec.placement.pod_fields(),
+        }
+    )

@@ -1,0 +1,189 @@
+"""Reads sources, applies overrides, converts and validates. All errors come together."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from moorage.diagnostics import Notice, Position
+from moorage.errors import ManifestError
+from moorage.loading.draft import Draft, recognise
+from moorage.loading.references import NAMESPACE_KIND, Resolver
+from moorage.manifest import shapes, sources
+from moorage.manifest.envelope import Manifest
+from moorage.manifest.overrides import Assignment, overlay
+from moorage.manifest.sources import Found
+from moorage.manifest.tree import Block, Origin, adopt
+
+FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Loaded(Sequence[Manifest[Any]]):
+    """The manifests of a run, with the notices that belong to none of them."""
+
+    manifests: tuple[Manifest[Any], ...]
+    notices: tuple[Notice, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.manifests)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.manifests[index]
+
+
+One = FilePath | Mapping[str, Any] | Manifest[Any]
+Source = One | Iterable[One]
+
+
+def load(
+    source: Source,
+    *,
+    overlays: Iterable[FilePath | Mapping[str, Any]] = (),
+    sets: Iterable[str] = (),
+    namespace: str | None = None,
+) -> Loaded:
+    """Reads paths, folders, `-`, mappings or manifests. Raises ManifestError.
+
+    `overlays` merge onto the manifest of the same kind and name, then `sets` apply, each as
+    `[NAME:]PATH=VALUE`, then `namespace`.
+    """
+    overlays, sets = list(overlays), list(sets)
+    if isinstance(source, Loaded) and not (overlays or sets or namespace):
+        return source
+    single = isinstance(source, str | os.PathLike | Mapping | Manifest)
+    given: list[Any] = [source] if single else list(source)  # type: ignore[arg-type]
+    reading = _Reading(skip=[Path(item) for item in overlays if not isinstance(item, Mapping)])
+    drafts = reading.drafts(given)
+    for draft in drafts:
+        draft.respell()
+    reading.merge_overlays(drafts, overlays)
+    for text in sets:
+        reading.assign(drafts, text)
+    for draft in drafts:
+        draft.convert()
+        if namespace and "namespace" in shapes.fields_of(draft.component.spec):
+            draft.document.child("spec").put(
+                "namespace", namespace, Origin(Position("--namespace"))
+            )
+    resolver = Resolver(drafts, reading.namespace_documents)
+    results = [resolver.finish(draft) for draft in drafts]
+    problems = [notice for notice in reading.notices if notice.level == "error"]
+    problems += [
+        one for item in results if isinstance(item, ManifestError) for one in item.problems
+    ]
+    if not problems and not drafts:
+        names = ", ".join(str(item) for item in given if not isinstance(item, Mapping))
+        problems = [
+            *reading.notices,
+            Notice("error", f"found no manifest in {names or 'the input'}"),
+        ]
+    if problems:
+        raise ManifestError(problems)
+    manifests = tuple(item for item in results if isinstance(item, Manifest))
+    return Loaded(manifests, tuple(reading.notices))
+
+
+class _Reading:
+    def __init__(self, skip: Sequence[Path]) -> None:
+        self.notices: list[Notice] = []
+        self.namespace_documents: list[Block] = []
+        self.overlay_files = {path.resolve() for path in skip}
+        self.seen: set[Path] = set()
+
+    def found(self, item: Any) -> Iterator[Found]:
+        if isinstance(item, Manifest):
+            yield from sources.from_mapping(item.to_mapping(redact=False))
+        elif isinstance(item, Mapping):
+            yield from sources.from_mapping(item)
+        else:
+            for name, named in sources.expand(item):
+                path = Path(name).resolve()
+                if path not in self.seen and (named or path not in self.overlay_files):
+                    self.seen.add(path)
+                    yield from self._read(name, named)
+
+    def _read(self, name: str, named: bool) -> Iterator[Found]:
+        try:
+            yield from sources.read(name, named)
+        except ManifestError as failure:
+            if named or sources.may_be_ours(name):
+                self.notices += failure.problems
+            else:
+                self.notices.append(
+                    Notice("note", "skipped: not a manifest", position=Position(name))
+                )
+
+    def drafts(self, items: Iterable[Any]) -> list[Draft]:
+        drafts = []
+        for item in items:
+            if isinstance(item, Manifest) and (draft := _reopen(item)):
+                drafts.append(draft)
+                continue
+            for found in self.found(item):
+                if (
+                    isinstance(found.document, Block)
+                    and found.document.get("kind") == NAMESPACE_KIND
+                ):
+                    self.namespace_documents.append(found.document)
+                    message = f"{NAMESPACE_KIND} is read for valueFrom only, and not deployed"
+                    self.notices.append(Notice("note", message, position=found.position))
+                elif isinstance(result := recognise(found), Draft):
+                    drafts.append(result)
+                else:
+                    self.notices.append(result)
+        return drafts
+
+    def merge_overlays(self, drafts: Sequence[Draft], overlays: Sequence[Any]) -> None:
+        self.overlay_files.clear()
+        for layer in self.drafts(overlays):
+            layer.respell(keep_nulls=True)
+            self.notices += layer.notices
+            layer.document.pop("apiVersion", None)  # the base says which defaults hold
+            target = f"{layer.component.kind}/{layer.name}"
+            bases = [draft for draft in drafts if draft.is_called(target)]
+            for base in bases:
+                overlay(base.document, layer.document)
+            if not bases:
+                message = f"the overlay is for {target}, which is not in this run"
+                fix = "An overlay needs the kind and metadata.name of the manifest it changes"
+                self.notices.append(
+                    Notice("error", message, "", fix, layer.document.origin.position)
+                )
+
+    def assign(self, drafts: Sequence[Draft], text: str) -> None:
+        try:
+            assignment = Assignment(text)
+            for draft in _targets(assignment, drafts):
+                assignment.apply(draft.document)
+        except ManifestError as failure:
+            self.notices += failure.problems
+
+
+def _reopen(manifest: Manifest[Any]) -> Draft | None:
+    """A loaded manifest keeps its positions and filled defaults, unless it was changed since."""
+    if manifest.document is None:
+        return None
+    document = adopt(manifest.document, manifest.document.origin)
+    draft = recognise(Found(document, document.origin.position, True))
+    if not isinstance(draft, Draft):
+        return None
+    draft.refers_to = list(manifest.refers_to)
+    return draft if draft.finish() == manifest else None
+
+
+def _targets(assignment: Assignment, drafts: Sequence[Draft]) -> list[Draft]:
+    """The named manifest. With no name, those whose kind has the field."""
+    if assignment.target:
+        named = [draft for draft in drafts if draft.is_called(assignment.target)]
+        if not named:
+            message = f"no manifest in this run is called {assignment.target}"
+            raise ManifestError([Notice("error", message, position=assignment.origin.position)])
+        return named
+    fitting = [
+        draft for draft in drafts if shapes.has_path(draft.component.spec, assignment.path[1:])
+    ]
+    return list(drafts) if assignment.path[0] == "metadata" else fitting or list(drafts)
