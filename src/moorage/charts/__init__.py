@@ -1,0 +1,1 @@
+"""Helm and its charts: finding, pulling and rendering. Nothing here needs a cluster."""

@@ -1,0 +1,106 @@
+"""Finds the `helmValues` keys that a chart ignores, by rendering with and without each."""
+
+from __future__ import annotations
+
+import copy
+import difflib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from moorage.blueprint import HelmRelease
+from moorage.charts.rendering import Capabilities, Renderer
+from moorage.diagnostics import Notice, warning
+from moorage.errors import MoorageError
+from moorage.manifest.tree import format_path
+from moorage.objects import Json, dig
+
+Keys = tuple[str, ...]
+
+
+def dead_values(
+    renderer: Renderer, release: HelmRelease, values: Json, capabilities: Capabilities
+) -> list[Notice]:
+    """A key is dead if neither dropping it nor changing its value alters what is rendered."""
+    leaves = list(_leaves(release.overrides))
+    if not leaves:
+        return []
+    baseline = renderer.text(release, values, capabilities).splitlines()
+    # Lines that differ between two equal renders are random, and prove nothing.
+    again = renderer.text(release, values, capabilities, fresh=True).splitlines()
+    random = {
+        index for index, pair in enumerate(zip(baseline, again, strict=False)) if len(set(pair)) > 1
+    }
+
+    def alters(changed: Json) -> bool:
+        try:
+            lines = renderer.text(release, changed, capabilities).splitlines()
+        except MoorageError:
+            return True
+        pairs = enumerate(zip(baseline, lines, strict=False))
+        return len(lines) != len(baseline) or any(a != b and i not in random for i, (a, b) in pairs)
+
+    def is_dead(keys: Keys) -> bool:
+        return not any(alters(variant) for variant in _variants(values, keys))
+
+    with ThreadPoolExecutor(4) as pool:
+        dead = [
+            keys for keys, verdict in zip(leaves, pool.map(is_dead, leaves), strict=True) if verdict
+        ]
+    known = list(_paths(renderer.store.get(release.chart).default_values())) if dead else []
+    return [_notice(release, keys, known) for keys in dead]
+
+
+def _leaves(tree: Json, above: Keys = ()) -> Iterator[Keys]:
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, (*above, key))
+        else:
+            yield (*above, key)
+
+
+def _paths(tree: Json, above: Keys = ()) -> Iterator[Keys]:
+    for key, value in tree.items():
+        yield (*above, key)
+        if isinstance(value, dict):
+            yield from _paths(value, (*above, key))
+
+
+def _variants(values: Json, keys: Keys) -> Iterator[Json]:
+    changed = copy.deepcopy(values)
+    holder = dig(changed, *keys[:-1])
+    value = holder.pop(keys[-1])
+    yield changed
+    holder[keys[-1]] = _another(value)  # it may merely equal the chart's default
+    yield changed
+
+
+def _another(value: Any) -> Any:
+    if isinstance(value, bool):
+        return not value
+    if isinstance(value, int | float):
+        return value + 2
+    return [*value, {"name": "probe"}] if isinstance(value, list) else f"{value or ''}-probe"
+
+
+def _notice(release: HelmRelease, keys: Keys, known: list[Keys]) -> Notice:
+    field = f"{release.overrides_field}.{format_path(keys)}".replace(".[", "[")
+    if keys in known:
+        return warning(field, f"changes nothing in chart {release.chart} with these settings")
+    meant = _meant(keys, known)
+    fix = f"Did you mean {format_path(meant)}?" if meant else ""
+    return warning(field, f"is ignored by chart {release.chart}", fix)
+
+
+def _meant(keys: Keys, known: list[Keys]) -> Keys | None:
+    """A near spelling at the first step that the chart lacks, or the same key elsewhere."""
+    depth = next(n for n in range(len(keys)) if keys[: n + 1] not in known)
+    wrong, rest = keys[depth], keys[depth + 1 :]
+    siblings = {path[-1].lower(): path for path in known if path[:-1] == keys[:depth]}
+    if close := difflib.get_close_matches(wrong.lower(), siblings, n=1, cutoff=0.75):
+        return siblings[close[0]] + rest
+    for start in range(depth, len(keys)):
+        if homes := [path for path in known if path[-1] == keys[start]]:
+            best = max(homes, key=lambda path: (len(set(path) & set(keys)), -len(path)))
+            return best + keys[start + 1 :]
+    return None

@@ -1,0 +1,102 @@
+"""Runs the Helm program."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+
+from moorage import tools
+from moorage.errors import MoorageError
+from moorage.results import Progress, no_progress
+
+# Other Helm variables would choose another cluster, identity, storage or output.
+_HONOURED = re.compile(r"HELM_(REGISTRY_CONFIG|REPOSITORY_\w+|(CACHE|CONFIG|DATA)_HOME)")
+_GUARD = str(Path(__file__).with_name("child_guard.py"))
+_finding = threading.Lock()
+
+
+class HelmError(MoorageError):
+    pass
+
+
+@cache
+def _is_helm_4(path: str) -> bool:
+    try:
+        answer = subprocess.run([path, "version", "--short"], capture_output=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return answer.stdout.startswith(b"v4.")
+
+
+class Helm:
+    def __init__(self, progress: Progress = no_progress) -> None:
+        self._progress = progress
+
+    @cached_property
+    def program(self) -> str:
+        with _finding:
+            return tools.locate("helm", tools.HELM, self._progress, _is_helm_4)
+
+    def run(
+        self,
+        arguments: Sequence[str],
+        *,
+        stdin: str = "",
+        cluster: Mapping[str, str] | None = None,
+        watch: Callable[[], None] | None = None,
+    ) -> str:
+        """Helm's output. `cluster` is the environment that names one; without it there is none.
+
+        `watch` is called twice a second, and ends Helm by raising.
+        """
+        environment = {
+            key: value
+            for key, value in os.environ.items()
+            if not key.startswith("HELM_") or _HONOURED.fullmatch(key)
+        } | dict({"KUBECONFIG": os.devnull} if cluster is None else cluster)
+        command = [self.program, *arguments]
+        logging.getLogger("moorage").debug(
+            "helm %s", " ".join(a for a in arguments if "--api-versions" not in a)
+        )
+        if cluster is not None:
+            command = [sys.executable, "-IS", _GUARD, str(os.getpid()), *command]
+        pipe = subprocess.PIPE
+        with subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, encoding="utf-8"
+        ) as child:
+            output, errors = _finish(child, stdin, watch)
+        if child.returncode:
+            raise HelmError(_cause(errors) or f"helm ended with status {child.returncode}")
+        return output
+
+
+def _finish(
+    child: subprocess.Popen[str], stdin: str, watch: Callable[[], None] | None
+) -> tuple[str, str]:
+    streams: list[tuple[str, str]] = []
+    reader = threading.Thread(target=lambda: streams.append(child.communicate(stdin)), daemon=True)
+    reader.start()
+    try:
+        while reader.join(0.5) or reader.is_alive():  # type: ignore[func-returns-value]
+            if watch:
+                watch()
+    except BaseException:
+        child.terminate()  # on TERM, Helm marks its revision as failed
+        reader.join(10)
+        child.kill()
+        reader.join()
+        raise
+    return streams[0]
+
+
+def _cause(errors: str) -> str:
+    _, found, rest = errors.partition("Error: ")
+    text = (rest if found else errors).replace("Use --debug flag to render out invalid YAML", "")
+    return text.removeprefix("UPGRADE FAILED: ").strip()

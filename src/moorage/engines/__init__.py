@@ -1,0 +1,1 @@
+"""Engines carry blueprints out. None of them knows a component."""

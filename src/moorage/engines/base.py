@@ -1,0 +1,96 @@
+"""What every engine offers, and the options that they share."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from moorage.blueprint import Hazard, Identity
+from moorage.errors import MoorageError
+from moorage.results import (
+    Installation,
+    InstallationPlan,
+    InstallationResult,
+    Progress,
+    no_progress,
+)
+from moorage.stack import Member
+
+DEFAULT_TIMEOUT = 900.0
+DEFAULT_LOCK_TIMEOUT = 300.0
+
+
+class Stopped(MoorageError):
+    """The run was interrupted, or lost its lock."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    writing: bool = False
+    """False for `plan` and `status`, which make do with fewer rights and without secrets."""
+    allow: frozenset[str] = frozenset()
+    adopt: bool = False
+    rotate: bool = False
+    delete_data: bool = False
+    wait: bool = True
+    timeout: float = DEFAULT_TIMEOUT
+    lock_timeout: float = DEFAULT_LOCK_TIMEOUT
+    progress: Progress = no_progress
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    def check_stop(self) -> None:
+        if self.stop.is_set():
+            raise Stopped("interrupted")
+
+    def pause(self, seconds: float) -> None:
+        self.stop.wait(seconds)
+        self.check_stop()
+
+    def sort_hazards(
+        self, identity: Identity, hazards: Iterable[Hazard]
+    ) -> tuple[tuple[Hazard, ...], tuple[Hazard, ...]]:
+        """The refused and the allowed."""
+        unique = tuple(dict.fromkeys(hazards))
+        allowed = tuple(
+            hazard
+            for hazard in unique
+            if hazard.overridable and self.allow & allowances(identity, hazard)
+        )
+        return tuple(hazard for hazard in unique if hazard not in allowed), allowed
+
+
+def allowances(identity: Identity, hazard: Hazard) -> set[str]:
+    """The ways to write `--allow` for a hazard, from the shortest to the one that is unique."""
+    names = (identity.name, str(identity), f"{identity.kind}/{identity.namespace}/{identity.name}")
+    return {f"{name}:{hazard.name}" for name in names}
+
+
+class Work(Protocol):
+    """A planned apply or destroy on one target. Planning has written nothing."""
+
+    @property
+    def plans(self) -> Mapping[Member, InstallationPlan]: ...
+
+    def begin(self) -> None:
+        """Writes what the members share. Called once every plan of the run has passed."""
+
+    def execute(self, member: Member) -> InstallationResult:
+        """Called side by side for independent members. Raises MoorageError when it fails."""
+        ...
+
+    def finish(self, results: dict[Member, InstallationResult]) -> None:
+        """Clears up what the members shared, and may amend their results."""
+
+
+class Engine(Protocol):
+    def plan_apply(self, members: Sequence[Member], options: Options) -> Work: ...
+
+    def plan_destroy(self, members: Sequence[Member], options: Options) -> Work: ...
+
+    def outputs(self, member: Member) -> Installation:
+        """What was last applied. Raises MoorageError if it is not installed."""
+        ...
+
+    def status(self, member: Member) -> Installation: ...

@@ -1,0 +1,1 @@
+"""The default engine: Helm releases and server-side apply."""

@@ -1,0 +1,253 @@
+"""An apply of several installations to one cluster: all are guarded before any is written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from moorage.blueprint import Finding, Scene
+from moorage.blueprint.masking import masked
+from moorage.diagnostics import Notice, error, warning
+from moorage.engines.base import Options
+from moorage.engines.kube import crds, guard, namespaces
+from moorage.engines.kube.applying import Application, settled_record, workloads
+from moorage.engines.kube.client import CachedView
+from moorage.engines.kube.cluster import Cluster
+from moorage.engines.kube.lock import Lock, lease_ref
+from moorage.engines.kube.object_plan import ObjectPlan
+from moorage.engines.kube.observation import Observation, observe
+from moorage.engines.kube.preflight import Arriving, Preflight, missing_rights
+from moorage.engines.kube.record import RECORDS, identity_of, record_ref
+from moorage.engines.kube.waiting import Waiter
+from moorage.engines.side_by_side import for_each
+from moorage.errors import AccessDenied, MoorageError
+from moorage.objects import Json, Ref
+from moorage.results import Change, FieldChange, InstallationPlan, InstallationResult
+from moorage.stack import Member
+
+
+class ApplyWork:
+    def __init__(self, cluster: Cluster, members: Sequence[Member], options: Options) -> None:
+        self.cluster = cluster
+        self.options = options
+        self.seen = dict(
+            zip(
+                members,
+                for_each(lambda member: observe(cluster, member, options), members),
+                strict=True,
+            )
+        )
+        self.desired = {member: _desired(seen) for member, seen in self.seen.items()}
+        self.shared: dict[Ref, ObjectPlan] = {}
+        self.written: set[Member] = set()
+        self.arriving = Arriving()
+        self.claims: dict[Ref, Member] = {}
+        for seen in self.seen.values():
+            self.arriving.add(seen)
+        view = CachedView(cluster.client)
+        self.plans = {member: self._first_plan(seen, view) for member, seen in self.seen.items()}
+
+    def _first_plan(self, seen: Observation, view: CachedView) -> InstallationPlan:
+        member = seen.member
+        preflight = Preflight(self.cluster, view, self.arriving, self.options.writing)
+        preflight.check(seen)
+        shared = [ObjectPlan(Change(Ref.of(obj), "create"), obj) for obj in preflight.placeholders]
+        for namespace in member.blueprint.namespaces:
+            plan = (
+                None
+                if Ref.of(namespace) in self.shared
+                else namespaces.plan_namespace(self.cluster.client, namespace, seen.owner)
+            )
+            shared += [plan] if plan else []
+        shared = [plan for plan in shared if self.shared.setdefault(plan.ref, plan) is plan]
+        changes = [*(plan.change for plan in shared), *seen.changes()]
+        found: list[Finding] = [
+            *member.notices,
+            *preflight.notices,
+            *self._double_claims(seen),
+            *self._predecessors(seen, view),
+        ]
+        if self.options.writing and _needs_writing(seen, changes):
+            found += missing_rights(self.cluster, list(_writes(seen, changes)))
+        return self._verdict(seen, view, changes, found)
+
+    def _verdict(
+        self, seen: Observation, view: CachedView, changes: list[Change], found: list[Finding]
+    ) -> InstallationPlan:
+        member, plans = seen.member, list(seen.object_plans())
+        scene = Scene(
+            live=guard.with_memory((plan.live for plan in plans if plan.live), seen.record),
+            desired=_desired(seen),
+            cluster=view,
+            releases={name: history.running.summary for name, history in seen.histories().items()},
+            others=[
+                obj
+                for other, objects in self.desired.items()
+                if other is not member
+                for obj in objects
+            ],
+            sandbox=self.cluster.sandbox,
+        )
+        deleted = [plan.live for plan in plans if plan.live and plan.change.action == "delete"]
+        found = [*found, *seen.findings]
+        if not any(
+            plan.is_blocked for plan in seen.releases.values()
+        ):  # else there is half a scene
+            found += guard.findings(member.blueprint, scene, deleted, self.options)
+        if (
+            seen.record
+            and seen.record.state in ("applying", "destroying")
+            and not any(c.action != "unchanged" for c in changes)
+        ):
+            changes = [
+                *changes,
+                Change(
+                    record_ref(member.identity),
+                    "update",
+                    (FieldChange("state", seen.record.state, "applied"),),
+                ),
+            ]
+        return guard.verdict(member, self.cluster.description, changes, found, self.options)
+
+    def _double_claims(self, seen: Observation) -> Iterator[Notice]:
+        """The stack has checked what blueprints name. This adds what their charts make."""
+        for obj in self.desired[seen.member]:
+            first = self.claims.setdefault(Ref.of(obj), seen.member)
+            if first is not seen.member:
+                message = (
+                    f"{Ref.of(obj)} would also belong to {first.identity} in "
+                    f"{first.identity.namespace}"
+                )
+                yield error("metadata.name", message, "Give one of them another name")
+                return
+
+    def _predecessors(self, seen: Observation, view: CachedView) -> Iterator[Notice]:
+        """A renamed or moved manifest makes a second, empty installation."""
+        identity = seen.member.identity
+        if seen.record:
+            return
+        for query in (RECORDS, replace(RECORDS, namespace=identity.namespace)):
+            try:
+                found = set(map(identity_of, view.find(query, metadata_only=True)))
+            except AccessDenied:
+                continue
+            for other in sorted(found - {member.identity for member in self.seen}):
+                if other.kind == identity.kind and (
+                    other.name == identity.name or other.namespace == identity.namespace
+                ):
+                    message = (
+                        f"this is a new, empty installation; {other} in {other.namespace} and its "
+                        "data are left alone"
+                    )
+                    yield warning(
+                        "metadata.name",
+                        message,
+                        "If you renamed or moved the manifest, change it back",
+                    )
+            return
+
+    def begin(self) -> None:
+        client = self.cluster.client.guarded(self.options.check_stop)
+        waiter = Waiter(client, None, self.options, self.cluster.sandbox, self.options.check_stop)
+        definitions = []
+        for plan in self.shared.values():
+            if plan.desired is None or plan.change.action == "unchanged":
+                continue
+            if plan.live and plan.change.action == "replace":
+                waiter.until_gone([plan.live])
+            is_crd = plan.ref.kind == crds.KIND
+            if not (is_crd and client.get(plan.ref, metadata_only=True)):  # never over a real one
+                client.apply(plan.desired)
+            definitions += [plan.desired] * is_crd
+            waiter.report(
+                plan.ref,
+                "done",
+                "placeholder"
+                if is_crd
+                else "updated"
+                if plan.change.action == "update"
+                else "created",
+            )
+        waiter.until_served(definitions)
+
+    def execute(self, member: Member) -> InstallationResult:
+        seen = self.seen[member]
+        try:
+            disturbed = bool(self.written & set(member.after))
+            if disturbed:  # what came before may have changed a Secret or CRD that it reads
+                seen = observe(self.cluster, member, self.options)
+            if _needs_writing(seen, list(seen.changes())):
+                with Lock(self.cluster.client, member.identity, self.options) as lock:
+                    self.cluster.client.forget_kinds()
+                    seen = observe(self.cluster, member, self.options)
+                    self._check_again(seen)
+                    self.written.add(member)
+                    Application(self.cluster, seen, self._waiter(member, lock.check)).run()
+            else:
+                waiter = self._waiter(member, self.options.check_stop)
+                waiter.until_healthy(
+                    ref for stage in member.blueprint.stages for ref in workloads(seen, stage)
+                )
+        except MoorageError as problem:
+            raise MoorageError(seen.book.scrub(str(problem))) from None
+        changed = self.plans[member].pending or any(
+            change.action != "unchanged" for change in seen.changes()
+        )
+        state: Literal["applied", "unchanged"] = "applied" if changed else "unchanged"
+        return InstallationResult(
+            identity=member.identity, state=state, outputs=member.blueprint.outputs
+        )
+
+    def _waiter(self, member: Member, check: Callable[[], None]) -> Waiter:
+        client = self.cluster.client.guarded(check)
+        return Waiter(
+            client,
+            member.identity,
+            self.options,
+            self.cluster.sandbox,
+            check,
+            member.blueprint.health,
+        )
+
+    def _check_again(self, seen: Observation) -> None:
+        """The cluster may have changed while the plan was being read, or the lock awaited."""
+        view = CachedView(self.cluster.client)
+        own = Arriving(dict(self.arriving.objects))
+        own.add(seen)
+        preflight = Preflight(self.cluster, view, own, writing=True)
+        preflight.check(seen)
+        guard.insist(self._verdict(seen, view, list(seen.changes()), list(preflight.notices)))
+
+    def finish(self, results: dict[Member, InstallationResult]) -> None:
+        """Nothing that the members share needs clearing up."""
+
+
+def _desired(seen: Observation) -> list[Json]:
+    return [masked(plan.desired) for plan in seen.object_plans() if plan.desired]
+
+
+def _needs_writing(seen: Observation, changes: Sequence[Change]) -> bool:
+    return any(change.action != "unchanged" for change in changes) or seen.record != settled_record(
+        seen
+    )
+
+
+def _writes(seen: Observation, changes: Sequence[Change]) -> Iterator[tuple[str, Ref]]:
+    identity = seen.member.identity
+    verbs = {
+        "create": ("create", "patch"),
+        "run": ("create",),
+        "update": ("patch",),
+        "delete": ("delete",),
+        "replace": ("create", "delete"),
+    }
+    yield from ((verb, lease_ref(identity)) for verb in ("create", "update", "delete"))
+    yield from ((verb, record_ref(identity)) for verb in ("create", "patch"))
+    for change in changes:
+        if change.ref.kind == "HelmRelease" and change.action != "unchanged":
+            yield from (
+                (verb, Ref("v1", "Secret", "", identity.namespace)) for verb in ("create", "update")
+            )
+        else:
+            yield from ((verb, change.ref) for verb in verbs.get(change.action, ()))

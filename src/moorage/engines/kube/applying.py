@@ -1,0 +1,240 @@
+"""Applies one installation under its lock: record the intent, apply, wait, prune, record.
+
+A run may die between any two writes. So the record lists an object before it is made, and
+vouches for its content only after the run has finished.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from moorage.blueprint import HelmRelease, KubeObject, ManagedSecret, Stage
+from moorage.engines.kube import crds, diff, ownership
+from moorage.engines.kube.cluster import Cluster
+from moorage.engines.kube.helm_runs import HelmRuns
+from moorage.engines.kube.helm_storage import as_helm_applies, is_kept_by_helm, release_of
+from moorage.engines.kube.lock import who
+from moorage.engines.kube.object_plan import ObjectPlan
+from moorage.engines.kube.observation import Observation, fingerprint
+from moorage.engines.kube.record import ObjectEntry, Record, ReleaseEntry, memory_of, write_record
+from moorage.engines.kube.release_plan import ReleasePlan, inputs_digest
+from moorage.engines.kube.removal import Remover
+from moorage.engines.kube.transport import ApiError
+from moorage.engines.kube.waiting import Waiter
+from moorage.errors import MoorageError
+from moorage.objects import Json, Ref, matching
+
+_DONE = {"create": "created", "update": "updated", "replace": "replaced"}
+
+
+def settled_record(seen: Observation) -> Record:
+    """The record once the run has finished, except that it does not vouch for what changes."""
+    blueprint, old = seen.member.blueprint, seen.record
+    objects = {ref: old.objects[ref] for ref in seen.retained} if old else {}
+    releases = {}
+    for index, stage in enumerate(blueprint.stages):
+        for resource in stage.resources:
+            if isinstance(resource, HelmRelease):
+                releases[resource.name] = _release_entry(seen, seen.releases[resource.name], index)
+            else:
+                plan = seen.objects[resource.ref]
+                vouched = plan.change.action == "unchanged"
+                digest = fingerprint(plan.desired) if plan.desired and vouched else ""
+                objects[resource.ref] = ObjectEntry(index, resource.keep, digest)
+    for dropped in seen.uninstall:
+        objects |= kept_entries(dropped.kept, dropped.ref.name)
+    for name, release in seen.releases.items():
+        left = [plan.live for plan in release.objects if plan.live and not plan.desired]
+        objects |= kept_entries([obj for obj in left if is_kept_by_helm(obj)], name)
+    desired = [plan.desired for plan in seen.object_plans() if plan.desired]
+    remembered = matching(desired, (*blueprint.data_holders, *blueprint.remembered))
+    return Record(
+        identity=blueprint.identity,
+        state="applied",
+        objects=objects,
+        releases=releases,
+        volumes=tuple(dict.fromkeys((*(old.volumes if old else ()), *blueprint.volumes))),
+        remembered=tuple(memory_of(obj) for obj in remembered if not diff.is_secret(obj)),
+        revisions=dict(seen.book.revisions),
+        outputs=dict(blueprint.outputs),
+        manifest=seen.member.manifest.to_mapping(),
+        applied_by=who(),
+        applied_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+    )
+
+
+def kept_entries(objects: list[Json], release: str) -> dict[Ref, ObjectEntry]:
+    """For what a chart marks to keep. Its CRDs are not listed, because we never delete them."""
+    return {
+        Ref.of(obj): ObjectEntry(0, keep=True, release=release)
+        for obj in objects
+        if obj["kind"] != crds.KIND
+    }
+
+
+def _release_entry(seen: Observation, plan: ReleasePlan, stage: int) -> ReleaseEntry:
+    old = seen.record.releases.get(plan.release.name) if seen.record else None
+    if old and plan.change.action == "unchanged":
+        return replace(old, stage=stage)
+    hooks = {*map(Ref.of, plan.hooks), *(old.hooks if old else ())}
+    objects = plan.known | {item.ref for item in plan.objects} - hooks
+    started = old.started if old else 0
+    return ReleaseEntry(stage, tuple(sorted(objects)), tuple(sorted(hooks)), started=started)
+
+
+def workloads(seen: Observation, stage: Stage) -> list[Ref]:
+    """A stage's objects, as far as they are known before Helm has run."""
+    refs = []
+    for resource in stage.resources:
+        if isinstance(resource, HelmRelease):
+            plans = seen.releases[resource.name].objects
+            refs += [plan.ref for plan in plans if plan.desired and plan.change.action != "run"]
+        else:
+            refs.append(resource.ref)
+    return [ref for ref in refs if ref.kind != crds.KIND]
+
+
+class Application:
+    def __init__(self, cluster: Cluster, seen: Observation, waiter: Waiter) -> None:
+        self.cluster = cluster
+        self.seen = seen
+        self.waiter = waiter
+        self.client = waiter.client
+        self.helm = HelmRuns(cluster, waiter, seen.owner)
+        self.remover = Remover(self.helm, seen.member.blueprint.leaked_finalizers)
+        self.record = settled_record(seen)
+
+    def run(self) -> None:
+        self._record_intent()
+        for stage in self.seen.member.blueprint.stages:
+            self._apply_stage(stage)
+        for dropped in self.seen.uninstall:
+            self.remover.release(dropped)
+        for plan in self.seen.prune:
+            self.remover.objects([plan.live] if plan.live else [])
+        write_record(self.client, replace(self.record, revisions=dict(self.seen.book.revisions)))
+
+    def _record_intent(self) -> None:
+        """Lists the old and the new. It remembers the old, which the run may never replace."""
+        old = self.seen.record or Record(identity=self.record.identity, state="applying")
+        intent = replace(
+            self.record,
+            state="applying",
+            objects=old.objects | self.record.objects,
+            releases=old.releases | self.record.releases,
+            remembered=old.remembered,
+        )
+        write_record(self.client, intent)
+
+    def _apply_stage(self, stage: Stage) -> None:
+        plain = [item for item in stage.resources if not isinstance(item, HelmRelease)]
+        todo = [(item, self.seen.objects[item.ref]) for item in plain]
+        todo = [(item, plan) for item, plan in todo if plan.change.action != "unchanged"]
+        for item, plan in todo:
+            if plan.change.unchecked:
+                self._send(self._body(item, plan), dry_run=True)
+        for item, plan in todo:
+            self._apply_object(item, plan)
+        refs = workloads(self.seen, stage)
+        for release in (item for item in stage.resources if isinstance(item, HelmRelease)):
+            refs += self._apply_release(self.seen.releases[release.name])
+        self.waiter.until_healthy(dict.fromkeys(refs))
+
+    def _body(self, resource: KubeObject | ManagedSecret, plan: ObjectPlan) -> Json:
+        if isinstance(resource, KubeObject):  # revisions are known once their Secrets exist
+            return self.seen.body(resource, None if plan.change.action == "replace" else plan.live)
+        assert plan.desired is not None
+        return plan.desired
+
+    def _send(self, body: Json, *, dry_run: bool = False) -> Json:
+        try:
+            return self.client.apply(body, dry_run=dry_run)
+        except ApiError as problem:
+            self.waiter.report(Ref.of(body), "failed")
+            raise MoorageError(f"the cluster refuses {Ref.of(body)}: {problem}") from None
+
+    def _apply_object(self, resource: KubeObject | ManagedSecret, plan: ObjectPlan) -> None:
+        if plan.live and plan.change.action == "replace":
+            self.remover.objects([plan.live], quiet=True, strip_leaked=False)
+        elif plan.live:
+            if release_of(plan.live):  # else the release that it leaves would delete it
+                self.client.patch(
+                    plan.ref, {"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}
+                )
+            if plan.ref in self.seen.adopted:
+                ownership.take_fields(self.client, plan.live)
+        body = self._body(resource, plan)
+        live = self._send(body)
+        if diff.is_secret(body):
+            self.seen.book.stored(live)
+        self.record.objects[plan.ref] = replace(
+            self.record.objects[plan.ref], digest=fingerprint(body)
+        )
+        self._remember([body])
+        self.waiter.report(plan.ref, "done", _DONE[plan.change.action])
+
+    def _remember(self, applied: list[Json]) -> None:
+        """The plan's bodies had unknown revisions in them. These are the real ones."""
+        by_ref = {Ref.of(obj): obj for obj in applied}
+        remembered = (memory_of(by_ref.get(Ref.of(obj), obj)) for obj in self.record.remembered)
+        self.record = replace(self.record, remembered=tuple(remembered))
+
+    def _apply_release(self, plan: ReleasePlan) -> list[Ref]:
+        """Returns the Jobs to wait for, whose names only Helm knows."""
+        release = plan.release
+        definitions = [(crd, crd.body()) for crd in plan.crds if crd.change.action != "unchanged"]
+        self.client.each(self._send, [body for _, body in definitions])
+        self.waiter.until_served([body for _, body in definitions])
+        for crd, _ in definitions:
+            self.waiter.report(crd.change.ref, "done", _DONE[crd.change.action])
+        if plan.change.action == "unchanged":
+            return []
+        self.waiter.report(release.ref, "working", f"installing chart {release.chart}")
+        replaced = [
+            item.live for item in plan.objects if item.live and item.change.action == "replace"
+        ]
+        self.remover.objects(replaced, quiet=True, strip_leaked=False)
+
+        def note_revision(number: int) -> None:
+            entry = self.record.releases[release.name]
+            self.record.releases[release.name] = replace(entry, started=number)
+            self._record_intent()
+
+        values = self.seen.book.resolve(release.merged_values)
+        history = self.helm.upgrade(
+            release,
+            values,
+            plan.hooks,
+            take_ownership=plan.takes_ownership,
+            note_revision=note_revision,
+        )
+        made = [
+            as_helm_applies(obj, release.name, release.namespace)
+            for obj in history.latest.objects(self.client)
+        ]
+        self._after_helm(plan, made)
+        self.record.releases[release.name] = replace(
+            self.record.releases[release.name],
+            objects=tuple(sorted(map(Ref.of, made))),
+            inputs=inputs_digest(self.cluster, release, values),
+            revision=history.latest.number,
+            dead_values=plan.dead_values,
+        )
+        self._remember(made)
+        self.waiter.report(release.ref, "done", f"revision {history.latest.number}")
+        return [Ref.of(obj) for obj in made if obj["kind"] == "Job"]
+
+    def _after_helm(self, plan: ReleasePlan, made: list[Json]) -> None:
+        for item in plan.objects:
+            if crds.is_placeholder(item.live):
+                crds.unmark_placeholder(self.client, item.ref)
+        self.waiter.until_served([obj for obj in made if obj["kind"] == crds.KIND])
+        # Helm misses what only a killed revision made, and does not wait for what it deletes.
+        ours = (plan.release.name, plan.release.namespace)
+        dropped = plan.known - set(map(Ref.of, made)) - self.seen.objects.keys()
+        left = filter(None, self.client.each(self.client.get, sorted(dropped)))
+        self.remover.objects(
+            [obj for obj in left if release_of(obj) == ours and not is_kept_by_helm(obj)],
+            quiet=True,
+        )

@@ -1,0 +1,137 @@
+"""A destroy of several installations on one cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from moorage.blueprint import Finding, Scene
+from moorage.diagnostics import note
+from moorage.engines.base import Options
+from moorage.engines.kube import guard, namespaces
+from moorage.engines.kube.client import CachedView
+from moorage.engines.kube.cluster import Cluster
+from moorage.engines.kube.destroying import Demolition, survey
+from moorage.engines.kube.lock import Lock, lease_ref
+from moorage.engines.kube.preflight import missing_rights
+from moorage.engines.kube.waiting import Waiter
+from moorage.engines.side_by_side import for_each
+from moorage.objects import Ref
+from moorage.results import Change, InstallationPlan, InstallationResult
+from moorage.stack import Member
+
+
+class DestroyWork:
+    def __init__(self, cluster: Cluster, members: Sequence[Member], options: Options) -> None:
+        self.cluster = cluster
+        self.options = options
+        surveys = for_each(lambda member: survey(cluster, member, options.delete_data), members)
+        self.found = dict(zip(members, surveys, strict=True))
+        view = CachedView(cluster.client)
+        self.plans = {
+            member: self._plan(member, found, view) for member, found in self.found.items()
+        }
+
+    def _namespaces(self, member: Member) -> list[Ref]:
+        names = (
+            member.identity.namespace,
+            *(obj["metadata"]["name"] for obj in member.blueprint.namespaces),
+        )
+        return [Ref("v1", "Namespace", name) for name in dict.fromkeys(names)]
+
+    def _plan(self, member: Member, found: Demolition | None, view: CachedView) -> InstallationPlan:
+        client = self.cluster.client
+        changes = list(found.changes()) if found else []
+        kept = list(found.kept()) if found else []
+        findings: list[Finding] = (
+            []
+            if found
+            else [note("", f"{member.identity} is not installed in {member.identity.namespace}")]
+        )
+        # A killed destroy may have left only its lock, or only its namespace.
+        if not changes and (lease := client.get(lease_ref(member.identity))):
+            changes.append(Change(Ref.of(lease), "delete"))
+        for ref in self._namespaces(member):
+            if self.options.delete_data and namespaces.made_by_us(client, ref.name):
+                changes.append(
+                    Change(ref, "delete", unchecked="only if it holds nothing else by then")
+                )
+            elif found:
+                kept.append(ref)
+        if found:
+            findings += self._guard(found, view)
+        if self.options.writing and changes:
+            writes = [("delete", change.ref) for change in changes if change.action == "delete"]
+            findings += missing_rights(
+                self.cluster, [*writes, ("create", lease_ref(member.identity))]
+            )
+        return guard.verdict(
+            member, self.cluster.description, changes, findings, self.options, kept
+        )
+
+    def _guard(self, found: Demolition, view: CachedView) -> list[Finding]:
+        others = [
+            other for other in self.found.values() if other and other.member is not found.member
+        ]
+        scene = Scene(
+            live=guard.with_memory(found.live, found.record),
+            desired=(),
+            cluster=view,
+            releases={
+                item.ref.name: item.history.running.summary
+                for item in found.releases
+                if item.history
+            },
+            leaving=frozenset(Ref.of(obj) for other in others for obj in other.deleted),
+            destroying=True,
+            delete_data=self.options.delete_data,
+            sandbox=self.cluster.sandbox,
+        )
+        own = [finding for release in found.releases for finding in release.findings]
+        return own + guard.findings(found.member.blueprint, scene, found.deleted, self.options)
+
+    def begin(self) -> None:
+        """Nothing that the members share needs making."""
+
+    def execute(self, member: Member) -> InstallationResult:
+        plan = self.plans[member]
+        if any(change.ref.kind != "Namespace" for change in plan.pending):
+            with Lock(self.cluster.client, member.identity, self.options) as lock:
+                found = survey(self.cluster, member, self.options.delete_data)
+                if found:
+                    findings = self._guard(found, CachedView(self.cluster.client))
+                    guard.insist(guard.verdict(member, "", (), findings, self.options))
+                    client = self.cluster.client.guarded(lock.check)
+                    found.run(
+                        self.cluster,
+                        Waiter(
+                            client, member.identity, self.options, self.cluster.sandbox, lock.check
+                        ),
+                    )
+        return InstallationResult(
+            identity=member.identity,
+            state="destroyed" if plan.pending else "unchanged",
+            kept=plan.kept,
+        )
+
+    def finish(self, results: dict[Member, InstallationResult]) -> None:
+        """Removes the namespaces that we made, if nothing else lives in them."""
+        client = self.cluster.client.guarded(self.options.check_stop)
+        waiter = Waiter(client, None, self.options, self.cluster.sandbox, self.options.check_stop)
+        going = {}
+        for member, plan in self.plans.items():
+            for ref in (change.ref for change in plan.pending if change.ref.kind == "Namespace"):
+                result = results[member]
+                live = namespaces.made_by_us(client, ref.name)
+                if ref in going or not live or result.state != "destroyed":
+                    continue
+                if held := namespaces.occupant(client, ref.name):
+                    notice = note("", f"the namespace {ref.name} stays, because it holds {held}")
+                    results[member] = replace(
+                        result, kept=(*result.kept, ref), notices=(*result.notices, notice)
+                    )
+                else:
+                    client.delete(live)
+                    going[ref] = live
+        if self.options.wait:
+            waiter.until_gone(list(going.values()))

@@ -1,0 +1,64 @@
+"""The kube engine's face."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from moorage.blueprint import Lookup
+from moorage.charts.rendering import Renderer
+from moorage.engines.base import Options, Work
+from moorage.engines.kube import status
+from moorage.engines.kube.apply_work import ApplyWork
+from moorage.engines.kube.client import CachedView, Client
+from moorage.engines.kube.cluster import Cluster
+from moorage.engines.kube.destroy_work import DestroyWork
+from moorage.engines.kube.kubeconfig import Connection
+from moorage.engines.kube.record import RECORDS, Record, decode, read_record
+from moorage.engines.kube.transport import Transport
+from moorage.errors import AccessDenied, MoorageError
+from moorage.objects import Json
+from moorage.results import Installation
+from moorage.stack import Member
+
+
+class KubeEngine:
+    def __init__(self, connection: Connection, renderer: Renderer, *, sandbox: bool) -> None:
+        self.cluster = Cluster(Client(Transport(connection)), renderer, sandbox)
+        self.cluster.client.version()  # one clear message now, rather than one per manifest
+        self._lookups = CachedView(self.cluster.client)
+
+    def look_up(self, lookup: Lookup) -> list[Json] | None:
+        try:
+            return self._lookups.find(lookup.query)
+        except AccessDenied:
+            return None
+
+    def plan_apply(self, members: Sequence[Member], options: Options) -> Work:
+        return ApplyWork(self.cluster, members, options)
+
+    def plan_destroy(self, members: Sequence[Member], options: Options) -> Work:
+        return DestroyWork(self.cluster, members, options)
+
+    def _record(self, member: Member) -> Record:
+        identity = member.identity
+        if record := read_record(self.cluster.client, identity):
+            return record
+        where = f"namespace {identity.namespace} of {self.cluster.description}"
+        raise MoorageError(f"{identity} is not installed in {where}. `moorage apply` installs it")
+
+    def outputs(self, member: Member) -> Installation:
+        record = self._record(member)
+        if record.state == "kept":
+            raise MoorageError(f"{member.identity} was destroyed, and only its data is left")
+        return status.summary(self.cluster, record)
+
+    def status(self, member: Member) -> Installation:
+        return status.status(self.cluster, member, self._record(member))
+
+    def records(self, namespace: str = "") -> list[Record]:
+        found = self.cluster.client.find(replace(RECORDS, namespace=namespace))
+        return sorted(map(decode, found), key=lambda record: record.identity)
+
+    def installations(self, namespace: str = "") -> list[Installation]:
+        return [status.summary(self.cluster, record) for record in self.records(namespace)]

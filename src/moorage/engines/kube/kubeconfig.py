@@ -1,0 +1,105 @@
+"""Resolves a cluster and an identity by kubectl's rules."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from moorage.charts.documents import read_yaml
+from moorage.errors import MoorageError
+from moorage.objects import Json, dig
+
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+_NO_CLUSTER = "Pass --kubeconfig, or try it without a cluster with --sandbox"
+
+
+@dataclass(frozen=True)
+class Connection:
+    context: str
+    files: tuple[str, ...]
+    cluster: Json = field(repr=False)
+    user: Json = field(repr=False)
+
+    @property
+    def server(self) -> str:
+        server = str(self.cluster["server"]).rstrip("/")
+        return server if "://" in server else f"https://{server}"
+
+    def helm_environment(self) -> dict[str, str]:
+        """Pins context and server, so that `kubectl config use-context` cannot redirect Helm."""
+        if not self.files:
+            return {}
+        return {
+            "KUBECONFIG": os.pathsep.join(self.files),
+            "HELM_KUBECONTEXT": self.context,
+            "HELM_KUBEAPISERVER": self.server,
+        }
+
+
+class Kubeconfig:
+    """Several files merge, and the first to set something wins."""
+
+    def __init__(self, given: str | os.PathLike[str] | None) -> None:
+        listed = os.fspath(given or os.environ.get("KUBECONFIG") or "~/.kube/config")
+        paths = [Path(name).expanduser().absolute() for name in listed.split(os.pathsep) if name]
+        self.listed = listed
+        self.files = tuple(str(path) for path in paths if path.exists())
+        self.may_run_in_pod = not given
+        self.current = ""
+        self.entries: dict[str, dict[str, Json]] = {"cluster": {}, "user": {}, "context": {}}
+        for file in self.files:
+            self._merge(Path(file))
+
+    def _merge(self, file: Path) -> None:
+        try:
+            config: Json = next(iter(read_yaml(file.read_bytes(), f"the kubeconfig {file}")), {})
+            self.current = self.current or str(config.get("current-context") or "")
+            for section, entries in self.entries.items():
+                for entry in config.get(f"{section}s") or ():
+                    entries.setdefault(
+                        str(entry["name"]), _anchored(entry.get(section) or {}, file)
+                    )
+        except OSError as problem:
+            raise MoorageError(
+                f"the kubeconfig {file} cannot be read: {problem.strerror}"
+            ) from None
+        except (AttributeError, KeyError, TypeError):
+            raise MoorageError(f"{file} is not a kubeconfig") from None
+
+    def connection(self, context: str) -> Connection:
+        name = context or self.current
+        contexts = self.entries["context"]
+        if not name and (inside := self._inside_pod()):
+            return inside
+        if not self.files:
+            raise MoorageError(f"there is no kubeconfig at {self.listed}. {_NO_CLUSTER}")
+        if name not in contexts:
+            cause = f"has no context {name!r}" if name else "has no current context"
+            fix = f"Choose one with --context: {', '.join(contexts)}" if contexts else _NO_CLUSTER
+            raise MoorageError(f"the kubeconfig {self.listed} {cause}. {fix}")
+        cluster = self.entries["cluster"].get(str(contexts[name].get("cluster")), {})
+        if not cluster.get("server"):
+            raise MoorageError(f"context {name!r} of {self.listed} names no cluster with a server")
+        user = self.entries["user"].get(str(contexts[name].get("user")), {})
+        return Connection(name, self.files, cluster, user)
+
+    def _inside_pod(self) -> Connection | None:
+        host = os.environ.get("KUBERNETES_SERVICE_HOST")
+        if not (self.may_run_in_pod and host and (_SERVICE_ACCOUNT / "token").exists()):
+            return None
+        port = os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+        cluster = {
+            "server": f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
+            "certificate-authority": str(_SERVICE_ACCOUNT / "ca.crt"),
+        }
+        return Connection("in-cluster", (), cluster, {"tokenFile": str(_SERVICE_ACCOUNT / "token")})
+
+
+def _anchored(entry: Json, file: Path) -> Json:
+    """Relative paths are relative to the file that holds them."""
+    entry = entry | {key: str(file.parent / entry[key]) for key in _FILE_KEYS if entry.get(key)}
+    if os.sep in (command := dig(entry, "exec", "command", default="")):
+        entry["exec"] = entry["exec"] | {"command": str(file.parent / command)}
+    return entry

@@ -1,0 +1,72 @@
+"""Whose an object is. What is not ours is never overwritten or pruned unasked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.diagnostics import Notice, error
+from moorage.engines.kube import diff
+from moorage.engines.kube.client import MANAGER, Client
+from moorage.engines.kube.helm_storage import read_history, release_of
+from moorage.engines.kube.record import PART_OF
+from moorage.objects import Json, Ref, dig, labels_of, merge
+
+ADOPT = "Pass --adopt to take it over in place, or choose another name"
+_OTHER_ENGINES = {"pulumi": "Pulumi", "terraform": "OpenTofu or Terraform"}
+
+
+def labelled(obj: Json, owner: str) -> Json:
+    return merge(obj, {"metadata": {"labels": {PART_OF: owner}}})
+
+
+def owner_of(live: Json) -> str:
+    return labels_of(live).get(PART_OF, "")
+
+
+def other_engine(live: Json) -> str:
+    """The infrastructure tool that has written this object, if any."""
+    for entry in dig(live, "metadata", "managedFields", default=[]):
+        for prefix, name in _OTHER_ENGINES.items():
+            if entry["manager"].lower().startswith(prefix):
+                return name
+    return ""
+
+
+def objections(client: Client, live: Json, *, adopt: bool) -> Iterator[Notice]:
+    """Why we may not take an object that exists and is not ours."""
+    ref, labels = Ref.of(live), labels_of(live)
+    if owner_of(live):
+        name = "/".join(filter(None, map(labels.get, ("moorage.dev/kind", "moorage.dev/name"))))
+        fix = "Choose another name, or destroy that one with --delete-data"
+        yield error("metadata.name", f"{ref} belongs to {name or 'another ApplySet'}", fix)
+    elif (release := release_of(live)) and read_history(client, *release):
+        message = f"{ref} belongs to the Helm release {release[1]}/{release[0]}"
+        yield error(
+            "metadata.name",
+            message,
+            "Choose another name, or give the manifest that release's name and namespace",
+        )
+    elif not adopt and (engine := other_engine(live)):
+        fix = "Keep deploying it that way, or remove it from that state and pass --adopt"
+        yield error("metadata.name", f"{ref} is managed by {engine}", fix)
+    elif not adopt:
+        yield error("metadata.name", f"{ref} exists, and this installation did not make it", ADOPT)
+
+
+def take_fields(client: Client, live: Json) -> None:
+    """Makes an adopted object's spec ours, so that the next apply drops what we do not set."""
+    previous = diff.other_managers(live, MANAGER)
+    entries = dig(live, "metadata", "managedFields", default=[])
+    taken = [
+        entry
+        for entry in entries
+        if entry["manager"] in (MANAGER, *previous) and not entry.get("subresource")
+    ]
+    fields: Json = {}
+    for entry in taken:
+        fields = merge(fields, {"f:spec": dig(entry, "fieldsV1", "f:spec", default={})})
+    if previous and dig(fields, "f:spec"):
+        ours = {"manager": MANAGER, "operation": "Apply", "apiVersion": live["apiVersion"]}
+        ours |= {"fieldsType": "FieldsV1", "fieldsV1": fields}
+        rest = [entry for entry in entries if entry not in taken]
+        client.patch(Ref.of(live), {"metadata": {"managedFields": [*rest, ours]}})

@@ -1,0 +1,95 @@
+"""Health and drift of one installation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from moorage.blueprint.workloads import BUILT_IN
+from moorage.diagnostics import Notice, note
+from moorage.engines.base import Options
+from moorage.engines.kube import diagnosis
+from moorage.engines.kube.client import CachedView
+from moorage.engines.kube.cluster import Cluster
+from moorage.engines.kube.object_plan import ObjectPlan
+from moorage.engines.kube.observation import Observation, observe
+from moorage.engines.kube.record import Record
+from moorage.errors import AccessDenied
+from moorage.results import Installation, ResourceStatus
+from moorage.stack import Member
+
+
+def summary(cluster: Cluster, record: Record) -> Installation:
+    return Installation(
+        identity=record.identity,
+        target=cluster.description,
+        state=record.state,
+        outputs=record.outputs,
+        applied_by=record.applied_by,
+        applied_at=record.applied_at,
+    )
+
+
+def status(cluster: Cluster, member: Member, record: Record) -> Installation:
+    if record.state == "kept":
+        return summary(cluster, record)
+    seen = observe(cluster, member, Options())
+    view = CachedView(cluster.client)
+    plans = [plan for plan in seen.object_plans() if plan.desired and plan.ref.kind != "Job"]
+    resources = [*_releases(seen), *(_resource(cluster, seen, plan, view) for plan in plans)]
+    notices = [finding for finding in seen.findings if isinstance(finding, Notice)]
+    if any(change.action != "unchanged" and not change.drift for change in seen.changes()):
+        notices.append(
+            note("", "the manifest differs from what is installed: `moorage plan` shows how")
+        )
+    located = tuple(map(member.manifest.locate, notices))
+    return replace(summary(cluster, record), resources=tuple(resources), notices=located)
+
+
+def _releases(seen: Observation) -> Iterator[ResourceStatus]:
+    for name, plan in seen.releases.items():
+        for crd in plan.crds:
+            if crd.change.action == "create" or crd.change.drift:
+                gone = crd.change.action == "create"
+                yield ResourceStatus(
+                    crd.change.ref,
+                    "missing" if gone else "failed",
+                    "" if gone else "edited by hand",
+                )
+        if plan.history:
+            latest, entry = (
+                plan.history.latest,
+                seen.record.releases.get(name) if seen.record else None,
+            )
+            reason = f"revision {latest.number} is {latest.status}"
+            if entry and entry.inputs and entry.revision != latest.number:
+                reason += ", and was not made by moorage"
+            yield ResourceStatus(
+                plan.change.ref, "ready" if latest.status == "deployed" else "failed", reason
+            )
+        elif plan.change.action == "create":
+            yield ResourceStatus(plan.change.ref, "missing")
+
+
+def _resource(
+    cluster: Cluster, seen: Observation, plan: ObjectPlan, view: CachedView
+) -> ResourceStatus:
+    drift = plan.change.fields if plan.change.drift else ()
+    if plan.live is None:
+        unread = plan.change.action == "unchanged"
+        return ResourceStatus(
+            plan.ref, "unchecked" if unread else "missing", plan.change.unchecked if unread else ""
+        )
+    rule = {**BUILT_IN, **seen.member.blueprint.health}.get(plan.ref.kind)
+    if rule is None:
+        return ResourceStatus(plan.ref, "ready", drift=drift)
+    try:
+        health = rule(plan.live, view)
+    except AccessDenied as denial:
+        return ResourceStatus(plan.ref, "unchecked", str(denial), drift)
+    if health.state == "ready":
+        return ResourceStatus(plan.ref, "ready", health.reason, drift)
+    if cluster.sandbox:
+        return ResourceStatus(plan.ref, "unchecked", "nothing runs in the sandbox", drift)
+    reasons = [health.reason, *diagnosis.causes(cluster.client, plan.ref, health.pods, logs=False)]
+    return ResourceStatus(plan.ref, health.state, seen.book.scrub("; ".join(reasons)), drift)

@@ -1,0 +1,198 @@
+"""HTTP to the API server: kept connections, bounded retries, and errors of our own."""
+
+from __future__ import annotations
+
+import ipaddress
+import json
+import logging
+import os
+import random
+import threading
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.parse import unquote, urlencode, urlsplit
+
+import urllib3
+
+from moorage.engines.kube import credentials
+from moorage.engines.kube.kubeconfig import Connection
+from moorage.errors import AccessDenied, MoorageError
+from moorage.version import __version__
+
+ATTEMPTS = 8
+CONNECTIONS = 16
+_TIMEOUT = urllib3.Timeout(connect=10, read=70)
+# Server-side apply reports a schema violation as a 500.
+_PERMANENT = ("failed to create typed", "field not declared in schema")
+
+log = logging.getLogger("moorage")
+
+
+class ApiError(MoorageError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def is_rejection(self) -> bool:
+        """The server understood the object and will not have it."""
+        return self.status in (400, 413, 422) or any(text in str(self) for text in _PERMANENT)
+
+
+class Forbidden(ApiError, AccessDenied):
+    pass
+
+
+class Transport:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._lock = threading.Lock()
+        self._credential: credentials.Credential | None = None
+        self._pool: urllib3.PoolManager | None = None
+        self._has_answered = False
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, str] | None = None,
+        body: Any = None,
+        headers: Mapping[str, str] | None = None,
+        before_attempt: Callable[[], None] | None = None,
+        retry_conflicts: bool = False,
+        attempts: int = ATTEMPTS,
+    ) -> bytes:
+        """The reply's body. Every request we make is safe to repeat."""
+        target = path + (f"?{urlencode(query)}" if query else "")
+        payload = None if body is None else json.dumps(body).encode()
+        renewed = False
+        attempt = 0
+        while True:
+            attempt += 1
+            if before_attempt:
+                before_attempt()
+            credential, pool = self._session()
+            delay = min(0.1 * 2**attempt, 4) * random.uniform(0.5, 1)
+            try:
+                response = self._send(pool, credential, method, target, payload, headers or {})
+            except urllib3.exceptions.HTTPError as problem:
+                # A cluster that never answered is more likely misnamed than busy.
+                if attempt >= (attempts if self._has_answered else 2):
+                    raise self._unreachable(problem) from None
+            else:
+                self._has_answered = True
+                log.debug("%s %s -> %s", method, target, response.status)
+                if response.status < 300:
+                    return response.data
+                failure = self._failure(response)
+                if response.status == 401 and not renewed:
+                    renewed = True
+                    self._session(stale=credential)
+                    continue
+                passing = response.status in (429, 500, 502, 503, 504) and not failure.is_rejection
+                if attempt >= attempts or not (
+                    passing or (retry_conflicts and response.status == 409)
+                ):
+                    raise failure
+                if (asked := response.headers.get("Retry-After", "")).isdecimal():
+                    delay = min(int(asked), 30)
+            time.sleep(delay)
+
+    def _send(
+        self,
+        pool: urllib3.PoolManager,
+        credential: credentials.Credential,
+        method: str,
+        target: str,
+        payload: bytes | None,
+        headers: Mapping[str, str],
+    ) -> urllib3.BaseHTTPResponse:
+        sent = urllib3.HTTPHeaderDict(credential.headers)
+        sent.update({"Accept": "application/json", "Content-Type": "application/json"})
+        sent.update({"User-Agent": f"moorage/{__version__}", **headers})
+        url = self.connection.server + target
+        return pool.urlopen(
+            method, url, body=payload, headers=sent, retries=False, redirect=False, timeout=_TIMEOUT
+        )
+
+    def _session(
+        self, stale: credentials.Credential | None = None
+    ) -> tuple[credentials.Credential, urllib3.PoolManager]:
+        with self._lock:
+            old = self._credential
+            if self._credential is None or old is stale or self._credential.expires < time.time():
+                self._credential = credentials.obtain(self.connection)
+            if self._pool is None or (old and old.certificate != self._credential.certificate):
+                self._pool = _pool(self.connection, self._credential)
+            return self._credential, self._pool
+
+    def _failure(self, response: urllib3.BaseHTTPResponse) -> ApiError:
+        try:
+            message = str(json.loads(response.data)["message"])
+        except (ValueError, KeyError, TypeError):
+            message = f"{self.connection.server} answered {response.status} {response.reason}"
+        if response.status == 401:
+            message = (
+                "the cluster does not accept the credentials of context "
+                f"{self.connection.context}. Sign in again"
+            )
+        return (Forbidden if response.status == 403 else ApiError)(response.status, message)
+
+    def _unreachable(self, problem: BaseException) -> MoorageError:
+        while inner := problem.__cause__ or problem.__context__:
+            problem = inner
+        cause = (
+            getattr(problem, "verify_message", None)
+            or getattr(problem, "strerror", None)
+            or problem
+        )
+        return MoorageError(
+            f"cannot reach the cluster {self.connection.server} (context "
+            f"{self.connection.context}): "
+            f"{cause}. Check the context and your network"
+        )
+
+
+def _pool(connection: Connection, credential: credentials.Credential) -> urllib3.PoolManager:
+    options: dict[str, Any] = {"maxsize": 2 * CONNECTIONS}
+    if connection.server.startswith("https"):
+        options["ssl_context"] = credentials.tls_context(connection, credential)
+        if connection.cluster.get("insecure-skip-tls-verify"):
+            options["cert_reqs"] = "CERT_NONE"
+            warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)
+        if name := connection.cluster.get("tls-server-name"):
+            options["server_hostname"] = name
+    proxy = connection.cluster.get("proxy-url") or _environment_proxy(connection.server)
+    if not proxy:
+        return urllib3.PoolManager(**options)
+    if proxy.startswith("socks"):
+        from urllib3.contrib.socks import SOCKSProxyManager
+
+        # kubectl lets the proxy resolve names.
+        return SOCKSProxyManager(proxy.replace("socks5://", "socks5h://"), **options)
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if login := urllib3.util.parse_url(proxy).auth:
+        options["proxy_headers"] = urllib3.make_headers(proxy_basic_auth=unquote(login))
+    return urllib3.ProxyManager(proxy, **options)
+
+
+def _environment_proxy(server: str) -> str | None:
+    url = urlsplit(server)
+    if not any(name.lower() == f"{url.scheme}_proxy" for name in os.environ) or _is_loopback(
+        url.hostname
+    ):
+        return None
+    from requests.utils import get_environ_proxies  # knows NO_PROXY's address ranges
+
+    proxies: dict[str, str] = get_environ_proxies(server)
+    return proxies.get(url.scheme)
+
+
+def _is_loopback(host: str | None) -> bool:
+    try:
+        return ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,62 @@
+"""Reads or makes the values that secret tokens stand for."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import string
+from pathlib import Path
+
+from moorage.blueprint import FromEnv, FromFile, Generated, Given
+from moorage.diagnostics import error
+from moorage.errors import ManifestError
+from moorage.manifest.secret_value import REDACTED
+
+MAX_BYTES = 512 * 1024
+
+
+def generate(policy: Generated) -> str:
+    classes = (
+        (string.digits, policy.min_digits),
+        (string.ascii_uppercase, policy.min_upper),
+        (string.ascii_lowercase, policy.min_lower),
+        (policy.specials, policy.min_special),
+    )
+    alphanumeric = string.ascii_letters + string.digits
+    rest = [secrets.choice(alphabet) for alphabet, count in classes for _ in range(count)]
+    rest += [secrets.choice(alphanumeric) for _ in range(policy.length - len(rest) - 1)]
+    secrets.SystemRandom().shuffle(rest)
+    # A leading '-' would read as an option on a command line.
+    return secrets.choice(string.ascii_letters) + "".join(rest)
+
+
+def read(source: Given | FromEnv | FromFile) -> str:
+    """Raises ManifestError, whose message never holds the value."""
+    try:
+        value = _raw(source)
+        return source.decode(value) if source.decode else value
+    except ValueError as problem:
+        raise ManifestError([error(source.path, str(problem))]) from None
+
+
+def _raw(source: Given | FromEnv | FromFile) -> str:
+    if isinstance(source, Given):
+        if source.value == REDACTED:
+            raise ValueError("was redacted: give the secret again")
+        return source.value
+    if isinstance(source, FromEnv):
+        if not os.environ.get(source.name):
+            state = "empty" if source.name in os.environ else "not set"
+            raise ValueError(f"the environment variable {source.name} is {state}")
+        return os.environ[source.name]
+    try:
+        with Path(source.file).open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        text = content.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+    except OSError as problem:
+        raise ValueError(f"{source.file} cannot be read: {problem.strerror}") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{source.file} is not UTF-8 text") from None
+    if not text or len(content) > MAX_BYTES:
+        raise ValueError(f"{source.file} is {'too large for a Secret' if text else 'empty'}")
+    return text
