@@ -1,0 +1,76 @@
+"""Deploy Temporal, ClickHouse, Rook Ceph and GitHub Actions runners from short typed manifests."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from moorage.version import __version__
+
+if TYPE_CHECKING:
+    from moorage.api import (
+        apply,
+        destroy,
+        installations,
+        outputs,
+        plan,
+        pull_charts,
+        recorded,
+        render,
+        status,
+        validate,
+    )
+    from moorage.diagnostics import Notice
+    from moorage.errors import (
+        AccessDenied,
+        Declined,
+        ManifestError,
+        MoorageError,
+        Refused,
+        RunFailed,
+    )
+    from moorage.loading import load
+    from moorage.manifest.envelope import Manifest, Metadata
+    from moorage.results import Event, Installation, Plan, Result
+    from moorage.sandbox import Sandbox
+    from moorage.target import Target
+
+__all__ = [
+    "AccessDenied",
+    "Declined",
+    "Event",
+    "Installation",
+    "Manifest",
+    "ManifestError",
+    "Metadata",
+    "MoorageError",
+    "Notice",
+    "Plan",
+    "Refused",
+    "Result",
+    "RunFailed",
+    "Sandbox",
+    "Target",
+    "__version__",
+    "apply",
+    "destroy",
+    "installations",
+    "load",
+    "outputs",
+    "plan",
+    "pull_charts",
+    "recorded",
+    "render",
+    "status",
+    "validate",
+]
+
+_HOMES = ("errors", "results", "manifest.envelope", "api", "sandbox")
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that `moorage --help` does not pay for pydantic."""
+    for home in _HOMES if name in __all__ else ():
+        if value := getattr(import_module(f"moorage.{home}"), name, None):
+            return value
+    raise AttributeError(f"module 'moorage' has no attribute {name!r}")

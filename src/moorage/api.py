@@ -1,0 +1,195 @@
+"""The verbs. Each takes what `load` takes, or what it returned, and prints nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from moorage import stack
+from moorage.diagnostics import Notice
+from moorage.engines.base import DEFAULT_LOCK_TIMEOUT, DEFAULT_TIMEOUT, Options
+from moorage.engines.side_by_side import for_each
+from moorage.errors import MoorageError
+from moorage.loading import Loaded, Source, load
+from moorage.objects import Json
+from moorage.results import Installation, Plan, Progress, Result, no_progress
+from moorage.target import Engines, Target
+
+if TYPE_CHECKING:
+    from moorage.running import Run
+
+Confirm = Callable[[Plan], bool]
+_DEFAULT = Target()
+
+
+def validate(source: Source) -> list[Notice]:
+    """The warnings and notes. Raises ManifestError. Needs no cluster, chart or Helm."""
+    loaded = load(source)
+    members = stack.assemble(loaded, facts_required=False)
+    return [*loaded.notices, *(notice for member in members for notice in member.notices)]
+
+
+def render(
+    source: Source, *, expand_charts: bool = True, progress: Progress = no_progress
+) -> list[Json]:
+    """The final objects in the order of applying, secrets masked. Needs no cluster."""
+    from moorage.charts.rendering import Renderer
+    from moorage.rendering import final_objects
+
+    blueprints = [member.blueprint for member in stack.assemble(load(source))]
+    return final_objects(blueprints, Renderer(progress) if expand_charts else None)
+
+
+def pull_charts(source: Source, *, progress: Progress = no_progress) -> list[Path]:
+    """Fills the chart folder, and fetches Helm, for offline use. Returns the charts' paths."""
+    from moorage.charts.rendering import Renderer
+
+    members = stack.assemble(load(source), facts_required=False)
+    charts = dict.fromkeys(item.chart for member in members for item in member.blueprint.releases())
+    renderer = Renderer(progress)
+    if charts:
+        renderer.helm.run(["version"])
+    return [renderer.store.get(chart).source for chart in charts]
+
+
+def _members(loaded: Loaded, engines: Engines, *, facts_required: bool) -> list[stack.Member]:
+    return stack.assemble(
+        loaded, place_of=engines.place_of, ask=engines.look_up, facts_required=facts_required
+    )
+
+
+def _run(source: Source, target: Target, options: Options, *, destroying: bool) -> Run:
+    from moorage.running import Run
+
+    loaded, engines = load(source), Engines(target, options.progress)
+    members = _members(loaded, engines, facts_required=not destroying)
+    return Run(members, engines, options, loaded.notices, destroying=destroying)
+
+
+def plan(
+    source: Source,
+    target: Target = _DEFAULT,
+    *,
+    allow: Iterable[str] = (),
+    adopt: bool = False,
+    destroy: bool = False,
+    delete_data: bool = False,
+    progress: Progress = no_progress,
+) -> Plan:
+    """What `apply`, or with `destroy=True` what `destroy`, would do. Writes nothing.
+
+    Hazards are returned in the plan. Anything else that would stop the run is raised.
+    """
+    options = Options(
+        allow=frozenset(allow), adopt=adopt, delete_data=delete_data and destroy, progress=progress
+    )
+    return _run(source, target, options, destroying=destroy).plan
+
+
+def apply(
+    source: Source,
+    target: Target = _DEFAULT,
+    *,
+    allow: Iterable[str] = (),
+    adopt: bool = False,
+    rotate: bool = False,
+    wait: bool = True,
+    timeout: float = DEFAULT_TIMEOUT,
+    lock_timeout: float = DEFAULT_LOCK_TIMEOUT,
+    confirm: Confirm | None = None,
+    progress: Progress = no_progress,
+) -> Result:
+    """Raises Refused, ManifestError or Declined before any write, and RunFailed after one.
+
+    `allow` takes `NAME:HAZARD`. `rotate` replaces the generated passwords. `timeout` is the
+    seconds that each stage may take. `progress` is called from several threads.
+    """
+    options = Options(
+        writing=True,
+        allow=frozenset(allow),
+        adopt=adopt,
+        rotate=rotate,
+        wait=wait,
+        timeout=timeout,
+        lock_timeout=lock_timeout,
+        progress=progress,
+    )
+    return _run(source, target, options, destroying=False).carry_out(confirm)
+
+
+def destroy(
+    source: Source,
+    target: Target = _DEFAULT,
+    *,
+    delete_data: bool = False,
+    allow: Iterable[str] = (),
+    timeout: float = DEFAULT_TIMEOUT,
+    lock_timeout: float = DEFAULT_LOCK_TIMEOUT,
+    confirm: Confirm | None = None,
+    progress: Progress = no_progress,
+) -> Result:
+    """Keeps volumes, their passwords, CRDs and namespaces. Raises as `apply` does."""
+    options = Options(
+        writing=True,
+        allow=frozenset(allow),
+        delete_data=delete_data,
+        timeout=timeout,
+        lock_timeout=lock_timeout,
+        progress=progress,
+    )
+    return _run(source, target, options, destroying=True).carry_out(confirm)
+
+
+def outputs(
+    source: Source, target: Target = _DEFAULT, *, progress: Progress = no_progress
+) -> list[Installation]:
+    """The outputs of what was last applied, which the manifests may since have left behind."""
+    engines = Engines(target, progress)
+    members = _members(load(source), engines, facts_required=False)
+    return [engines.serving(member).outputs(member) for member in members]
+
+
+def status(
+    source: Source, target: Target = _DEFAULT, *, progress: Progress = no_progress
+) -> list[Installation]:
+    """Health with reasons, and drift."""
+    engines = Engines(target, progress)
+    members = _members(load(source), engines, facts_required=False)
+    serving = {member: engines.serving(member) for member in members}
+    return for_each(lambda member: serving[member].status(member), members)
+
+
+def installations(
+    target: Target = _DEFAULT, *, namespace: str | None = None, progress: Progress = no_progress
+) -> list[Installation]:
+    """Every installation that the cluster has a record of."""
+    engines = Engines(target, progress)
+    return engines.cluster(engines.default_place()).installations(namespace or "")
+
+
+def recorded(
+    name: str,
+    target: Target = _DEFAULT,
+    *,
+    namespace: str | None = None,
+    progress: Progress = no_progress,
+) -> Json:
+    """The manifest that `KIND/NAME` was last applied from, with secret values redacted."""
+    from moorage.components import component as registry
+
+    kind, _, short = name.partition("/")
+    wanted = (registry.get(kind).kind, short)
+    engines = Engines(target, progress)
+    records = engines.cluster(engines.default_place()).records(namespace or "")
+    found = [record for record in records if (record.identity.kind, record.identity.name) == wanted]
+    if not found:
+        raise MoorageError(f"{name} is not installed. `moorage list` shows what is")
+    if len(found) > 1:
+        places = " and ".join(record.identity.namespace for record in found)
+        raise MoorageError(f"{name} is installed in {places}. Choose one with --namespace")
+    # The context had that name for whoever applied it. It is found in this one.
+    metadata = {
+        key: value for key, value in found[0].manifest["metadata"].items() if key != "context"
+    }
+    return found[0].manifest | {"metadata": metadata}

@@ -1,0 +1,129 @@
+"""The command tree, and the one place where errors become messages and exit codes."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import typer
+
+from moorage.cli import (
+    cluster_commands,
+    help_commands,
+    json_view,
+    offline_commands,
+    sandbox_commands,
+    terminal,
+)
+from moorage.diagnostics import Notice
+from moorage.errors import ManifestError, MoorageError
+from moorage.version import __version__
+
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "validate": offline_commands.validate,
+    "render": offline_commands.render,
+    "plan": cluster_commands.plan,
+    "apply": cluster_commands.apply,
+    "status": cluster_commands.status,
+    "outputs": cluster_commands.outputs,
+    "list": cluster_commands.list_installations,
+    "rotate": cluster_commands.rotate,
+    "destroy": cluster_commands.destroy,
+    "init": help_commands.init,
+    "explain": help_commands.explain,
+    "schema": help_commands.schema,
+    "convert": offline_commands.convert,
+}
+_PLANTON_NAMES = {
+    "preview": "plan",
+    "delete": "destroy",
+    "validate-manifest": "validate",
+    "load-manifest": "convert",
+}
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        terminal.write([f"moorage {__version__}"])
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    """Deploy Temporal, ClickHouse, Rook Ceph and GitHub Actions runners from short manifests.
+
+    Exit codes: 0 done, 1 error, 2 changes pending (plan --detailed-exitcode), 3 refused.
+    """
+
+
+def _groups() -> dict[str, typer.Typer]:
+    charts = typer.Typer(help="The Helm charts that manifests need.")
+    charts.command("pull")(offline_commands.pull_charts)
+    sandbox = typer.Typer(help="An embedded Kubernetes control plane to try things on.")
+    for command in (sandbox_commands.up, sandbox_commands.down, sandbox_commands.kubeconfig):
+        sandbox.command()(command)
+    passing_through = {"allow_extra_args": True, "ignore_unknown_options": True}
+    sandbox.command(context_settings=passing_through, add_help_option=False)(
+        sandbox_commands.kubectl
+    )
+    return {"charts": charts, "sandbox": sandbox}
+
+
+def build(first: str = "") -> typer.Typer:
+    """Given the first argument, only that command's flags are built, which saves start-up time."""
+    app = typer.Typer(
+        callback=_root,
+        add_completion=first not in _COMMANDS,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name, command in _COMMANDS.items():
+        if first == name or first not in _COMMANDS:
+            app.command(
+                name, short_help=(command.__doc__ or "").partition(". ")[0].rstrip(".") + "."
+            )(command)
+    for name, group in _groups().items() if first not in _COMMANDS else ():
+        app.add_typer(group, name=name)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    arguments = list(arguments) or ["--help"]
+    if arguments[0] in ("-v", "--verbose") and len(arguments) > 1:
+        arguments = [*arguments[1:], "--verbose"]
+    arguments[0] = _PLANTON_NAMES.get(arguments[0], arguments[0])
+    try:
+        status = build(arguments[0])(arguments, prog_name="moorage", standalone_mode=False)
+    except ManifestError as failure:
+        return _fail(failure.problems, arguments)
+    except MoorageError as failure:
+        return _fail([Notice("error", str(failure))], arguments)
+    except typer.TyperException as misuse:
+        command = getattr(getattr(misuse, "ctx", None), "command_path", "moorage")
+        message = getattr(misuse, "format_message", misuse.__str__)().rstrip(".")
+        return _fail([Notice("error", f"{message}\nSee `{command} --help`")], arguments)
+    except BrokenPipeError:
+        raise
+    except OSError as failure:  # a full disk, a folder that cannot be written
+        return _fail(
+            [Notice("error", f"{failure.filename or 'a system call failed'}: {failure.strerror}")],
+            arguments,
+        )
+    except typer.Abort:
+        status = 130
+    if status == 130:
+        return _fail(
+            [Notice("error", "interrupted. Running the same command again is safe")], arguments
+        )
+    return status if isinstance(status, int) else 0
+
+
+def _fail(problems: Sequence[Notice], arguments: Sequence[str]) -> int:
+    terminal.show_notices(problems)
+    if re.search(r"(^| )(-o|--output)[ =]?json( |$)", " ".join(arguments)):
+        terminal.write_json({"errors": json_view.notices(problems)})
+    return 1

@@ -1,0 +1,78 @@
+"""Commands that help to write a manifest."""
+
+import sys
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Option
+
+from moorage.cli import flags, terminal
+
+
+def _complete_kind(incomplete: str) -> list[str]:
+    from moorage.components.component import kinds
+
+    return [kind for kind in kinds() if kind.startswith(incomplete)]
+
+
+Kind = Annotated[str, Argument(metavar="KIND", autocompletion=_complete_kind)]
+
+
+def init(
+    kind: Kind,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="The manifest's name.")
+    ] = None,
+    output: flags.DocumentFormat = "yaml",
+) -> None:
+    """Print a commented starter manifest."""
+    from moorage.components import component as registry
+    from moorage.loading import load
+    from moorage.manifest.parsing import parse
+
+    component = registry.get(kind)
+    text = component.starter.replace("{name}", name or component.usual_name)
+    document = parse(text.encode(), "--name")[0]
+    load(document)  # a name that will not do is refused now
+    terminal.write_json(document) if output == "json" else sys.stdout.write(text)
+
+
+def explain(
+    subject: Annotated[
+        str | None, Argument(metavar="KIND[.FIELD]", autocompletion=_complete_kind)
+    ] = None,
+    output: flags.Format = "text",
+) -> None:
+    """Give a field's meaning, default and limits. With no argument, list the kinds."""
+    from moorage import reference
+    from moorage.components.component import kinds
+
+    if subject:
+        field, beneath = reference.explain(subject)
+    else:
+        field = reference.FieldHelp("kind", "text", "required", "", "What a manifest deploys.")
+        beneath = [
+            reference.FieldHelp(kind, "kind", "", "", reference.explain(kind)[0].meaning)
+            for kind in kinds()
+        ]
+    if output == "json":
+        terminal.write_json(asdict(field) | {"fields": [asdict(item) for item in beneath]})
+        return
+    for item, indent in ((field, ""), *((item, "  ") for item in beneath)):
+        name = item.path.rpartition(".")[2] if indent else item.path
+        default = {"": "", "required": ", required"}.get(item.default, f", default {item.default}")
+        details = [item.meaning, *([f"Limits: {item.limits}."] if item.limits else [])]
+        terminal.write([(f"{indent}{name} ({item.type}{default})", "bold")])
+        terminal.write(terminal.wrapped(text, indent + "    ", indent + "    ") for text in details)
+
+
+def schema(
+    kind: Annotated[str | None, Argument(metavar="[KIND]", autocompletion=_complete_kind)] = None,
+    output: flags.DocumentFormat = "json",
+) -> None:
+    """Print a JSON Schema, for completion in editors."""
+    from moorage import reference
+    from moorage.components.component import kinds
+
+    document = reference.json_schema([kind] if kind else kinds())
+    terminal.write_json(document) if output == "json" else terminal.write_yaml([document])

@@ -1,0 +1,120 @@
+"""The flags that say which manifests and which cluster, as one parameter of a command."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from moorage.cli import flags
+from moorage.cli.progress import ProgressDisplay
+from moorage.errors import MoorageError
+
+if TYPE_CHECKING:
+    from moorage.loading import Loaded
+    from moorage.target import Target
+
+
+@dataclass(kw_only=True)
+class Invocation:
+    paths: flags.Paths = None
+    files: flags.Files = None
+    stack_input: flags.StackInput = None
+    overlays: flags.Overlays = None
+    sets: flags.Sets = None
+    namespace: flags.Namespace = None
+    kubeconfig: flags.Kubeconfig = None
+    context: flags.Context = None
+    sandbox: flags.UseSandbox = False
+    verbose: flags.Verbose = False
+    progress: ProgressDisplay = field(default_factory=ProgressDisplay, init=False)
+
+    @property
+    def target(self) -> "Target":
+        from moorage.target import Target
+
+        return Target(kubeconfig=self.kubeconfig, context=self.context, sandbox=self.sandbox)
+
+    def load(self, *, recorded_too: bool = False) -> "Loaded":
+        """With `recorded_too`, KIND/NAME stands for the manifest in that installation's record."""
+        from moorage import api
+        from moorage.loading import load
+
+        sources: list[Any] = []
+        for path in (*(self.paths or ()), *(self.files or ())):
+            if (
+                recorded_too
+                and re.fullmatch(r"[A-Za-z]+/[-a-z0-9]+", path)
+                and not Path(path).exists()
+            ):
+                sources.append(
+                    api.recorded(
+                        path, self.target, namespace=self.namespace, progress=self.progress
+                    )
+                )
+            else:
+                sources.append(path)
+        namespace = self.namespace
+        if self.stack_input:
+            from moorage.loading.stack_input import read_stack_input
+
+            given = read_stack_input(self.stack_input)
+            if given.provider_config:
+                raise MoorageError(
+                    f"{self.stack_input} has a provider config, which only Pulumi reads. Remove "
+                    "it and use --context"
+                )
+            sources.append(given.target)
+            namespace = namespace or given.namespace
+        if not sources:
+            raise MoorageError("name a manifest file or a folder, or - for standard input")
+        return load(
+            sources, overlays=self.overlays or (), sets=self.sets or (), namespace=namespace
+        )
+
+
+def with_invocation(
+    *, without: tuple[str, ...] = ()
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Spreads a command's first parameter, an Invocation, into flags that Typer can see."""
+    shared = [
+        inspect.Parameter(
+            item.name, inspect.Parameter.KEYWORD_ONLY, default=item.default, annotation=item.type
+        )
+        for item in fields(Invocation)
+        if item.init and item.name not in without
+    ]
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        own = [
+            item.replace(kind=item.KEYWORD_ONLY)
+            for item in list(inspect.signature(command).parameters.values())[1:]
+        ]
+
+        @functools.wraps(command)
+        def spread(**given: Any) -> Any:
+            invocation = Invocation(**{item.name: given.pop(item.name) for item in shared})
+            if invocation.verbose:
+                _log_to_stderr()
+            with invocation.progress:
+                return command(invocation, **given)
+
+        parameters = [*shared, *own]
+        spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        spread.__annotations__ = {item.name: item.annotation for item in parameters}
+        del spread.__wrapped__
+        return spread
+
+    return decorate
+
+
+def _log_to_stderr() -> None:
+    import logging
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(relativeCreated)6d ms  %(message)s"))
+    logger = logging.getLogger("moorage")
+    logger.handlers = [handler]
+    logger.setLevel(logging.DEBUG)

@@ -1,0 +1,124 @@
+"""The shapes of `-o json`. They are an interface: keys may be added, but never changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from moorage.diagnostics import Notice
+from moorage.objects import Json, Ref
+
+if TYPE_CHECKING:
+    from moorage.blueprint import Hazard, Identity
+    from moorage.results import Change, FieldChange, Installation, InstallationPlan, Plan, Result
+
+
+def notices(items: Iterable[Notice]) -> list[Json]:
+    return [
+        {
+            "level": item.level,
+            "message": item.message,
+            "field": item.field,
+            "fix": item.fix,
+            "file": item.position.file if item.position else "",
+            "line": item.position.line if item.position else 0,
+            "column": item.position.column if item.position else 0,
+        }
+        for item in dict.fromkeys(items)
+    ]
+
+
+def identity(item: Identity) -> Json:
+    return {"kind": item.kind, "namespace": item.namespace, "name": item.name}
+
+
+def _ref(ref: Ref) -> Json:
+    return {
+        "apiVersion": ref.api_version,
+        "kind": ref.kind,
+        "namespace": ref.namespace,
+        "name": ref.name,
+    }
+
+
+def _fields(fields: Iterable[FieldChange]) -> list[Json]:
+    return [{"path": field.path, "before": field.before, "after": field.after} for field in fields]
+
+
+def _change(change: Change) -> Json:
+    return _ref(change.ref) | {
+        "action": change.action,
+        "fields": _fields(change.fields),
+        "release": change.release,
+        "drift": change.drift,
+        "unchecked": change.unchecked,
+    }
+
+
+def _hazard(whole: Plan, item: InstallationPlan, hazard: Hazard) -> Json:
+    from moorage.cli.plan_view import allow_flag
+
+    return {
+        "name": hazard.name,
+        "loss": hazard.loss,
+        "advice": hazard.advice,
+        "allowed": hazard in item.allowed,
+        "flag": allow_flag(whole, item, hazard) if hazard.overridable else "",
+    }
+
+
+def plan(whole: Plan) -> Json:
+    installations = [
+        identity(item.identity)
+        | {
+            "target": item.target,
+            "after": [identity(other) for other in item.after],
+            "changes": [_change(change) for change in item.pending],
+            "hazards": [_hazard(whole, item, hazard) for hazard in (*item.refused, *item.allowed)],
+            "kept": [_ref(ref) for ref in item.kept],
+            "notices": notices(item.notices),
+        }
+        for item in whole.installations
+    ]
+    head = {"hasChanges": whole.has_changes, "refused": whole.is_refused}
+    return head | {"installations": installations, "notices": notices(whole.notices)}
+
+
+def result(outcome: Result) -> Json:
+    installations = [
+        identity(item.identity)
+        | {
+            "state": item.state,
+            "outputs": dict(item.outputs),
+            "kept": [_ref(ref) for ref in item.kept],
+            "error": item.error,
+            "notices": notices(item.notices),
+        }
+        for item in outcome.installations
+    ]
+    return {"installations": installations, "plan": plan(outcome.plan)}
+
+
+def _installation(item: Installation, with_health: bool) -> Json:
+    data = identity(item.identity) | {
+        "target": item.target,
+        "state": item.state,
+        "appliedBy": item.applied_by,
+        "appliedAt": item.applied_at,
+        "outputs": dict(item.outputs),
+    }
+    resources = [
+        _ref(one.ref) | {"state": one.state, "reason": one.reason, "drift": _fields(one.drift)}
+        for one in item.resources
+    ]
+    health = {
+        "healthy": item.is_healthy,
+        "resources": resources,
+        "tables": dict(item.tables),
+        "notices": notices(item.notices),
+    }
+    return data | health if with_health else data
+
+
+def installations(items: Iterable[Installation], *, with_health: bool = False) -> Json:
+    return {"installations": [_installation(item, with_health) for item in items]}

@@ -1,0 +1,74 @@
+"""Outputs, results, statuses and listings as text."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+
+from moorage.blueprint import Output
+from moorage.cli.terminal import Line, table, wrapped
+from moorage.results import Installation, Result
+
+_STYLES = {
+    "ready": "green",
+    "waiting": "yellow",
+    "failed": "red",
+    "missing": "red",
+    "unchecked": "dim",
+}
+
+
+def output_text(value: Output) -> str:
+    if isinstance(value, list):
+        return ", ".join(value)
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def outputs(values: Mapping[str, Output]) -> Iterator[Line]:
+    """Never folded, so that commands can be copied."""
+    for key, value in values.items():
+        yield f"  {key}: {output_text(value)}".rstrip()
+
+
+def result(outcome: Result) -> Iterator[Line]:
+    for item in outcome.installations:
+        yield ""
+        yield f"{item.identity}: {item.state}", "red" if item.error else "bold"
+        yield from outputs(item.outputs)
+        yield from (f"  kept {ref}" for ref in item.kept)
+
+
+def _state(item: Installation) -> str:
+    if item.state == "kept":
+        return "destroyed, data kept"
+    return item.state if item.state == "applied" else f"{item.state} (unfinished)"
+
+
+def listing(items: Sequence[Installation]) -> list[str]:
+    rows = [
+        (str(i.identity), i.identity.namespace, _state(i), f"{i.applied_at} by {i.applied_by}")
+        for i in items
+    ]
+    return table([("INSTALLATION", "NAMESPACE", "STATE", "LAST APPLIED"), *rows])
+
+
+def status(item: Installation) -> Iterator[Line]:
+    yield f"{item.identity} in {item.identity.namespace}: {_state(item)}", "bold"
+    if item.applied_at:
+        yield f"  last applied {item.applied_at} by {item.applied_by}"
+    for resource in item.resources:
+        text = f"{resource.state:<9} {resource.ref.kind} {resource.ref.name}"
+        yield (
+            wrapped(text + (f": {resource.reason}" if resource.reason else ""), "  ", " " * 12),
+            _STYLES[resource.state],
+        )
+        for field in resource.drift:
+            actual, wanted = json.dumps(field.before), json.dumps(field.after)
+            yield (
+                wrapped(f"drift: {field.path} is {actual}, not {wanted}", " " * 12, " " * 14),
+                "yellow",
+            )
+    for title, rows in item.tables.items():
+        yield from ("", (f"  {title}", "bold"))
+        cells = [[str(value) for value in row.values()] for row in rows]
+        yield from table([[key.upper() for key in rows[0]], *cells], "  ") if rows else ["  none"]

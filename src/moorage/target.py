@@ -1,0 +1,87 @@
+"""Where a run goes, and the engine that serves each of its manifests."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from moorage.blueprint import Lookup
+from moorage.errors import MoorageError
+from moorage.manifest.envelope import Manifest
+from moorage.objects import Json
+from moorage.results import Progress
+from moorage.stack import Member
+
+if TYPE_CHECKING:
+    from moorage.charts.rendering import Renderer
+    from moorage.engines.base import Engine
+    from moorage.engines.kube.engine import KubeEngine
+    from moorage.engines.kube.kubeconfig import Kubeconfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """With no field set, the cluster that kubectl would use."""
+
+    kubeconfig: str | os.PathLike[str] | None = None
+    context: str | None = None
+    """Wins over each manifest's metadata.context."""
+    sandbox: bool = False
+
+    def __post_init__(self) -> None:
+        if self.sandbox and (self.kubeconfig or self.context):
+            raise MoorageError(
+                "--sandbox is a cluster of its own: leave out --kubeconfig and --context"
+            )
+
+
+class Engines:
+    """Connects on first use, so that a run touches only the targets that its manifests name."""
+
+    def __init__(self, target: Target, progress: Progress) -> None:
+        self._target = target
+        self._progress = progress
+        self._clusters: dict[str, KubeEngine] = {}
+
+    @cached_property
+    def _kubeconfig(self) -> Kubeconfig:
+        from moorage.engines.kube.kubeconfig import Kubeconfig
+
+        if not self._target.sandbox:
+            return Kubeconfig(self._target.kubeconfig)
+        from moorage.sandbox import Sandbox
+
+        return Kubeconfig(Sandbox().up(self._progress))
+
+    @cached_property
+    def _renderer(self) -> Renderer:
+        from moorage.charts.rendering import Renderer
+
+        return Renderer(self._progress)
+
+    def default_place(self) -> str:
+        return self._target.context or self._kubeconfig.current
+
+    def place_of(self, manifest: Manifest[Any]) -> str:
+        if self._target.sandbox or self._target.context:
+            return self.default_place()
+        return manifest.metadata.context or self.default_place()
+
+    def cluster(self, place: str) -> KubeEngine:
+        from moorage.engines.kube.engine import KubeEngine
+
+        if place not in self._clusters:
+            connection = self._kubeconfig.connection(place)
+            self._clusters[place] = KubeEngine(
+                connection, self._renderer, sandbox=self._target.sandbox
+            )
+        return self._clusters[place]
+
+    def look_up(self, place: str, lookup: Lookup) -> Sequence[Json] | None:
+        return self.cluster(place).look_up(lookup)
+
+    def serving(self, member: Member) -> Engine:
+        return self.cluster(member.place)
