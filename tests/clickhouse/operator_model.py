@@ -1,0 +1,111 @@
+"""What the Altinity operator makes of its objects, by the naming rules of release 0.25."""
+
+import copy
+import itertools
+
+from moorage.objects import dig, labels_of, named
+
+_KINDS = {
+    "ClickHouseInstallation": ("chi", "clickhouse", {"http": 8123, "tcp": 9000}),
+    "ClickHouseKeeperInstallation": ("chk", "keeper", {"zk": 2181}),
+}
+
+
+def _object(kind, owner, name, labels, spec):
+    metadata = {"name": name, "namespace": owner["metadata"]["namespace"], "labels": labels}
+    return {"apiVersion": "v1", "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def _in_use(obj, reference, collection):
+    name = dig(obj, "spec", "defaults", "templates", reference)
+    template = name and named(dig(obj, "spec", "templates", collection), name)
+    assert template or not name, f"the template {name} does not exist"
+    return template
+
+
+def _password_variables(obj):
+    users = dig(obj, "spec", "configuration", "users", default={})
+    secrets = [value for key, value in users.items() if key.endswith("/password")]
+    return [{"name": f"PASSWORD_{index}", **value} for index, value in enumerate(secrets)]
+
+
+def made(obj):
+    """The Service, Pods and claims."""
+    if obj["kind"] not in _KINDS:
+        return
+    short, service, ports = _KINDS[obj["kind"]]
+    group, name = obj["apiVersion"].partition("/")[0], obj["metadata"]["name"]
+    cluster = obj["spec"]["configuration"]["clusters"][0]
+    pod, claim = (
+        _in_use(obj, "podTemplate", "podTemplates"),
+        _in_use(obj, "dataVolumeClaimTemplate", "volumeClaimTemplates"),
+    )
+    service_ports = [{"name": key, "port": port} for key, port in ports.items()]
+    yield _object(
+        "Service",
+        obj,
+        f"{service}-{name}",
+        {},
+        {"selector": {f"{group}/{short}": name}, "ports": service_ports},
+    )
+    counts = (range(cluster["layout"].get(key, 1)) for key in ("shardsCount", "replicasCount"))
+    for shard, replica in itertools.product(*counts):
+        host = f"{cluster['name']}-{shard}-{replica}"
+        own = {
+            short: name,
+            "cluster": cluster["name"],
+            "shard": shard,
+            "replica": replica,
+            "ready": "yes",
+        }
+        labels = labels_of(obj) | {f"{group}/{key}": str(value) for key, value in own.items()}
+        spec = _with_shard(copy.deepcopy(pod["spec"]), shard)
+        container = spec["containers"][0]
+        container["ports"] = [{"name": key, "containerPort": port} for key, port in ports.items()]
+        container["env"] = [*container.get("env", ()), *_password_variables(obj)]
+        spec["volumes"] = [{"name": f"{short}-{name}-deploy-confd-{host}", "emptyDir": {}}]
+        if claim:
+            claim_name = f"{claim['name']}-{short}-{name}-{host}-0"
+            policy = dig(
+                obj, "spec", "defaults", "storageManagement", "reclaimPolicy", default="Delete"
+            )
+            yield _object(
+                "PersistentVolumeClaim",
+                obj,
+                claim_name,
+                labels | {f"{group}/reclaimPolicy": policy},
+                claim["spec"],
+            )
+            spec["volumes"].append(
+                {"name": claim["name"], "persistentVolumeClaim": {"claimName": claim_name}}
+            )
+        yield _object("Pod", obj, f"{short}-{name}-{host}-0", labels, spec)
+
+
+def _with_shard(node, shard):
+    if isinstance(node, dict):
+        return {key: _with_shard(value, shard) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_with_shard(item, shard) for item in node]
+    return str(shard) if node == "{shard}" else node
+
+
+def altinity_operator(cluster):
+    """A role for `cluster.playing`: makes the objects, and reports as the operator does."""
+    for kind in _KINDS:
+        for obj in cluster.list(kind):
+            task = obj["spec"].get("taskID")
+            if dig(obj, "status", "normalizedCompleted", "spec", "taskID") == task:
+                continue
+            for item in made(obj):
+                if not cluster.get(
+                    item["kind"], item["metadata"]["name"], item["metadata"]["namespace"]
+                ):
+                    cluster.put(item)
+            listed = [task if kind == "ClickHouseInstallation" else ""]
+            status = {
+                "status": "Completed",
+                "taskIDsCompleted": listed,
+                "normalizedCompleted": {"spec": {"taskID": task}},
+            }
+            cluster.set_status(obj, status)

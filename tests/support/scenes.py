@@ -1,0 +1,45 @@
+"""Runs a component's rules on objects, with no cluster: state in, findings out."""
+
+from moorage.blueprint import Hazard, Scene
+from moorage.engines.base import Options
+from moorage.engines.kube import guard
+from moorage.objects import Ref, matching
+from tests.support.manifests import blueprint, planned
+
+
+class StaticCluster:
+    def __init__(self, objects=()):
+        self.objects = list(objects)
+
+    def find(self, query):
+        return matching(self.objects, [query])
+
+
+def findings(before, after, *, cluster=(), objects_of=planned, live=None, **scene):
+    """From one manifest to another, or with `after=None` to nothing.
+
+    `live` replaces the objects of `before`. Pass `objects_of=rendered` for rules on chart objects.
+    """
+
+    def own(document):
+        return (
+            [obj for obj in objects_of(document) if obj["kind"] != "Namespace"] if document else []
+        )
+
+    live, desired = own(before) if live is None else live, own(after)
+    view = StaticCluster([*live, *cluster])
+    deleted = [
+        obj
+        for obj in live
+        if Ref.of(obj) not in set(map(Ref.of, desired))
+        and obj["kind"] != "CustomResourceDefinition"
+    ]
+    full = Scene(live=live, desired=desired, cluster=view, destroying=after is None, **scene)
+    return guard.findings(blueprint(after or before), full, deleted, Options(writing=True))
+
+
+def hazards(before, after, **options):
+    """The names alone."""
+    return sorted(
+        {item.name for item in findings(before, after, **options) if isinstance(item, Hazard)}
+    )
