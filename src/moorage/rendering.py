@@ -9,6 +9,8 @@ from moorage.blueprint.masking import masked, shown, without_tokens
 from moorage.charts.rendering import Capabilities, Renderer, placed
 from moorage.objects import Json
 
+AZURE_TEMPLATE = "AzureTemplate"
+
 
 def final_objects(blueprints: Sequence[Blueprint], renderer: Renderer | None) -> list[Json]:
     """In the order of applying. Without a renderer, releases stay unexpanded."""
@@ -21,7 +23,22 @@ def final_objects(blueprints: Sequence[Blueprint], renderer: Renderer | None) ->
             objects += _expand(resource, renderer)
         else:
             objects.append(shown(resource))
-    return objects
+    return objects + [obj for blueprint in blueprints for obj in _azure_template(blueprint)]
+
+
+def _azure_template(blueprint: Blueprint) -> Iterator[Json]:
+    """Wrapped, so that it has a kind and a name like the other objects."""
+    if azure := blueprint.azure:
+        yield {
+            "apiVersion": "moorage/v1",
+            "kind": AZURE_TEMPLATE,
+            "metadata": {"name": blueprint.identity.name},
+            "subscriptionId": azure.subscription_id,
+            "resourceGroup": azure.resource_group,
+            "location": azure.location,
+            "stackName": azure.stack_name,
+            "template": azure.template,
+        }
 
 
 def _expand(release: HelmRelease, renderer: Renderer) -> Iterator[Json]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from moorage.blueprint import Lookup
+from moorage.blueprint.azure import AzureSpec
+from moorage.engines.azure.access import AzureAccess, require_sdks
 from moorage.errors import MoorageError
 from moorage.manifest.envelope import Manifest
 from moorage.objects import Json
@@ -30,6 +32,9 @@ class Target:
     context: str | None = None
     """Wins over each manifest's metadata.context."""
     sandbox: bool = False
+    """Manifests for Azure are then skipped."""
+    azure: AzureAccess = field(default_factory=AzureAccess)
+    """The credential and endpoints for manifests that go to Azure."""
 
     def __post_init__(self) -> None:
         if self.sandbox and (self.kubeconfig or self.context):
@@ -62,10 +67,23 @@ class Engines:
 
         return Renderer(self._progress)
 
+    @cached_property
+    def _azure(self) -> Engine:
+        if self._target.sandbox:
+            from moorage.engines.azure.left_out import LeftOut
+
+            return LeftOut()
+        require_sdks()
+        from moorage.engines.azure.engine import AzureEngine
+
+        return AzureEngine(self._target.azure)
+
     def default_place(self) -> str:
         return self._target.context or self._kubeconfig.current
 
     def place_of(self, manifest: Manifest[Any]) -> str:
+        if isinstance(manifest.spec, AzureSpec):
+            return f"azure:{manifest.spec.azure_subscription}"
         if self._target.sandbox or self._target.context:
             return self.default_place()
         return manifest.metadata.context or self.default_place()
@@ -84,4 +102,4 @@ class Engines:
         return self.cluster(place).look_up(lookup)
 
     def serving(self, member: Member) -> Engine:
-        return self.cluster(member.place)
+        return self._azure if member.blueprint.azure else self.cluster(member.place)

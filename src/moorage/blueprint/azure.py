@@ -1,10 +1,89 @@
-"""What an installation on Azure consists of."""
+"""What an installation on Azure consists of, and what its rules are shown."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
 
+from moorage.blueprint.rules import Finding
+from moorage.diagnostics import Notice
 from moorage.objects import Json
+
+
+@runtime_checkable
+class AzureSpec(Protocol):
+    """The spec of a kind that goes to Azure, so that no kubeconfig is read for it."""
+
+    @property
+    def azure_subscription(self) -> str: ...
+
+
+class AzureView(Protocol):
+    """Read-only access to Azure. Raises AccessDenied rather than pretend."""
+
+    def resource(self, resource_id: str, api_version: str) -> Json | None: ...
+
+    def executions(self, job_id: str) -> list[Json]:
+        """Those of a Container Apps job. Empty if there is no such job."""
+        ...
+
+    def query(self, workspace_id: str, text: str, days: int) -> list[dict[str, Any]]:
+        """The rows of a KQL query over the last days. The id is the workspace's resource id."""
+        ...
+
+
+class WebApi(Protocol):
+    """Read-only access to a JSON API outside Azure."""
+
+    def get(self, path: str) -> Any:
+        """None for what does not exist. Raises MoorageError for any other failure."""
+        ...
+
+
+@dataclass(frozen=True)
+class OutsideApi:
+    """An API that rules may read when the user has a token for it."""
+
+    url: str
+    token_variables: tuple[str, ...]
+    """Environment variables of the moorage process. The first that is set is used."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AzureScene:
+    """One stack as it is, and what the run would do to it."""
+
+    azure: AzureView
+    managed: Sequence[str] = ()
+    """The ids of the resources that the stack holds now."""
+    leaving: Sequence[str] = ()
+    """Those of them that the run deletes."""
+    outside: WebApi | None = None
+    """None without a token."""
+    destroying: bool = False
+
+
+AzureRule = Callable[[AzureScene], Iterable[Finding]]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: list[dict[str, Any]]
+
+
+Report = Callable[[AzureScene], Iterable[Table | Notice]]
+
+
+@dataclass(frozen=True)
+class AzureResource:
+    """One resource that the template makes."""
+
+    id: str
+    body: Json
+    """As the template declares it, expressions included."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,5 +93,23 @@ class AzureTemplate:
     subscription_id: str
     resource_group: str
     location: str
+    """Of the resource group, should it have to be made."""
     stack_name: str
     template: Json
+    """Takes no parameters and holds no secret. Its outputs are the blueprint's."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """For the stack. They include `OWNER_TAG`."""
+    resources: tuple[AzureResource, ...] = ()
+    """All that the stack will hold, with those of nested deployments in place of these."""
+    data_types: tuple[str, ...] = ()
+    """Resource types whose removal loses data. `destroy` keeps them unless told otherwise."""
+    rules: tuple[AzureRule, ...] = ()
+    reports: tuple[Report, ...] = ()
+    """For `status`. One that fails becomes a warning, and the others are still shown."""
+    outside: OutsideApi | None = None
+    passing_errors: Mapping[str, str] = field(default_factory=dict)
+    """Parts of deployment errors that are worth another try, each with the advice if it stays."""
+
+
+# Azure allows no slash in the name of a tag.
+OWNER_TAG = "moorage-installation"

@@ -33,13 +33,19 @@ def render(
     blueprint: Annotated[bool, Option("--blueprint", help="Stop before the charts.")] = False,
     output: flags.DocumentFormat = "yaml",
 ) -> None:
-    """Print the final objects, with charts expanded and secrets masked."""
+    """Print the final objects, with charts expanded and secrets masked.
+
+    One Azure manifest alone gives its ARM template, always as JSON.
+    """
     from moorage import api
+    from moorage.rendering import AZURE_TEMPLATE
 
     loaded = given.load()
     terminal.show_notices(api.validate(loaded))
     objects = api.render(loaded, expand_charts=not blueprint, progress=given.progress)
-    if output == "json":
+    if [obj["kind"] for obj in objects] == [AZURE_TEMPLATE]:
+        terminal.write_json(objects[0]["template"])
+    elif output == "json":
         terminal.write_json({"apiVersion": "v1", "kind": "List", "items": objects})
     else:
         terminal.write_yaml(objects)

@@ -1,0 +1,1 @@
+"""The azure engine: one deployment stack per installation."""

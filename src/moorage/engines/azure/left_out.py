@@ -1,0 +1,50 @@
+"""Stands in for the azure engine under `--sandbox`, which must never reach a real cloud."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from moorage.diagnostics import Notice, warning
+from moorage.engines.base import Options, Work
+from moorage.results import Installation, InstallationPlan, InstallationResult
+from moorage.stack import Member
+
+_TARGET = "Azure (skipped under --sandbox)"
+
+
+def _skipped(member: Member) -> Notice:
+    message = f"{member.identity} is skipped: --sandbox never reaches Azure"
+    return warning("", message, "`moorage render` shows its template")
+
+
+class _NoWork:
+    def __init__(self, members: Sequence[Member]) -> None:
+        self.plans = {
+            one: InstallationPlan(identity=one.identity, target=_TARGET, notices=(_skipped(one),))
+            for one in members
+        }
+
+    def begin(self) -> None:
+        """The members share nothing."""
+
+    def execute(self, member: Member) -> InstallationResult:
+        return InstallationResult(identity=member.identity, state="unchanged")
+
+    def finish(self, results: dict[Member, InstallationResult]) -> None:
+        """The members share nothing."""
+
+
+class LeftOut:
+    def plan_apply(self, members: Sequence[Member], options: Options) -> Work:
+        return _NoWork(members)
+
+    def plan_destroy(self, members: Sequence[Member], options: Options) -> Work:
+        return _NoWork(members)
+
+    def outputs(self, member: Member) -> Installation:
+        return self.status(member)
+
+    def status(self, member: Member) -> Installation:
+        return Installation(
+            identity=member.identity, target=_TARGET, state="skipped", notices=(_skipped(member),)
+        )
