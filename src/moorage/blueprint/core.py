@@ -45,6 +45,8 @@ class TeardownStep:
     """What an operator removes in response."""
     delete_data_patch: tuple[Query, Json] | None = None
     """A merge patch for our own objects, sent first, and only under `--delete-data`."""
+    await_jobs: Query | None = None
+    """Jobs that an operator starts in response. They must complete, and are then deleted."""
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ class Facts:
     cluster_asked: bool = False
     """False offline, and when the cluster would not say."""
     required: bool = True
-    """False when the blueprint will not be applied (validate, destroy, outputs), so that `build`
+    """False when the blueprint will not be applied (validate, render, destroy), so that `build`
     may stand in for a missing fact rather than fail."""
 
     def about(self, topic: str) -> list[Fact]:

@@ -110,8 +110,12 @@ class Demolition:
                 query, patch = step.delete_data_patch
                 for obj in matching(self.deleted, [query]):
                     client.patch(Ref.of(obj), patch)
-            remover.objects(matching(self.deleted, step.remove), strip_leaked=False)
+            going = matching(self.deleted, step.remove)
+            remover.objects(going, strip_leaked=False)
             waiter.until_none(step.await_gone)
+            if step.await_jobs:
+                jobs = waiter.until_completed(step.await_jobs, expected=bool(going))
+                remover.objects(jobs, quiet=True)
         for stage in self._stages():
             for release in (item for item in stage if isinstance(item, InstalledRelease)):
                 remover.release(release)

@@ -16,6 +16,7 @@ from moorage.objects import Json, Query, Ref, dig
 from moorage.results import Event, EventState
 
 _CRD_TIMEOUT = 60
+_JOB_START_TIMEOUT = 60
 # Kubernetes' own controllers clear these, in the sandbox too.
 _BUILT_IN_FINALIZERS = ("kubernetes.io/", "foregroundDeletion", "orphan", "customresourcecleanup.")
 
@@ -138,6 +139,19 @@ class Waiter:
     def until_none(self, queries: Iterable[Query]) -> None:
         if not self.sandbox:
             self.until_gone([obj for query in queries for obj in self.client.find(query)])
+
+    def until_completed(self, jobs: Query, *, expected: bool) -> list[Json]:
+        """An operator's Jobs, once all have completed. `expected` ones get time to appear."""
+        if self.sandbox:
+            return []
+        patience = min(_JOB_START_TIMEOUT, self.options.timeout) if expected else 0
+        if not any(self.client.find(jobs) for _ in self._rounds(patience)) and expected:
+            self.report(f"Jobs in {jobs.namespace}", "done", "the operator started no clean-up")
+        completed: set[Ref] = set()
+        while pending := set(map(Ref.of, found := self.client.find(jobs))) - completed:
+            self._until_healthy(pending, self.options.timeout)
+            completed |= pending
+        return found
 
     def _clear_finalizers(self, live: Json, leaked: Sequence[str]) -> bool:
         metadata = live["metadata"]
