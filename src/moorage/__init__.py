@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         validate,
     )
     from moorage.diagnostics import Notice
+    from moorage.engines.azure.access import AzureAccess
     from moorage.errors import (
         AccessDenied,
         Declined,
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AccessDenied",
+    "AzureAccess",
     "Declined",
     "Event",
     "Installation",
@@ -65,7 +67,7 @@ __all__ = [
     "validate",
 ]
 
-_HOMES = ("errors", "results", "manifest.envelope", "api", "sandbox")
+_HOMES = ("errors", "results", "manifest.envelope", "engines.azure.access", "api", "sandbox")
 
 
 def __getattr__(name: str) -> Any:

@@ -37,7 +37,7 @@ def render(
     from moorage.charts.rendering import Renderer
     from moorage.rendering import final_objects
 
-    blueprints = [member.blueprint for member in stack.assemble(load(source))]
+    blueprints = [member.blueprint for member in stack.assemble(load(source), facts_required=False)]
     return final_objects(blueprints, Renderer(progress) if expand_charts else None)
 
 

@@ -26,9 +26,12 @@ def dead_values(
     if not leaves:
         return []
     baseline = renderer.text(release, values, capabilities).splitlines()
-    # Lines that differ between two equal renders are random, and prove nothing.
-    again = renderer.text(release, values, capabilities, fresh=True).splitlines()
-    random = {
+    # A line that a made-up key changes is random, or a checksum of all values. It proves nothing.
+    try:
+        again = renderer.text(release, values | {"moorageProbe": True}, capabilities).splitlines()
+    except MoorageError:
+        return []  # the chart's schema refuses unknown keys by itself
+    noise = {
         index for index, pair in enumerate(zip(baseline, again, strict=False)) if len(set(pair)) > 1
     }
 
@@ -38,7 +41,7 @@ def dead_values(
         except MoorageError:
             return True
         pairs = enumerate(zip(baseline, lines, strict=False))
-        return len(lines) != len(baseline) or any(a != b and i not in random for i, (a, b) in pairs)
+        return len(lines) != len(baseline) or any(a != b and i not in noise for i, (a, b) in pairs)
 
     def is_dead(keys: Keys) -> bool:
         return not any(alters(variant) for variant in _variants(values, keys))

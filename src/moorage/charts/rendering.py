@@ -81,12 +81,10 @@ class Renderer:
         self.store = ChartStore(self.helm, progress)
         self._outputs: dict[str, str] = {}
 
-    def text(
-        self, release: HelmRelease, values: Json, capabilities: Capabilities, *, fresh: bool = False
-    ) -> str:
+    def text(self, release: HelmRelease, values: Json, capabilities: Capabilities) -> str:
         chart = self.store.get(release.chart)
         key = digest([release.name, release.namespace, chart.digest, values, capabilities])
-        if fresh or key not in self._outputs:
+        if key not in self._outputs:
             arguments = ["template", release.name, str(chart.folder), "--skip-tests", "--values=-"]
             arguments += [f"--namespace={release.namespace}"]
             arguments += [f"--kube-version={capabilities.kube_version}"]

@@ -41,7 +41,7 @@ def result(outcome: Result) -> Iterator[Line]:
 def _state(item: Installation) -> str:
     if item.state == "kept":
         return "destroyed, data kept"
-    return item.state if item.state == "applied" else f"{item.state} (unfinished)"
+    return item.state if item.state in ("applied", "skipped") else f"{item.state} (unfinished)"
 
 
 def listing(items: Sequence[Installation]) -> list[str]:

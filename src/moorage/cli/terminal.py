@@ -57,6 +57,7 @@ def wrapped(text: str, first: str = "", rest: str = "  ") -> str:
             break_on_hyphens=False,
         )
         if len(lead + one) > width
+        and not one.startswith(" ")  # an indented line is a command or log
         else lead + one
         for lead, one in zip(leads, paragraphs, strict=False)
     )

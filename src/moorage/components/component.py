@@ -70,9 +70,9 @@ def find(kind: str) -> Component[Any] | None:
         return component
     for entry in _entry_points().values():
         with contextlib.suppress(ImportError):  # someone's broken plug-in must not stop our kinds
-            component = entry.load()
-            if _loosely(kind) in map(_loosely, component.former_kinds):
-                return component
+            candidate: Component[Any] = entry.load()
+            if _loosely(kind) in map(_loosely, candidate.former_kinds):
+                return candidate
     return None
 
 

@@ -19,6 +19,8 @@ from moorage.components.common import AnyManifest, metadata
 from moorage.manifest.secret_value import SecretValue
 from moorage.objects import Json, Ref
 
+REVISION_ANNOTATION = "moorage.dev/secret-revision"
+
 
 @dataclass(frozen=True)
 class BoundSecret:
@@ -69,4 +71,4 @@ def bind(
 def revision_annotation(*secrets: BoundSecret) -> Json:
     """For a pod template: pods read secrets at start, so a new one must restart them."""
     keys = tuple(sorted({(secret.name, secret.key) for secret in secrets}))
-    return {"moorage.dev/secret-revision": Revision(keys)} if keys else {}
+    return {REVISION_ANNOTATION: Revision(keys)} if keys else {}

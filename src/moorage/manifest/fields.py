@@ -48,10 +48,12 @@ def numbered(*names: str | None, unspecified: str = "") -> BeforeValidator:
     return BeforeValidator(convert)
 
 
-def _reads_as_text(name: str) -> str:
+def reads_as_text(name: str) -> str:
     # Charts write names unquoted, so Helm would read these as numbers or booleans.
     words = ("true", "false", "yes", "no", "on", "off", "y", "n", "null")
-    if name in words or re.fullmatch(r"[0-9]+(e-?[0-9]+)?|0[xob][0-9a-f]+|\d+-\d+-\d+", name):
+    if name in words or re.fullmatch(
+        r"[0-9]+(e-?[0-9]+)?|0[xob][0-9a-f]+|\d+-\d+-\d+", name.replace("_", "")
+    ):
         raise ValueError(f"charts would not read the name {name!r} as text. Choose another")
     return name
 
@@ -93,7 +95,7 @@ def unique(key: Callable[[Any], str] = lambda item: item.name) -> AfterValidator
 DnsLabel = Annotated[
     str,
     matches(_LABEL, "a name of lower-case letters, digits and inner hyphens", 63),
-    AfterValidator(_reads_as_text),
+    AfterValidator(reads_as_text),
 ]
 ObjectName = Annotated[
     str, matches(rf"{_LABEL}(\.{_LABEL})*", "a name of lower-case letters, digits, '-' and '.'")

@@ -69,3 +69,11 @@ def _facts(deployments: Sequence[Json]) -> Iterator[Fact]:
 
 
 LOOKUP = Lookup(TOPIC, CONTROLLERS, _facts)
+
+
+def set_labels(namespace: str, name: str) -> dict[str, str]:
+    """On all that the controller makes for a scale set."""
+    return {
+        "actions.github.com/scale-set-namespace": namespace,
+        "actions.github.com/scale-set-name": name,
+    }

@@ -1,6 +1,7 @@
 """The runner controller's custom resources."""
 
 from moorage.blueprint import Crd
+from moorage.objects import Query
 
 _ADVICE = (
     "Install the runner controller: add a KubernetesGhaRunnerScaleSetController manifest to this "
@@ -17,3 +18,7 @@ LISTENER = _crd("AutoscalingListener")
 EPHEMERAL_RUNNER_SET = _crd("EphemeralRunnerSet")
 EPHEMERAL_RUNNER = _crd("EphemeralRunner")
 ALL = (RUNNER_SET, LISTENER, EPHEMERAL_RUNNER_SET, EPHEMERAL_RUNNER)
+
+RUNNER_SET_DEFINITION = Query(
+    "apiextensions.k8s.io/v1", "CustomResourceDefinition", name=RUNNER_SET.name
+)

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from moorage.blueprint import Finding, Hazard, Scene
 from moorage.components.common import listing
 from moorage.components.github_runners import arc
-from moorage.components.github_runners.crds import LISTENER, RUNNER_SET
+from moorage.components.github_runners.crds import EPHEMERAL_RUNNER, LISTENER, RUNNER_SET
 from moorage.diagnostics import warning
-from moorage.objects import Ref, labels_of
+from moorage.objects import Json, Ref, annotations_of, labels_of
 
 
 def scale_sets(scene: Scene) -> Iterator[Finding]:
@@ -18,14 +18,14 @@ def scale_sets(scene: Scene) -> Iterator[Finding]:
     everyone = arc.controllers(scene.staying(arc.CONTROLLERS))
     others = [one for one in everyone if (one.namespace, one.deployment) not in ours]
     # As they are now: the controller is upgraded before any set of the same run.
-    versions = {
-        Ref.of(obj): labels_of(obj).get("app.kubernetes.io/version", "")
+    sets = {
+        Ref.of(obj): obj
         for obj in scene.cluster.find(RUNNER_SET.query())
         if Ref.of(obj) not in scene.leaving
     }
     abandoned = [
         ref
-        for ref in versions
+        for ref in sets
         if any(one.watches(ref.namespace) for one in before)
         and not any(one.watches(ref.namespace) for one in (*after, *others))
     ]
@@ -38,9 +38,11 @@ def scale_sets(scene: Scene) -> Iterator[Finding]:
         )
     for one in after:
         doomed = [
-            ref
-            for ref, version in versions.items()
-            if one.watches(ref.namespace) and arc.minor(version) != arc.minor(one.version)
+            obj
+            for ref, obj in sets.items()
+            if one.watches(ref.namespace)
+            and arc.minor(labels_of(obj).get("app.kubernetes.io/version", ""))
+            != arc.minor(one.version)
         ]
         if doomed:
             yield _version_mismatch(one, doomed)
@@ -53,12 +55,38 @@ def scale_sets(scene: Scene) -> Iterator[Finding]:
                 yield warning("spec.flags.watchSingleNamespace", message)
 
 
-def _version_mismatch(controller: arc.Controller, doomed: list[Ref]) -> Hazard:
+def _version_mismatch(controller: arc.Controller, doomed: list[Json]) -> Hazard:
+    drain, wait, remove = [], [], []
+    for obj in doomed:
+        ref, labels = Ref.of(obj), labels_of(obj)
+        limits = '{"spec":{"minRunners":0,"maxRunners":0}}'
+        drain.append(
+            f"kubectl patch {RUNNER_SET.plural} {ref.name} -n {ref.namespace} --type merge -p "
+            f"'{limits}'"
+        )
+        selector = f"actions.github.com/scale-set-name={ref.name}"
+        wait.append(
+            f"kubectl wait {EPHEMERAL_RUNNER.plural} -n {ref.namespace} -l {selector} --for "
+            "delete --timeout 6h"
+        )
+        if name := labels.get("moorage.dev/name"):
+            remove.append(f"moorage destroy KubernetesGhaRunnerScaleSet/{name} -n {ref.namespace}")
+        else:
+            release = annotations_of(obj).get("meta.helm.sh/release-name", ref.name)
+            remove.append(f"helm uninstall {release} -n {ref.namespace} --wait")
+    steps = [
+        "1. Drain the scale sets, and wait for their jobs:",
+        *(f"  {command}" for command in (*drain, *wait)),
+        "2. Remove them. Their cache volumes stay:",
+        *(f"  {command}" for command in remove),
+        f"3. Give the sets helmChartVersion {controller.version} too, and apply them all:",
+        "  moorage apply CONTROLLER_MANIFEST SCALE_SET_MANIFESTS",
+    ]
     return Hazard(
         "delete-scale-sets",
         f"controller {controller.version} deletes scale sets of any other minor version, with "
-        f"their running jobs, and unregisters them at GitHub: {listing(doomed)}",
-        "Destroy the scale sets, apply the controller, then apply the sets at the same version",
+        f"their running jobs, and unregisters them at GitHub: {listing(map(Ref.of, doomed))}",
+        "\n".join(steps),
     )
 
 

@@ -1,0 +1,45 @@
+"""KubernetesGhaRunnerScaleSet."""
+
+from moorage.components.component import Component
+from moorage.components.github_runners.arc import CHART_VERSIONS, LOOKUP
+from moorage.components.github_runners.scale_set.build import build
+from moorage.components.github_runners.scale_set.checks import check, cross_check
+from moorage.components.github_runners.scale_set.planton import from_planton
+from moorage.components.github_runners.scale_set.spec import RunnerScaleSetSpec
+
+STARTER = f"""\
+# Needs the runner controller (moorage init KubernetesGhaRunnerScaleSetController)
+# and a GitHub token or App that may manage self-hosted runners.
+# Workflows ask for these runners with `runs-on: {{name}}`.
+apiVersion: moorage/v1
+kind: KubernetesGhaRunnerScaleSet
+metadata:
+  name: {{name}}
+spec:
+  namespace: {{name}}
+  createNamespace: true
+  helmChartVersion: {CHART_VERSIONS[0]} # the controller's minor version
+  github:
+    configUrl: https://github.com/your-organization
+    patToken:
+      token: {{env: GITHUB_RUNNER_TOKEN}}
+  scaling:
+    minRunners: 0
+    maxRunners: 5
+  containerMode:
+    type: DIND # a privileged Docker daemon beside each runner; DEFAULT has none
+"""
+
+component = Component(
+    kind="KubernetesGhaRunnerScaleSet",
+    spec=RunnerScaleSetSpec,
+    build=build,
+    check=check,
+    cross_check=cross_check,
+    lookups=lambda manifest: [LOOKUP],
+    from_planton=from_planton,
+    starter=STARTER,
+    usual_name="runners",
+)
+
+__all__ = ["RunnerScaleSetSpec", "component"]

@@ -1,0 +1,165 @@
+"""Puts the blueprint together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from moorage.blueprint import (
+    Blueprint,
+    Chart,
+    Facts,
+    KubeObject,
+    KubernetesVersion,
+    Need,
+    NeededObject,
+    Output,
+    Replaceable,
+    Rule,
+    TeardownStep,
+)
+from moorage.components import common
+from moorage.components.github_runners import arc, crds
+from moorage.components.github_runners.scale_set import hazards, names
+from moorage.components.github_runners.scale_set.controller_link import controller_fits, link
+from moorage.components.github_runners.scale_set.credential import credential
+from moorage.components.github_runners.scale_set.health import health
+from moorage.components.github_runners.scale_set.names import ScaleSet
+from moorage.components.github_runners.scale_set.pod import tuned_daemon
+from moorage.components.github_runners.scale_set.values import MODES, chart_values, claim_spec
+from moorage.objects import Json, Query, Ref
+
+
+def build(manifest: ScaleSet, facts: Facts) -> Blueprint:
+    spec, login, controller = manifest.spec, credential(manifest), link(manifest, facts)
+    chart = Chart("gha-runner-scale-set", spec.helm_chart_version, arc.REPOSITORY)
+    values = chart_values(manifest, login, controller.account)
+    release = common.release(manifest, chart, values, spec.helm_values, "spec.helmChartVersion")
+    rules: list[Rule] = [
+        partial(controller_fits, manifest, controller.account),
+        hazards.caches,
+        hazards.registration,
+    ]
+    if login.needed and spec.github.existing_secret_name:
+        rules.append(partial(hazards.credential_keys, login.needed.ref))
+    return Blueprint(
+        identity=common.identity(manifest),
+        namespaces=common.namespaces(manifest),
+        stages=common.stages(
+            prerequisites=[login.managed, *_claims(manifest), *_job_pod_rights(manifest)],
+            runners=[release],
+        ),
+        outputs=_outputs(manifest, release.merged_values, login.secret_name),
+        notices=controller.notices,
+        needs=(crds.RUNNER_SET, *filter(None, [login.needed]), *_needs(manifest)),
+        data_holders=(hazards.CLAIMS,),
+        replaceable=(Replaceable(crds.RUNNER_SET.query(), ("spec.githubConfigUrl",)),),
+        rules=tuple(rules),
+        health={crds.RUNNER_SET.kind: partial(health, controller.account["namespace"])},
+        teardown=(_unregister(manifest),),
+        leaked_finalizers=("actions.github.com/cleanup-protection",),
+    )
+
+
+def _claims(manifest: ScaleSet) -> Iterator[KubeObject]:
+    for volume in manifest.spec.persistent_volumes:
+        metadata = common.metadata(manifest, names.claim_name(manifest, volume))
+        claim = common.kube_object(
+            "v1", "PersistentVolumeClaim", metadata, spec=claim_spec(volume, volume.size)
+        )
+        yield KubeObject(claim.body, keep=True)
+
+
+def _job_pod_rights(manifest: ScaleSet) -> Iterator[KubeObject]:
+    """The chart grants these only to an account that it makes itself."""
+    account, mode = manifest.spec.service_account_name, manifest.spec.container_mode.type
+    if not account or not mode.startswith("KUBERNETES"):
+        return
+    manage = ["get", "list", "create", "delete"]
+    rules = [
+        {"apiGroups": [""], "resources": ["pods", "secrets"], "verbs": manage},
+        {"apiGroups": [""], "resources": ["pods/exec"], "verbs": ["get", "create"]},
+        {"apiGroups": [""], "resources": ["pods/log"], "verbs": ["get", "list", "watch"]},
+        *(
+            [{"apiGroups": ["batch"], "resources": ["jobs"], "verbs": manage}]
+            if mode == "KUBERNETES"
+            else []
+        ),
+    ]
+    group, metadata = (
+        "rbac.authorization.k8s.io",
+        common.metadata(manifest, f"{manifest.name}-job-pods"),
+    )
+    yield common.kube_object(f"{group}/v1", "Role", metadata, rules=rules)
+    yield common.kube_object(
+        f"{group}/v1",
+        "RoleBinding",
+        metadata,
+        roleRef={"apiGroup": group, "kind": "Role", "name": metadata["name"]},
+        subjects=[{"kind": "ServiceAccount", "name": account, "namespace": manifest.namespace}],
+    )
+
+
+def _unregister(manifest: ScaleSet) -> TeardownStep:
+    """The controller needs the set's Role and credential until its runners are gone."""
+    labels = arc.set_labels(manifest.namespace, names.object_name(manifest))
+    made = (crds.EPHEMERAL_RUNNER_SET, crds.EPHEMERAL_RUNNER)
+    return TeardownStep(
+        remove=(crds.RUNNER_SET.query(),),  # its finalizer waits for the listener
+        await_gone=tuple(
+            Query(crd.api_version, crd.kind, manifest.namespace, labels=labels) for crd in made
+        ),
+    )
+
+
+def _needs(manifest: ScaleSet) -> Iterator[Need]:
+    spec, github = manifest.spec, manifest.spec.github
+
+    def needed(kind: str, name: str, path: str, *keys: str) -> NeededObject:
+        return NeededObject(Ref("v1", kind, name, manifest.namespace), f"spec.{path}", keys)
+
+    yield from common.needed_pull_secrets(manifest, spec.image_pull_secrets)
+    if spec.service_account_name:
+        yield needed("ServiceAccount", spec.service_account_name, "serviceAccountName")
+    if authority := github.server_ca:
+        yield needed("ConfigMap", authority.config_map_name, "github.serverCa", authority.key)
+    for scheme in ("http", "https"):
+        if secret := getattr(getattr(github.proxy, scheme, None), "credential_secret_name", None):
+            yield needed(
+                "Secret",
+                secret,
+                f"github.proxy.{scheme}.credentialSecretName",
+                "username",
+                "password",
+            )
+    for index, variable in enumerate(spec.runner.env):
+        if ref := variable.secret_ref:
+            yield needed("Secret", ref.name, f"runner.env[{index}].secretRef", ref.key)
+    for index, volume in enumerate(spec.persistent_volumes):
+        yield from common.needed_storage_class(
+            volume.storage_class, f"spec.persistentVolumes[{index}].storageClass"
+        )
+    if spec.container_mode.type == "KUBERNETES":
+        path = "spec.containerMode.workVolumeClaim.storageClass"
+        yield from common.needed_storage_class(
+            spec.container_mode.work_volume_claim.storage_class, path
+        )
+    if tuned_daemon(manifest):
+        yield KubernetesVersion((1, 29), "a tuned Docker daemon")
+
+
+def _outputs(manifest: ScaleSet, values: Json, secret_name: str) -> dict[str, Output]:
+    spec = manifest.spec
+    return {
+        "namespace": manifest.namespace,
+        "release_name": manifest.name,
+        "chart_version": spec.helm_chart_version,
+        "runner_scale_set_name": names.set_name(manifest),
+        "runs_on": f"runs-on: {names.set_name(manifest)}",
+        "github_config_url": str(values["githubConfigUrl"]),
+        "github_secret_name": secret_name,
+        "pvc_names": [names.claim_name(manifest, volume) for volume in spec.persistent_volumes],
+        "min_runners": values["minRunners"],
+        "max_runners": values["maxRunners"],
+        "container_mode": MODES[spec.container_mode.type],
+    }

@@ -1,0 +1,156 @@
+"""Rules that span several fields, or several manifests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from moorage.blueprint import Given
+from moorage.components import common
+from moorage.components.github_runners import arc
+from moorage.components.github_runners.scale_set import pod
+from moorage.components.github_runners.scale_set.credential import TOKEN_KEY, handed_over
+from moorage.components.github_runners.scale_set.names import ScaleSet, object_name, set_name
+from moorage.components.github_runners.scale_set.spec import SET_NAME_LIMIT
+from moorage.diagnostics import Notice, error, no_effect, warning
+from moorage.manifest.envelope import Manifest
+from moorage.manifest.secret_value import REDACTED
+from moorage.units import version_numbers
+
+_CHART_VOLUMES = ("work", "dind-sock", "dind-externals", "github-server-tls-cert")
+
+
+def check(manifest: ScaleSet) -> Iterator[Notice]:
+    spec, mode = manifest.spec, manifest.spec.container_mode.type
+    yield from common.check_chart_version(
+        "spec.helmChartVersion", spec.helm_chart_version, arc.CHART_VERSIONS
+    )
+    yield from common.check_chart_overrides(manifest, spec.helm_values)
+    if len(set_name(manifest)) > SET_NAME_LIMIT:
+        yield error(
+            "metadata.name",
+            f"a scale set's name has at most {SET_NAME_LIMIT} characters",
+            "Set spec.runnerScaleSetName",
+        )
+    if len(version_numbers(spec.runner.image.tag)) > 1:
+        yield warning(
+            "spec.runner.image.tag",
+            "pins a runner version. These runners do not update themselves, and GitHub stops "
+            "serving old ones",
+            "Raise it with each runner release, or use latest",
+        )
+    if arc.minor(spec.helm_chart_version) < (0, 14):
+        yield from common.unused(
+            manifest, f"on chart {spec.helm_chart_version}: it needs 0.14", "spec.scaleSetLabels"
+        )
+    for field, needed in (("workVolumeClaim", "KUBERNETES"), ("dind", "DIND")):
+        if mode != needed:
+            yield from common.unused(
+                manifest, f"unless the type is {needed}", f"spec.containerMode.{field}"
+            )
+    for key in spec.labels:
+        if key in common.CHART_LABELS - {"app.kubernetes.io/namespace"} or key.startswith(
+            "actions.github.com/"
+        ):
+            yield no_effect(f'spec.labels["{key}"]', "here: the chart sets it")
+    yield from _credential(manifest)
+    yield from _volumes(manifest)
+
+
+def _credential(manifest: ScaleSet) -> Iterator[Notice]:
+    github = manifest.spec.github
+    if "githubConfigSecret" in manifest.spec.helm_values:
+        cause = "would keep the credential in Helm's history, or bypass its checks"
+        yield error("spec.helmValues.githubConfigSecret", cause, "Use spec.github")
+    if github.pat_token and (ref := github.pat_token.token.secret_ref) and ref.key != TOKEN_KEY:
+        yield error(
+            "spec.github.patToken.token.secretRef.key",
+            f"must be {TOKEN_KEY}: the controller reads no other",
+        )
+    for source in handed_over(manifest).values():
+        if source is None and github.github_app:
+            fix = (
+                "Put the App's id, installation id and key in one Secret, and set "
+                "existingSecretName"
+            )
+            yield error(
+                "spec.github.githubApp",
+                "the controller reads all three values from one Secret",
+                fix,
+            )
+        elif isinstance(source, Given) and source.decode and source.value != REDACTED:
+            try:
+                source.decode(source.value)
+            except ValueError as problem:
+                yield error(source.path, str(problem))
+    if github.proxy and not (github.proxy.http or github.proxy.https):
+        yield error("spec.github.proxy", "needs an http or https proxy")
+
+
+def _volumes(manifest: ScaleSet) -> Iterator[Notice]:
+    spec = manifest.spec
+    for index, volume in enumerate(spec.persistent_volumes):
+        path = f"spec.persistentVolumes[{index}]"
+        if volume.name in _CHART_VOLUMES:
+            yield error(
+                f"{path}.name",
+                f"would replace the chart's own volume {volume.name}",
+                "Choose another name",
+            )
+        if spec.scaling.max_runners > 1 and set(volume.access_modes) <= {
+            "ReadWriteOnce",
+            "ReadWriteOncePod",
+        }:
+            where = (
+                "one pod at a time can use it"
+                if "ReadWriteOncePod" in volume.access_modes
+                else "they must all run on one node"
+            )
+            yield warning(
+                path,
+                f"all runners share this volume, and {where}",
+                "Use ReadWriteMany if its class allows",
+            )
+    names = [volume.name for volume in spec.persistent_volumes]
+    for index, mount in enumerate(spec.runner.volume_mounts):
+        if mount.name not in names:
+            fix = (
+                f"The volumes are {', '.join(names)}"
+                if names
+                else "Add it to spec.persistentVolumes"
+            )
+            yield error(
+                f"spec.runner.volumeMounts[{index}].name", f"there is no volume {mount.name}", fix
+            )
+    taken = {"DIND": [pod.WORK_FOLDER, "/var/run"], "KUBERNETES": [pod.WORK_FOLDER]}.get(
+        spec.container_mode.type, []
+    )
+    for mount in pod.mounts(manifest):
+        if (path := mount.mount_path.rstrip("/")) in taken:
+            yield error(
+                "spec.persistentVolumes",
+                f"{mount.name} is mounted at {path}, where another volume is",
+            )
+        taken.append(path)
+
+
+def cross_check(manifest: ScaleSet, others: Sequence[Manifest[Any]]) -> Iterator[Notice]:
+    for other in (
+        one
+        for one in others
+        if one.kind == manifest.kind
+        and (one.namespace, one.name) < (manifest.namespace, manifest.name)
+    ):
+        same_at_github = all(read(manifest) == read(other) for read in (set_name, _registration))
+        if same_at_github or (other.namespace, object_name(other)) == (
+            manifest.namespace,
+            object_name(manifest),
+        ):
+            message = (
+                f"{other.name} in {other.namespace} is also the scale set {set_name(manifest)}"
+            )
+            yield error("spec.runnerScaleSetName", message, "Give each a name of its own")
+
+
+def _registration(manifest: ScaleSet) -> str:
+    return f"{manifest.spec.github.config_url} {manifest.spec.runner_group or 'default'}".lower()

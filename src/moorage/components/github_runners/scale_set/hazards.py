@@ -1,0 +1,87 @@
+"""The changes that lose a cache, or strand workflows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.blueprint import Finding, Hazard, Scene
+from moorage.components.github_runners.crds import RUNNER_SET
+from moorage.components.github_runners.scale_set.credential import APP_KEYS, TOKEN_KEY
+from moorage.components.volume_hazards import claim_changes
+from moorage.diagnostics import error, warning
+from moorage.errors import AccessDenied
+from moorage.objects import Query, Ref, dig, matching
+
+CLAIMS = Query("v1", "PersistentVolumeClaim")
+
+
+def caches(scene: Scene) -> Iterator[Finding]:
+    for claim in matching(scene.live, [CLAIMS]) if not scene.destroying else ():
+        ref = Ref.of(claim)
+        after = scene.after(Query("v1", ref.kind, name=ref.name))
+        if not scene.cluster.find(Query("v1", ref.kind, ref.namespace, ref.name)):
+            continue  # only remembered: its data is gone already
+        if after is None:
+            yield Hazard(
+                "delete-cache",
+                f"the volume {ref.name} would be deleted, with all that it caches",
+                subject=ref,
+            )
+            continue
+        # A claim that names no class got the default one, and keeps it.
+        wanted = {"storageClassName": claim["spec"].get("storageClassName")} | after["spec"]
+        yield from claim_changes(
+            f"the volume {ref.name}", claim["spec"], wanted, [claim], scene.cluster
+        )
+        if claim["spec"]["accessModes"] != wanted["accessModes"]:
+            yield Hazard(
+                "change-access-modes",
+                f"the access modes of the volume {ref.name} are fixed once it exists",
+                "Give the volume a new name to start an empty one",
+                overridable=False,
+            )
+
+
+def registration(scene: Scene) -> Iterator[Finding]:
+    before, after = scene.before(RUNNER_SET.query()), scene.after(RUNNER_SET.query())
+    if not before or not after:
+        return
+    old, new = (
+        dig(obj, "spec", "runnerScaleSetName", default=obj["metadata"]["name"])
+        for obj in (before, after)
+    )
+    if old != new:
+        yield Hazard(
+            "rename-scale-set",
+            f"the scale set {old} would be replaced by {new}, and workflows with `runs-on: {old}` "
+            "would find no runners",
+            "Add a second manifest, move the workflows to it, then destroy this one",
+        )
+    elif before["spec"]["githubConfigUrl"] != after["spec"]["githubConfigUrl"]:
+        yield Hazard(
+            "move-scale-set",
+            f"the scale set would be removed from {before['spec']['githubConfigUrl']}, whose "
+            "workflows would find no runners",
+            "If the credential changes too, destroy first: only the old one can unregister the set",
+        )
+    elif before["spec"].get("runnerScaleSetLabels") != after["spec"].get("runnerScaleSetLabels"):
+        yield warning(
+            "spec.scaleSetLabels",
+            "GitHub takes labels only when a set is registered",
+            "Destroy the set and apply it again",
+        )
+
+
+def credential_keys(secret: Ref, scene: Scene) -> Iterator[Finding]:
+    """For the user's Secret, which may hold either kind of credential."""
+    try:
+        found = scene.cluster.find(Query("v1", "Secret", secret.namespace, secret.name))
+    except AccessDenied:
+        return  # preflight says that it went unchecked
+    keys = set(dig(found, 0, "data", default={}))
+    if found and not scene.destroying and TOKEN_KEY not in keys and not keys >= set(APP_KEYS):
+        report = warning if scene.sandbox else error
+        yield report(
+            "spec.github.existingSecretName",
+            f"{secret} holds neither {TOKEN_KEY} nor all of {', '.join(APP_KEYS)}",
+        )

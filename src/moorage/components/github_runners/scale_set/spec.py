@@ -1,0 +1,306 @@
+"""The model of KubernetesGhaRunnerScaleSet."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from moorage.components.github_runners.arc import CHART_VERSIONS
+from moorage.manifest.fields import (
+    Annotations,
+    ChartVersion,
+    DnsLabel,
+    HelmValues,
+    ImageRepository,
+    ImageTag,
+    KubernetesSpec,
+    Labels,
+    ObjectName,
+    Placement,
+    PullPolicy,
+    Resources,
+    SecretKey,
+    Size,
+    matches,
+    numbered,
+    reads_as_text,
+    unique,
+)
+from moorage.manifest.model import Model
+from moorage.manifest.secret_value import SecretRef, SecretValue
+
+SET_NAME_LIMIT = 45
+
+
+def _without_login(url: str) -> str:
+    if isinstance(url, str) and "@" in url:
+        raise ValueError("must not hold a user name or password")  # and is not quoted back
+    return url.rstrip("/") if isinstance(url, str) else url
+
+
+def _printable(text: str) -> str:
+    if not text or not text.isprintable():
+        raise ValueError("must be one line of printable text")
+    return text
+
+
+ConfigUrl = Annotated[
+    str,
+    BeforeValidator(_without_login),
+    matches(
+        r"https://[-\w.]+(:\d+)?(/[-\w.]+){1,2}",
+        "https://HOST/ORG, https://HOST/ORG/REPO or https://HOST/enterprises/NAME",
+    ),
+]
+HttpUrl = Annotated[
+    str,
+    BeforeValidator(_without_login),
+    matches(r"https?://[-\w.]+(:\d+)?(/[-\w./]*)?", "an http or https URL"),
+]
+SetName = Annotated[
+    str,
+    matches(
+        r"[a-z0-9]([-_a-z0-9]*[a-z0-9])?",
+        "a name of lower-case letters, digits, '-' and '_'",
+        SET_NAME_LIMIT,
+    ),
+    AfterValidator(reads_as_text),
+]
+Line = Annotated[str, Field(max_length=255), AfterValidator(_printable)]
+MountPath = Annotated[Line, matches(r"/.*", "an absolute path")]
+Count = Annotated[int, Field(ge=0, le=999_999)]
+AccessModes = Annotated[
+    list[Literal["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"]],
+    Field(min_length=1),
+]
+
+
+class PatToken(Model):
+    token: SecretValue
+    """A personal access token. A secretRef must name the key github_token."""
+
+
+class GithubApp(Model):
+    app_id: Annotated[str, matches(r"[\w.]+", "an App id or client id")]
+    """The App's id, or its client id."""
+    installation_id: Annotated[str, matches(r"\d+", "a number")]
+    """The id of its installation in the organization or repository."""
+    private_key: SecretValue | None = None
+    """The App's key, in PEM form."""
+    private_key_base64: SecretValue | None = None
+    """The same key in base64, as Planton takes it."""
+
+    @model_validator(mode="after")
+    def _has_one_key(self) -> Self:
+        if (self.private_key is None) == (self.private_key_base64 is None):
+            raise ValueError("needs exactly one of privateKey and privateKeyBase64")
+        return self
+
+
+class ServerCa(Model):
+    config_map_name: ObjectName
+    """A ConfigMap in the namespace."""
+    key: SecretKey = "ca.crt"
+    """The key that holds the certificate, in PEM form."""
+
+
+class ProxyServer(Model):
+    url: HttpUrl
+    """The proxy's address."""
+    credential_secret_name: ObjectName | None = None
+    """A Secret in the namespace with the keys username and password."""
+
+
+class Proxy(Model):
+    http: ProxyServer | None = None
+    """For plain requests."""
+    https: ProxyServer | None = None
+    """For TLS requests, which include all those to GitHub."""
+    no_proxy: list[Line] = Field(default_factory=list)
+    """Hosts and address ranges that are reached directly."""
+
+
+class Github(Model):
+    config_url: ConfigUrl
+    """The organization, repository or enterprise, on github.com or on your own server."""
+    pat_token: PatToken | None = None
+    """Sign in with a token."""
+    github_app: GithubApp | None = None
+    """Sign in as a GitHub App."""
+    existing_secret_name: ObjectName | None = None
+    """Your Secret, with github_token or with the three github_app_ keys."""
+    server_ca: ServerCa | None = None
+    """The authority of an Enterprise Server's certificate, for the listener and the runners."""
+    proxy: Proxy | None = None
+    """How the controller, the listener and the runners reach GitHub."""
+
+    @model_validator(mode="after")
+    def _has_one_credential(self) -> Self:
+        if sum(map(bool, (self.pat_token, self.github_app, self.existing_secret_name))) != 1:
+            raise ValueError("needs exactly one of patToken, githubApp and existingSecretName")
+        return self
+
+
+class Scaling(Model):
+    min_runners: Count = 0
+    """Idle runners that are kept ready."""
+    max_runners: Count = 5
+    """The most runners at once. With 0, running jobs finish and no new one starts."""
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.min_runners > self.max_runners:
+            raise ValueError(
+                f"minRunners {self.min_runners} is above maxRunners {self.max_runners}"
+            )
+        return self
+
+
+class Claim(Model):
+    storage_class: ObjectName | None = None
+    """Defaults to the cluster's default class."""
+    access_modes: AccessModes = ["ReadWriteOnce"]  # noqa: RUF012
+    """With ReadWriteOnce, all pods that use one volume run on one node."""
+
+
+class WorkVolumeClaim(Claim):
+    size: Size = "10Gi"
+    """The size of each runner's own work volume."""
+
+
+class Dind(Model):
+    repository: ImageRepository = "docker"
+    """The daemon's image."""
+    tag: ImageTag = "dind"
+    """Its tag."""
+    resources: Resources = Field(default_factory=Resources)
+    """Builds and containers run in the daemon, so these bound them. None by default."""
+    mtu: Annotated[int, Field(ge=576, le=65535)] | None = None
+    """For Docker's networks. Needed where the pod network's MTU is below 1500."""
+    registry_mirrors: list[HttpUrl] = Field(default_factory=list)
+    """Mirrors of Docker Hub."""
+    extra_args: list[Annotated[Line, matches(r"--.+", "an option of dockerd")]] = Field(
+        default_factory=list
+    )
+    """Further options of dockerd."""
+
+
+class ContainerMode(Model):
+    type: Annotated[
+        Literal["DIND", "KUBERNETES", "KUBERNETES_NO_VOLUME", "DEFAULT"],
+        numbered("DEFAULT", "DIND", "KUBERNETES", "KUBERNETES_NO_VOLUME", "DEFAULT"),
+    ] = "DEFAULT"
+    """How jobs run containers: in a privileged Docker daemon, as pods, or not at all."""
+    work_volume_claim: WorkVolumeClaim = Field(default_factory=WorkVolumeClaim)
+    """For KUBERNETES: the volume that a runner shares with its job's pod."""
+    dind: Dind | None = None
+    """For DIND: tunes the daemon, and gives it the cache volumes. Needs Kubernetes 1.29."""
+
+
+class Image(Model):
+    repository: ImageRepository = "ghcr.io/actions/actions-runner"
+    """An image that holds /home/runner/run.sh."""
+    tag: ImageTag = "latest"
+    """GitHub stops serving a runner version some weeks after the next one."""
+    pull_policy: PullPolicy | None = None
+    """Kubernetes' default is Always for `latest`, else IfNotPresent."""
+
+
+class Variable(Model):
+    name: Annotated[str, matches(r"[-._a-zA-Z][-._\w]*", "a variable name")]
+    """The variable's name."""
+    value: str | None = None
+    """Its text. Helm stores it readably, so use secretRef for a secret."""
+    secret_ref: SecretRef | None = None
+    """The Secret key that holds its text."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.value is not None and self.secret_ref:
+            raise ValueError("takes value or secretRef, not both")
+        return self
+
+
+class VolumeMount(Model):
+    name: DnsLabel
+    """One of persistentVolumes."""
+    mount_path: MountPath
+    """Where it appears in the runner."""
+    read_only: bool = False
+    """Mount it read-only."""
+    sub_path: (
+        Annotated[Line, matches(r"(?!/)(?!(.*/)?\.\.(/|$)).+", "a relative path without '..'")]
+        | None
+    ) = None
+    """Mount only this folder of the volume."""
+
+
+class Runner(Model):
+    image: Image = Field(default_factory=Image)
+    """The runner's image."""
+    resources: Resources = Field(default_factory=Resources)
+    """Defaults: requests 500m and 1Gi, limits 2 and 4Gi."""
+    env: Annotated[list[Variable], unique()] = Field(default_factory=list)
+    """Variables for the runner and its jobs, in this order."""
+    volume_mounts: list[VolumeMount] = Field(default_factory=list)
+    """Further mounts of the persistent volumes."""
+
+
+class PersistentVolume(Claim):
+    name: DnsLabel
+    """The claim is called NAME-name, after the manifest."""
+    size: Size
+    """It can grow, but not shrink."""
+    mount_path: MountPath
+    """Where it appears in every runner."""
+    read_only: bool = False
+    """Mount it read-only."""
+
+
+class ControllerServiceAccount(Model):
+    name: ObjectName | None = None
+    """The controller's service_account_name output."""
+    namespace: DnsLabel | None = None
+    """The controller's namespace."""
+
+
+class RunnerScaleSetSpec(KubernetesSpec):
+    """A set of GitHub Actions runners that scales with the queued jobs."""
+
+    helm_chart_version: ChartVersion = CHART_VERSIONS[0]
+    """Must be of the controller's minor version."""
+    github: Github
+    """Where the runners register, and with what credential."""
+    scaling: Scaling = Field(default_factory=Scaling)
+    """How many runners there are."""
+    runner_group: Line | None = None
+    """The runner group at GitHub. Its default group if left out."""
+    runner_scale_set_name: SetName | None = None
+    """What workflows write after runs-on. Defaults to metadata.name."""
+    scale_set_labels: Annotated[list[Line], unique(str.lower)] = Field(default_factory=list)
+    """Further runs-on labels. Needs chart 0.14, and GitHub takes them only at registration."""
+    container_mode: ContainerMode = Field(default_factory=ContainerMode)
+    """How jobs run containers."""
+    runner: Runner = Field(default_factory=Runner)
+    """The runner's container."""
+    persistent_volumes: Annotated[list[PersistentVolume], unique()] = Field(default_factory=list)
+    """Caches that all runners share."""
+    controller_service_account: ControllerServiceAccount = Field(
+        default_factory=ControllerServiceAccount
+    )
+    """Found in the run's controller manifest, or in the cluster, if left out."""
+    service_account_name: ObjectName | None = None
+    """Your account for the runners, such as one with a cloud identity."""
+    placement: Placement = Field(default_factory=Placement)
+    """Which nodes the runners run on."""
+    image_pull_secrets: list[ObjectName] = Field(default_factory=list)
+    """Secrets in the namespace that open the runner image's registry."""
+    labels: Labels = Field(default_factory=dict)
+    """For the chart's objects. The controller copies them to the runner and listener pods."""
+    annotations: Annotations = Field(default_factory=dict)
+    """For the chart's objects. They do not reach pods."""
+    pod_annotations: Annotations = Field(default_factory=dict)
+    """For the runner pods, such as an autoscaler's do-not-evict switch."""
+    helm_values: HelmValues = Field(default_factory=dict)
+    """Chart values, merged last. Helm stores them readably, so put no secret here."""
