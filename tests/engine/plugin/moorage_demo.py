@@ -1,0 +1,92 @@
+"""A kind from outside the package, on a small chart, that uses all that the engine offers."""
+
+from pydantic import Field
+
+from moorage.blueprint import Blueprint, Chart, Hazard, KubeObject, Replaceable
+from moorage.components import common, secret_fields
+from moorage.components.component import Component
+from moorage.manifest.fields import HelmValues, KubernetesSpec
+from moorage.manifest.secret_value import SecretValue
+from moorage.objects import Query, compact
+
+SETTINGS = Query("v1", "ConfigMap", labels={"role": "settings"})
+
+
+class DemoSpec(KubernetesSpec):
+    version: str = "1.0.0"
+    shards: int = 2
+    message: str = "hello"
+    with_extra: bool = False
+    with_release: bool = True
+    with_volume: bool = True
+    class_tier: str | None = None
+    password: SecretValue | None = None
+    helm_values: HelmValues = Field(default_factory=dict)
+
+
+def fewer_shards(scene):
+    before, after = scene.before(SETTINGS), scene.after(SETTINGS)
+    if before and after and int(after["data"]["shards"]) < int(before["data"]["shards"]):
+        yield Hazard("remove-shards", "rows would be lost")
+
+
+def build(manifest, facts):
+    spec, name = manifest.spec, manifest.name
+    password = secret_fields.bind(
+        manifest, spec.password, "spec.password", f"{name}-password", "password", keep=True
+    )
+
+    def config_map(role, data):
+        return common.kube_object(
+            "v1",
+            "ConfigMap",
+            common.metadata(manifest, f"{name}-{role}", extra_labels={"role": role}),
+            data=data,
+        )
+
+    claim = common.kube_object(
+        "v1",
+        "PersistentVolumeClaim",
+        common.metadata(manifest, f"{name}-data"),
+        spec=common.claim_spec("1Gi", None),
+    )
+    storage_class = common.kube_object(
+        "storage.k8s.io/v1",
+        "StorageClass",
+        common.metadata(manifest, manifest.namespace, namespace=""),
+        provisioner="example.com/none",
+        parameters={"tier": spec.class_tier},
+    )
+    values = {
+        "message": spec.message,
+        "extra": spec.with_extra,
+        "podAnnotations": secret_fields.revision_annotation(password),
+    }
+    chart = Chart("demo", spec.version, "https://charts.invalid")
+    return Blueprint(
+        identity=common.identity(manifest),
+        namespaces=common.namespaces(manifest),
+        stages=common.stages(
+            base=[
+                password.managed,
+                config_map("settings", {"shards": str(spec.shards)}),
+                KubeObject(claim.body, keep=True) if spec.with_volume else None,
+                storage_class if spec.class_tier else None,
+            ],
+            app=[
+                common.release(manifest, chart, values, spec.helm_values, "spec.version")
+                if spec.with_release
+                else None
+            ],
+            extra=[config_map("extra", {"message": spec.message}) if spec.with_extra else None],
+        ),
+        outputs=compact({"namespace": manifest.namespace, "message": spec.message}),
+        needs=tuple(filter(None, [password.needed])),
+        data_holders=(Query("v1", "PersistentVolumeClaim"),),
+        remembered=(SETTINGS,),
+        replaceable=(Replaceable(Query("storage.k8s.io/v1", "StorageClass"), ("parameters",)),),
+        rules=(fewer_shards,),
+    )
+
+
+component = Component(kind="Demo", spec=DemoSpec, build=build, starter="", usual_name="demo")

@@ -1,0 +1,83 @@
+"""Passwords reach their Secret, and a new one restarts its readers."""
+
+import base64
+import hashlib
+
+from moorage.objects import dig
+from tests.engine.demo import demo, written
+
+
+def revision(cluster, namespace):
+    template = dig(cluster.get("Deployment", "app", namespace), "spec", "template")
+    return template["metadata"]["annotations"]["moorage.dev/secret-revision"]
+
+
+def test_rotate_replaces_the_password_and_rolls_the_pods(cluster, apply, namespace):
+    apply(demo(namespace)).expect(0)
+    old, old_revision = (
+        cluster.secret("app-password", namespace, "password"),
+        revision(cluster, namespace),
+    )
+    shown = cluster.run("rotate", "--yes", "--no-wait", demo(namespace)).expect(0)
+    new = cluster.secret("app-password", namespace, "password")
+    assert new != old
+    assert revision(cluster, namespace) != old_revision
+    assert "data.password: (hidden) -> (hidden, new)" in shown.out
+    assert not any(
+        form in shown.text
+        for text in (old, new)
+        for form in (text, base64.b64encode(text.encode()).decode())
+    )
+    cluster.run("plan", "--detailed-exitcode", demo(namespace)).expect(0)
+
+
+def test_a_changed_referenced_secret_rolls_the_pods(cluster, apply, namespace):
+    cluster.put_namespace(namespace)
+    cluster.put_secret("theirs", namespace, {"pw": "first-password"})
+    document = demo(namespace, password={"secretRef": {"name": "theirs", "key": "pw"}})
+    apply(document).expect(0)
+    before = revision(cluster, namespace)
+    assert cluster.get("Secret", "app-password", namespace) is None
+    cluster.put_secret("theirs", namespace, {"pw": "second-password"})
+    apply(document).expect(0)
+    assert revision(cluster, namespace) != before
+
+
+def test_a_revision_is_not_a_plain_hash_of_its_password(cluster, apply, namespace):
+    places = (namespace, f"{namespace}-b")
+    apply(*(demo(place, password={"value": "same-password"}) for place in places)).expect(0)
+    assert len({revision(cluster, place) for place in places}) == 2
+    assert revision(cluster, namespace)[1:] not in hashlib.sha256(b"same-password").hexdigest()
+
+
+def test_a_file_is_read_beside_its_manifest_without_its_line_break(
+    cluster, apply, namespace, tmp_path
+):
+    (tmp_path / "password.txt").write_text("pä$$ 'word\"\r\n")
+    apply(
+        written(tmp_path, demo(namespace, withRelease=False, password={"file": "password.txt"}))
+    ).expect(0)
+    assert cluster.secret("app-password", namespace, "password") == "pä$$ 'word\""
+
+
+def test_an_unset_variable_stops_apply_but_not_plan(cluster, apply, namespace, monkeypatch):
+    document = demo(namespace, password={"env": "DEMO_PASSWORD"})
+    monkeypatch.setenv("DEMO_PASSWORD", "from-the-environment")
+    apply(document).expect(0)
+    assert cluster.secret("app-password", namespace, "password") == "from-the-environment"
+    monkeypatch.delenv("DEMO_PASSWORD")
+    planned = cluster.run("plan", "--detailed-exitcode", document).expect(0)
+    assert (
+        "spec.password: went unchecked: the environment variable DEMO_PASSWORD is not set"
+        in planned.err
+    )
+    assert "DEMO_PASSWORD is not set" in apply(document).expect(1).err
+
+
+def test_the_generated_secret_stays_when_the_user_refers_to_it_instead(cluster, apply, namespace):
+    apply(demo(namespace)).expect(0)
+    password = cluster.secret("app-password", namespace, "password")
+    apply(
+        demo(namespace, password={"secretRef": {"name": "app-password", "key": "password"}})
+    ).expect(0)
+    assert cluster.secret("app-password", namespace, "password") == password
