@@ -1,0 +1,30 @@
+# Your PostgreSQL, with the HTTP API and the web UI behind Istio and cert-manager.
+apiVersion: moorage/v1
+kind: KubernetesTemporal
+metadata:
+  name: orders
+spec:
+  namespace: orders
+  createNamespace: true
+  version: 1.6.0
+  database:
+    backend: postgresql
+    externalDatabase:
+      host: orders-db.example.com
+      username: temporal
+      password:
+        secretRef: {name: orders-database, key: password}
+      tls:
+        enabled: true
+  temporalNamespaces:
+    - name: orders
+      retention: 30d
+  ingress: # moorage warns about these until `authorization` is set
+    frontend:
+      enabled: true
+      grpcHostname: orders-grpc.example.com
+      httpHostname: orders-api.example.com
+      sourceRanges: [10.0.0.0/8]
+    webUi:
+      enabled: true
+      hostname: orders-ui.example.com

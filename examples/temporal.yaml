@@ -1,0 +1,15 @@
+# The lightest way to try Temporal: one PostgreSQL pod, and a namespace for workers.
+apiVersion: moorage/v1
+kind: KubernetesTemporal
+metadata:
+  name: temporal
+spec:
+  namespace: temporal
+  createNamespace: true
+  version: 1.6.0
+  database:
+    backend: postgresql
+    embedded:
+      enabled: true
+  temporalNamespaces:
+    - name: default

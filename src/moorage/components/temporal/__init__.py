@@ -1,0 +1,49 @@
+"""KubernetesTemporal."""
+
+from moorage.components.component import Component
+from moorage.components.temporal.build import build
+from moorage.components.temporal.checks import check
+from moorage.components.temporal.planton import from_planton
+from moorage.components.temporal.spec import TemporalSpec
+from moorage.components.temporal.versions import DEFAULT_VERSION
+
+STARTER = f"""\
+# The embedded PostgreSQL is one pod with no backups, and needs a default
+# storage class. For production, use externalDatabase in its place.
+apiVersion: moorage/v1
+kind: KubernetesTemporal
+metadata:
+  name: {{name}}
+spec:
+  namespace: {{name}}
+  createNamespace: true
+  version: {DEFAULT_VERSION} # of the chart; upgrade one server minor at a time
+  numHistoryShards: 512 # fixed for the life of the database
+  database:
+    backend: postgresql
+    embedded:
+      enabled: true
+    # externalDatabase:
+    #   host: postgres.example.com
+    #   username: temporal
+    #   password:
+    #     secretRef:
+    #       name: temporal-database
+    #       key: password
+  temporalNamespaces:
+    - name: default
+      retention: 7d
+"""
+
+component = Component(
+    kind="KubernetesTemporal",
+    spec=TemporalSpec,
+    build=build,
+    check=check,
+    from_planton=from_planton,
+    former_kinds=("TemporalKubernetes",),
+    starter=STARTER,
+    usual_name="temporal",
+)
+
+__all__ = ["TemporalSpec", "component"]

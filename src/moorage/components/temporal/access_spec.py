@@ -1,0 +1,124 @@
+"""The part of the model that says who reaches Temporal, and how."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from pydantic import Field
+
+from moorage.components.temporal.text import Url, Word
+from moorage.manifest.fields import (
+    Annotations,
+    Cidr,
+    DnsLabel,
+    Hostname,
+    ObjectName,
+    matches,
+)
+from moorage.manifest.model import Model
+from moorage.manifest.secret_value import SecretValue
+
+Address = Annotated[str, matches(r"[-a-z0-9.:]*", "a host name or an IP address")]
+
+
+class FrontendIngress(Model):
+    enabled: bool = False
+    """Expose gRPC on port 7233 through a LoadBalancer Service."""
+    grpc_hostname: Hostname | None = None
+    """The name that external-dns publishes for the balancer."""
+    http_hostname: Hostname | None = None
+    """Also expose the HTTP API at this name, through a Gateway."""
+    annotations: Annotations = Field(default_factory=dict)
+    """For the Service, such as your cloud's switch for an internal balancer."""
+    source_ranges: list[Cidr] = Field(default_factory=list)
+    """The only client addresses that the balancer admits."""
+
+
+class WebUiIngress(Model):
+    enabled: bool = False
+    """Expose the web UI over HTTPS, through a Gateway."""
+    hostname: Hostname | None = None
+    """The name at which it is served."""
+
+
+class ExistingGateway(Model):
+    name: ObjectName
+    """A Gateway in gateway.namespace that admits routes from this namespace."""
+    https_listener: ObjectName = "https"
+    """Its listener that terminates TLS for the host names."""
+    http_listener: ObjectName | None = None
+    """Its plain listener. When given, it gets a redirect to HTTPS."""
+
+
+class Gateway(Model):
+    class_name: ObjectName = "istio"
+    """The GatewayClass."""
+    namespace: DnsLabel = "istio-ingress"
+    """Where the Gateways and their certificates live."""
+    address: Address | None = None
+    """The address to ask for, or "" for none. Defaults to Istio's gateway in istio-ingress."""
+    issuer: ObjectName | None = None
+    """The cert-manager ClusterIssuer. Defaults to the host name without its first label."""
+    existing: ExistingGateway | None = None
+    """Attach the routes to this Gateway, and make neither Gateways nor certificates."""
+
+
+class Ingress(Model):
+    frontend: FrontendIngress = Field(default_factory=FrontendIngress)
+    """The API that workers and clients use."""
+    web_ui: WebUiIngress = Field(default_factory=WebUiIngress)
+    """The web UI."""
+    gateway: Gateway = Field(default_factory=Gateway)
+    """How the HTTP API and the web UI are served."""
+
+
+class InternodeTls(Model):
+    secret_name: ObjectName
+    """A Secret with tls.crt, tls.key and ca.crt, valid for both server and client use."""
+    server_name: Hostname
+    """A DNS name in that certificate."""
+
+
+class FrontendTls(Model):
+    secret_name: ObjectName
+    """A Secret with tls.crt and tls.key and, unless publiclyTrusted, ca.crt."""
+    server_name: Hostname
+    """A DNS name in that certificate."""
+    publicly_trusted: bool = False
+    """A public authority signed the certificate, so the Secret needs no ca.crt."""
+    client_secret_name: ObjectName | None = None
+    """Demand client certificates signed by this Secret's ca.crt. The UI shows its tls.crt."""
+
+
+class Tls(Model):
+    internode: InternodeTls | None = None
+    """Mutual TLS between Temporal's services."""
+    frontend: FrontendTls | None = None
+    """TLS between clients and the frontend."""
+
+
+class Jwt(Model):
+    key_source_uris: Annotated[list[Url], Field(min_length=1)]
+    """Where the provider publishes its signing keys (JWKS)."""
+    permissions_claim: Word = "permissions"
+    """The claim that lists entries such as `orders:write` or `temporal-system:admin`."""
+
+
+class UiLogin(Model):
+    provider_url: Url
+    """The OpenID Connect issuer."""
+    client_id: Word
+    """The client registered for the UI."""
+    client_secret: SecretValue
+    """That client's secret. A change restarts the UI."""
+    scopes: Annotated[list[Word], Field(min_length=1)] = ["openid", "profile", "email"]  # noqa: RUF012
+    """The scopes to ask for."""
+    callback_url: Url | None = None
+    """Defaults to /auth/sso/callback at ingress.webUi.hostname, or at localhost:8080."""
+
+
+class Authorization(Model):
+    jwt: Jwt | None = None
+    """Admit only API calls that carry a token with the right permissions."""
+    ui_login: UiLogin | None = None
+    """Make people log in to the web UI."""

@@ -1,0 +1,110 @@
+"""Puts the blueprint together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.blueprint import Blueprint, Chart, Facts, Need, Output
+from moorage.components import common
+from moorage.components.secret_fields import BoundSecret
+from moorage.components.temporal import (
+    embedded,
+    hazards,
+    health,
+    ingress,
+    layout,
+    monitoring,
+    registration,
+    security,
+    store_hazards,
+    versions,
+)
+from moorage.components.temporal.layout import GRPC_PORT, UI_PORT, Temporal
+from moorage.components.temporal.stores import embedded_kinds, stores_of
+from moorage.components.temporal.values import chart_values
+from moorage.objects import Query
+
+
+def build(manifest: Temporal, facts: Facts) -> Blueprint:
+    spec, stores = manifest.spec, stores_of(manifest)
+    by_kind = {store.kind: store for store in (stores.visibility, stores.default)}
+    kinds, is_monitored = embedded_kinds(spec), layout.has_monitoring_stack(spec)
+    others = (
+        security.ui_secret(manifest),
+        monitoring.grafana_password(manifest) if is_monitored else None,
+    )
+    secrets = [*stores.secrets(), *filter(None, others)]
+    chart = Chart("temporal", spec.version, versions.REPOSITORY)
+    values = chart_values(manifest, stores)
+    rules = [*hazards.RULES, *store_hazards.RULES]
+    if spec.database.disable_auto_schema_setup:
+        rules.append(hazards.unmigrated_schema)
+    return Blueprint(
+        identity=common.identity(manifest),
+        namespaces=common.namespaces(manifest),
+        stages=common.stages(
+            secrets=[secret.managed for secret in secrets],
+            stores=[obj for kind in kinds for obj in embedded.objects(manifest, by_kind[kind])],
+            temporal=[common.release(manifest, chart, values, spec.helm_values, "spec.version")],
+            temporal_namespaces=[registration.job(manifest, stores.default)],
+            monitoring=monitoring.resources(manifest) if is_monitored else [],
+            ingress=ingress.objects(manifest),
+        ),
+        outputs=_outputs(manifest) | (monitoring.outputs(manifest) if is_monitored else {}),
+        needs=tuple(_needs(manifest, secrets)),
+        data_holders=(embedded.STATEFUL_SETS,),
+        remembered=_remembered(manifest),
+        volumes=tuple(embedded.claims(manifest, kind) for kind in kinds),
+        replaceable=(embedded.REPLACEABLE,),
+        rules=tuple(rules),
+        health=health.RULES,
+    )
+
+
+def _remembered(manifest: Temporal) -> tuple[Query, ...]:
+    """The server's config, whose name varies with the chart, and its image."""
+    history = layout.selector(manifest, "history")
+    release = {key: history[key] for key in (layout.NAME, layout.INSTANCE)}
+    return Query("v1", "ConfigMap", labels=release), Query("apps/v1", "Deployment", labels=history)
+
+
+def _needs(manifest: Temporal, secrets: list[BoundSecret]) -> Iterator[Need]:
+    spec = manifest.spec
+    yield from (secret.needed for secret in secrets if secret.needed)
+    yield from security.needs(manifest)
+    yield from ingress.needs(manifest)
+    yield from common.needed_pull_secrets(manifest, spec.image_pull_secrets)
+    for path, settings in (embedded.settings_of(manifest, kind) for kind in embedded_kinds(spec)):
+        yield from common.needed_storage_class(settings.storage_class, f"{path}.storageClass")
+    if layout.has_monitoring_stack(spec):
+        path = "spec.monitoringStack.storageClass"
+        yield from common.needed_storage_class(spec.monitoring_stack.storage_class, path)
+    if spec.monitors.enabled:
+        yield common.SERVICE_MONITOR
+
+
+def _outputs(manifest: Temporal) -> dict[str, Output]:
+    spec = manifest.spec
+    frontend, web = (layout.chart_object(manifest, name) for name in ("frontend", "web"))
+    outputs: dict[str, Output] = {
+        "namespace": manifest.namespace,
+        "frontend_service_name": frontend,
+        "frontend_service": frontend,
+        "frontend_endpoint": f"{common.service_host(manifest, frontend)}:{GRPC_PORT}",
+        "port_forward_frontend_command": common.port_forward_command(manifest, frontend, GRPC_PORT),
+    }
+    if not spec.disable_web_ui:
+        endpoint = f"{common.service_host(manifest, web)}:{UI_PORT}"
+        outputs |= {
+            "ui_service_name": web,
+            "ui_service": web,
+            "web_ui_endpoint": endpoint,
+            "ui_endpoint": endpoint,
+            "port_forward_ui_command": common.port_forward_command(manifest, web, UI_PORT),
+        }
+    if spec.ingress.frontend.enabled and spec.ingress.frontend.grpc_hostname:
+        outputs["external_frontend_hostname"] = spec.ingress.frontend.grpc_hostname
+    for site in ingress.sites(spec):
+        key = "external_ui_hostname" if site.component == "web" else "external_http_hostname"
+        outputs[key] = site.hostname
+    return outputs

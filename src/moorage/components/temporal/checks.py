@@ -1,0 +1,76 @@
+"""Rules that span several fields."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.components import common, exposure
+from moorage.components.temporal import (
+    access_checks,
+    chart_lines,
+    dynamic_config,
+    layout,
+    store_checks,
+    versions,
+)
+from moorage.components.temporal.layout import Temporal
+from moorage.components.temporal.stores import embedded_kinds
+from moorage.components.temporal.text import is_misread, misread
+from moorage.diagnostics import Notice, error
+from moorage.manifest.envelope import HELM_NAME_LIMIT
+
+_NAME_LIMIT = 45
+# Its pods get a label of this name and eleven more characters.
+_STATEFUL_SET_NAME_LIMIT = 52
+
+
+def check(manifest: Temporal) -> Iterator[Notice]:
+    spec = manifest.spec
+    yield from versions.check_version(spec.version)
+    yield from chart_lines.check(spec)
+    yield from common.check_chart_overrides(manifest, spec.helm_values)
+    yield from common.check_monitors(manifest, "spec.monitors", spec.monitors)
+    yield from _name(manifest)
+    yield from store_checks.check(manifest)
+    yield from access_checks.check(manifest)
+    yield from dynamic_config.check(spec.dynamic_config)
+    yield from _without_effect(manifest)
+    for section in ("labels", "annotations"):
+        for key in filter(is_misread, getattr(manifest.metadata, section)):
+            yield error(f'metadata.{section}["{key}"]', misread(key), "Choose another key")
+    for index, one in enumerate(spec.temporal_namespaces):
+        if one.name == "temporal-system":
+            yield error(f"spec.temporalNamespaces[{index}].name", "is Temporal's own namespace")
+
+
+def _name(manifest: Temporal) -> Iterator[Notice]:
+    limits = {"the Services": _NAME_LIMIT}
+    for kind in embedded_kinds(manifest.spec):
+        limits[f"the {kind} pods"] = _STATEFUL_SET_NAME_LIMIT - len(f"-{kind}")
+    if layout.has_monitoring_stack(manifest.spec):
+        limits["the Prometheus release"] = HELM_NAME_LIMIT - len("-prometheus")
+    what, limit = min(limits.items(), key=lambda item: item[1])
+    if len(manifest.name) > limit:
+        yield error(
+            "metadata.name", f"is too long to name {what}", f"Keep it to {limit} characters"
+        )
+    else:
+        yield from exposure.check_service_name(f"{manifest.name}-frontend")
+
+
+def _without_effect(manifest: Temporal) -> Iterator[Notice]:
+    spec = manifest.spec
+    if spec.disable_web_ui:
+        ui = ("spec.services.webUi", "spec.ingress.webUi", "spec.authorization.uiLogin")
+        yield from common.unused(manifest, "while disableWebUi is true", *ui)
+    if not layout.has_monitoring_stack(spec):
+        yield from common.unused(manifest, "without enableMonitoringStack", "spec.monitoringStack")
+    if spec.spread.mode == "none":
+        yield from common.unused(manifest, "while spread.mode is none", "spec.spread.topologyKey")
+    services = spec.services
+    servers = (services.frontend, services.history, services.matching, services.worker)
+    budget = "spec.disruptionBudgets.maxUnavailable"
+    if not spec.disruption_budgets.enabled:
+        yield from common.unused(manifest, "while disruptionBudgets.enabled is false", budget)
+    elif all(server.replicas == 1 for server in servers):
+        yield from common.unused(manifest, "while every server has one replica", budget)

@@ -1,0 +1,197 @@
+"""The stores that run inside the installation: StatefulSets on the official images."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from moorage.blueprint import KubeObject, Replaceable
+from moorage.components import common
+from moorage.components.temporal import layout
+from moorage.components.temporal.layout import INSTANCE, NAME, Temporal
+from moorage.components.temporal.store_spec import EmbeddedStore
+from moorage.components.temporal.stores import PORTS, Store, embedded_name
+from moorage.objects import Json, Query, compact
+from moorage.units import quantity
+
+_GOSSIP_PORT = 7000
+_VOLUME_NOTE = "moorage-volume"
+STATEFUL_SETS = Query("apps/v1", "StatefulSet")
+# A claim template cannot be edited. Its claims outlive the StatefulSet, and the next finds them.
+REPLACEABLE = Replaceable(STATEFUL_SETS, (f"metadata.annotations.{_VOLUME_NOTE}",))
+
+_JAVA_RESOURCES = {"requests": {"cpu": "500m", "memory": "2Gi"}, "limits": {"memory": "2Gi"}}
+_SMALL_RESOURCES = {"requests": {"cpu": "100m", "memory": "512Mi"}, "limits": {"memory": "2Gi"}}
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    tag: str
+    user: int
+    data_folder: str
+    resources: Json
+
+
+IMAGES = {
+    "cassandra": Image("cassandra", "4.0", 999, "/var/lib/cassandra", _JAVA_RESOURCES),
+    "postgresql": Image("postgres", "16", 999, "/var/lib/postgresql/data", _SMALL_RESOURCES),
+    "elasticsearch": Image(
+        "elasticsearch", "7.17.27", 1000, "/usr/share/elasticsearch/data", _JAVA_RESOURCES
+    ),
+}
+
+
+def settings_of(manifest: Temporal, kind: str) -> tuple[str, EmbeddedStore]:
+    """The manifest's block for this store, and its path."""
+    if kind == "elasticsearch":
+        return "spec.embeddedElasticsearch", manifest.spec.embedded_elasticsearch
+    return "spec.database.embedded", manifest.spec.database.embedded
+
+
+def _labels(manifest: Temporal, kind: str) -> dict[str, str]:
+    # The third label keeps someone else's release of the same name out of our selectors.
+    return {NAME: kind, INSTANCE: manifest.name, "moorage.dev/temporal-store": kind}
+
+
+def claims(manifest: Temporal, kind: str) -> Query:
+    return Query("v1", "PersistentVolumeClaim", manifest.namespace, labels=_labels(manifest, kind))
+
+
+def objects(manifest: Temporal, store: Store) -> list[KubeObject]:
+    labels = _labels(manifest, store.kind)
+    meta = common.metadata(manifest, embedded_name(manifest, store.kind), extra_labels=labels)
+    replicas = manifest.spec.cassandra_replicas if store.kind == "cassandra" else 1
+    service = {
+        "clusterIP": "None",
+        "selector": labels,
+        "ports": [{"name": "tcp-client", "port": store.port, "protocol": "TCP"}],
+        # Cassandra's nodes look their seed up before it is ready.
+        "publishNotReadyAddresses": store.kind == "cassandra" or None,
+    }
+    own_pods = {"podSelector": {"matchLabels": {INSTANCE: manifest.name}}}
+    policy = {
+        "podSelector": {"matchLabels": labels},
+        "policyTypes": ["Ingress"],
+        "ingress": [{"from": [own_pods]}],
+    }
+    made = [
+        common.kube_object("v1", "Service", meta, spec=compact(service)),
+        common.kube_object("networking.k8s.io/v1", "NetworkPolicy", meta, spec=policy),
+        _stateful_set(manifest, store, replicas),
+    ]
+    if replicas > 1 and manifest.spec.disruption_budgets.enabled:
+        budget = {"maxUnavailable": 1, "selector": {"matchLabels": labels}}
+        made.append(common.kube_object("policy/v1", "PodDisruptionBudget", meta, spec=budget))
+    return made
+
+
+def _stateful_set(manifest: Temporal, store: Store, replicas: int) -> KubeObject:
+    name, labels = embedded_name(manifest, store.kind), _labels(manifest, store.kind)
+    _, settings = settings_of(manifest, store.kind)
+    user = IMAGES[store.kind].user
+    pod = {
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,  # the images take variables such as CASSANDRA_* for settings
+        "terminationGracePeriodSeconds": 180,
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": user,
+            "runAsGroup": user,
+            "fsGroup": user,
+            "fsGroupChangePolicy": "OnRootMismatch",
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [_container(manifest, store, settings)],
+        **layout.scheduling(manifest),
+        **(layout.spread(manifest.spec, labels) if store.kind == "cassandra" else {}),
+    }
+    claim = common.claim_spec(settings.disk_size, settings.storage_class)
+    volume = {_VOLUME_NOTE: f"{settings.disk_size} {settings.storage_class or ''}".strip()}
+    return common.kube_object(
+        "apps/v1",
+        "StatefulSet",
+        common.metadata(manifest, name, extra_labels=labels, annotations=volume),
+        spec={
+            "serviceName": name,
+            "replicas": replicas,
+            # Cassandra's nodes must join one by one. A lone pod needs no order, and in order a
+            # pod that never became ready would not be replaced by the next apply.
+            "podManagementPolicy": "OrderedReady" if store.kind == "cassandra" else "Parallel",
+            "selector": {"matchLabels": labels},
+            # Without metadata.labels, so that a new label restarts no database.
+            "template": {"metadata": {"labels": labels}, "spec": pod},
+            "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim}],
+        },
+    )
+
+
+def _container(manifest: Temporal, store: Store, settings: EmbeddedStore) -> Json:
+    image = IMAGES[store.kind]
+    resources = settings.resources.over(image.resources)
+    heap_mib = int(quantity(resources["limits"]["memory"]) / 2**21)
+    if store.kind == "cassandra":
+        own, alive = _cassandra(manifest, heap_mib), {"tcpSocket": {"port": _GOSSIP_PORT}}
+    elif store.kind == "elasticsearch":
+        own, alive = _elasticsearch(heap_mib), {"tcpSocket": {"port": store.port}}
+    else:
+        own, alive = _postgresql(store), {"tcpSocket": {"port": store.port}}
+    repository = layout.image(manifest, f"library/{image.name}").removeprefix("library/")
+    return {
+        "name": store.kind,
+        "image": f"{repository}:{settings.version or image.tag}",
+        "ports": [{"name": "client", "containerPort": store.port, "protocol": "TCP"}],
+        "resources": resources,
+        "volumeMounts": [{"name": "data", "mountPath": image.data_folder}],
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        # Recovery after a crash may take long, and killing it only starts it over.
+        "startupProbe": alive | {"periodSeconds": 5, "failureThreshold": 720},
+        "livenessProbe": alive | {"periodSeconds": 30, "timeoutSeconds": 5, "failureThreshold": 6},
+        **own,
+    }
+
+
+def _cassandra(manifest: Temporal, heap_mib: int) -> Json:
+    name = embedded_name(manifest, "cassandra")
+    variables = {
+        "CASSANDRA_CLUSTER_NAME": name,
+        # One seed only: a seed joins without fetching the rows that it takes over.
+        "CASSANDRA_SEEDS": f"{name}-0.{common.service_host(manifest, name)}",
+        "MAX_HEAP_SIZE": f"{heap_mib}M",
+        "HEAP_NEWSIZE": f"{heap_mib // 4}M",
+    }
+    return {
+        "env": layout.environment(variables),
+        # The client port opens only once the node has joined the ring.
+        "readinessProbe": {"tcpSocket": {"port": PORTS["cassandra"]}, "timeoutSeconds": 5},
+        "lifecycle": {"preStop": {"exec": {"command": ["nodetool", "drain"]}}},
+    }
+
+
+def _elasticsearch(heap_mib: int) -> Json:
+    variables = {
+        "discovery.type": "single-node",
+        "node.store.allow_mmap": "false",  # else the node's kernel needs a privileged setting
+        "xpack.security.enabled": "false",
+        "ES_JAVA_OPTS": f"-Xms{heap_mib}m -Xmx{heap_mib}m",
+    }
+    health = {"path": "/_cluster/health?wait_for_status=yellow&timeout=1s", "port": "client"}
+    return {
+        "env": layout.environment(variables),
+        "readinessProbe": {"httpGet": health, "timeoutSeconds": 5},
+    }
+
+
+def _postgresql(store: Store) -> Json:
+    variables = {
+        "POSTGRES_USER": store.user,
+        "POSTGRES_DB": "postgres",
+        "PGDATA": f"{IMAGES['postgresql'].data_folder}/pgdata",  # the root holds lost+found
+    }
+    password = {"name": "POSTGRES_PASSWORD", "valueFrom": {"secretKeyRef": store.password.key_ref}}
+    # Over TCP, because the server that initialises the volume listens on its socket only.
+    ready = ["pg_isready", "--host=127.0.0.1", f"--username={store.user}", "--dbname=postgres"]
+    return {
+        "args": ["-c", "max_connections=300"],  # the usual 100 is below the servers' pools
+        "env": [*layout.environment(variables), password],
+        "readinessProbe": {"exec": {"command": ready}, "timeoutSeconds": 5},
+    }

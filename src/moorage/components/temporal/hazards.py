@@ -1,0 +1,234 @@
+"""The changes that cut Temporal off from its data, judged by the server's config and image."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from moorage.blueprint import Finding, Hazard, Rule, Scene
+from moorage.components.temporal import observed, versions
+from moorage.components.temporal.observed import SeenConfig, SeenStore, minor_of, pod_spec_of
+from moorage.diagnostics import note, warning
+from moorage.errors import AccessDenied
+from moorage.objects import Json, Query, Ref, dig
+
+Minor = tuple[int, ...]
+_PART_OF_TEMPORAL = {"app.kubernetes.io/part-of": "temporal"}
+
+
+def persistence(scene: Scene) -> Iterator[Finding]:
+    sides = [observed.config_maps(objects) for objects in (scene.live, scene.desired)]
+    if not all(sides):
+        return
+    before, after = (observed.config_of(side) for side in sides)
+    if before is None or after is None:
+        yield Hazard(
+            "unreadable-config",
+            f"the stores in {Ref.of(sides[before is not None][0])} cannot be made out, so nothing "
+            "shows that the database and the shard count stay the same",
+            "Compare them yourself in the plan",
+        )
+        return
+    yield from _shards(before, after)
+    yield from _database(scene, before, after)
+    if before.visibility and after.visibility:
+        yield from _visibility(scene, before, after, before.visibility, after.visibility)
+
+
+def _shards(before: SeenConfig, after: SeenConfig) -> Iterator[Finding]:
+    if before.shards != after.shards:
+        yield Hazard(
+            "change-shards",
+            f"history shards would go from {before.shards} to {after.shards}, but a database "
+            "keeps the count that it started with, and the server ignores any other",
+            f"Set spec.numHistoryShards: {before.shards}. Another count needs a new database",
+            overridable=before.default.place != after.default.place,
+        )
+
+
+def _embedded(scene: Scene, store: SeenStore) -> Ref | None:
+    """The StatefulSet of ours that serves this store."""
+    refs = (Ref.of(obj) for obj in (*scene.live, *scene.desired) if obj["kind"] == "StatefulSet")
+    return next((ref for ref in refs if f"{ref.name}.{ref.namespace}" == store.host), None)
+
+
+def _database(scene: Scene, before: SeenConfig, after: SeenConfig) -> Iterator[Finding]:
+    old, new = before.default, after.default
+    holder = _embedded(scene, old)
+    if (old.kind, old.name, holder) != (new.kind, new.name, _embedded(scene, new)):
+        yield Hazard(
+            "change-database",
+            f"the database would go from {old} to {new}. Nothing copies the data, so Temporal "
+            "would start without its workflows",
+            "Keep the database, or restore a copy of it there first",
+            subject=holder,
+        )
+    elif old.address != new.address:
+        yield Hazard(
+            "change-database-host",
+            f"the database would move from {old.address} to {new.address}. If that is another "
+            "database, Temporal starts without its workflows",
+            "Allow it for a failover, a proxy or a restored copy",
+        )
+    elif old.replication_factor and old.replication_factor != new.replication_factor:
+        yield warning(
+            "spec.cassandraReplicas"
+            if holder
+            else "spec.database.externalDatabase.replicationFactor",
+            f"keyspace {old.name} exists, so it does not get replication factor "
+            f"{new.replication_factor} by itself",
+            "Run ALTER KEYSPACE, then `nodetool repair --full` on each node",
+        )
+    if old.has_tls and not new.has_tls:
+        yield warning("spec.database.externalDatabase.tls", "the database connection loses its TLS")
+
+
+def _visibility(
+    scene: Scene, before: SeenConfig, after: SeenConfig, old: SeenStore, new: SeenStore
+) -> Iterator[Finding]:
+    # SQL visibility that follows the database to its new server is that same move.
+    follows = all(
+        (one.kind, one.address) == (config.default.kind, config.default.address)
+        for one, config in ((old, before), (new, after))
+    )
+    if old.name != new.name if follows else old.place != new.place:
+        yield Hazard(
+            "change-visibility",
+            f"the visibility store would go from {old} to {new}. Nothing copies it, so existing "
+            "workflows would drop out of lists and search",
+            "Keep the store, or restore a copy of it there first",
+            subject=_embedded(scene, old) if old.kind == "elasticsearch" else None,
+        )
+
+
+def _server_minors(scene: Scene) -> tuple[Minor, Minor, Minor] | None:
+    """The oldest that still runs, the one installed, and the one wanted."""
+    before, after = map(observed.history_deployment, (scene.live, scene.desired))
+    if before is None or after is None:
+        return None
+    installed = minor_of(pod_spec_of(before))
+    # A step whose pods never came up has changed the Deployment, but was not taken.
+    running: list[Minor] = []
+    with contextlib.suppress(AccessDenied):
+        labels = before["spec"]["selector"]["matchLabels"]
+        pods = scene.cluster.find(Query("v1", "Pod", Ref.of(before).namespace, labels=labels))
+        running = [
+            minor_of(pod["spec"]) for pod in pods if dig(pod, "status", "phase") == "Running"
+        ]
+    return min([installed, *filter(None, running)]), installed, minor_of(pod_spec_of(after))
+
+
+def _shown(minor: Minor) -> str:
+    return ".".join(map(str, minor))
+
+
+def server_version(scene: Scene) -> Iterator[Finding]:
+    if (minors := _server_minors(scene)) is None:
+        return
+    oldest, installed, wanted = minors
+    if not (installed and wanted):
+        yield note("spec.version", "the server's image tag names no version, so it went unchecked")
+    elif wanted < installed:
+        yield Hazard(
+            "downgrade",
+            f"the server would go from {_shown(installed)} down to {_shown(wanted)}, which may not "
+            "read what the newer one stored. Schemas are only migrated forward",
+            "Keep the version, or restore a backup from before the upgrade",
+        )
+    elif wanted > installed and wanted > (oldest[0], oldest[1] + 1):
+        steps = ", then ".join(versions.charts_between(oldest, wanted)) or "each minor between"
+        yield Hazard(
+            "skip-version",
+            f"the server would go from {_shown(oldest)} to {_shown(wanted)}, but Temporal reads "
+            "only the data of the minor version before its own",
+            f"First apply spec.version {steps}, and let each run for ten minutes",
+        )
+
+
+def unmigrated_schema(scene: Scene) -> Iterator[Finding]:
+    """Only for a manifest that leaves the schema to its user."""
+    _, installed, wanted = _server_minors(scene) or ((), (), ())
+    if installed and wanted > installed:
+        yield Hazard(
+            "unmigrated-schema",
+            f"the server would go to {_shown(wanted)} while disableAutoSchemaSetup is on. It "
+            "crashes until the schema is migrated",
+            "Run update-schema of the new admin-tools image on each store first",
+        )
+
+
+def _neighbours(scene: Scene, own: SeenConfig) -> Iterator[SeenConfig]:
+    try:
+        found = scene.staying(Query("v1", "ConfigMap", labels=_PART_OF_TEMPORAL))
+    except AccessDenied:  # rights to one namespace are enough to deploy
+        found = scene.staying(Query("v1", "ConfigMap", own.namespace, labels=_PART_OF_TEMPORAL))
+    for config in dict.fromkeys(map(observed.read_config, observed.config_maps(found))):
+        if config and (config.namespace, config.release) != (own.namespace, own.release):
+            yield config
+
+
+def sharing(scene: Scene) -> Iterator[Finding]:
+    before, after = observed.config_of(scene.live), observed.config_of(scene.desired)
+    if after is None:
+        return
+    for other in _neighbours(scene, after):
+        who = f"the Temporal release {other.namespace}/{other.release}"
+        if other.default.place == after.default.place:
+            loss = (
+                f"{who} uses {after.default} too. Both would run the same workflows, and each "
+                "with its own version and settings"
+            )
+            fix = "Choose another spec.database.databaseName, or destroy that one first"
+            if before and before.default.place == after.default.place:
+                yield warning("spec.database", loss, fix)
+            else:
+                yield Hazard("shared-database", loss, fix)
+        elif (
+            other.visibility
+            and after.visibility
+            and other.visibility.place == after.visibility.place
+        ):
+            yield warning("", f"{who} keeps its visibility data in {after.visibility} too")
+
+
+def names(scene: Scene) -> Iterator[Finding]:
+    before, after = map(observed.history_deployment, (scene.live, scene.desired))
+    if before and after and Ref.of(before) != Ref.of(after):
+        old, new = (Ref.of(obj).name.removesuffix("-history") for obj in (before, after))
+        yield Hazard(
+            "rename-services",
+            f"every server would be replaced, and clients of {old}-frontend would be cut off "
+            f"until they use {new}-frontend",
+            f"Set spec.helmValues.fullnameOverride: {old}",
+        )
+
+
+def _secrets_read_by(workload: Json) -> set[str]:
+    containers = pod_spec_of(workload)["containers"]
+    variables = (variable for one in containers for variable in one.get("env") or ())
+    return {dig(variable, "valueFrom", "secretKeyRef", "name") for variable in variables}
+
+
+def passwords(scene: Scene) -> Iterator[Finding]:
+    """A `secretRef` may name a Secret that the chart, or an earlier manifest, made."""
+    if (after := observed.history_deployment(scene.desired)) is None:
+        return
+    going = set(map(Ref.of, scene.live)) - set(map(Ref.of, scene.desired))
+    for ref in sorted(going):
+        if ref.kind == "Secret" and ref.name in _secrets_read_by(after):
+            yield Hazard(
+                "delete-password",
+                f"{ref} belongs to this installation and would be deleted, but the servers read it",
+                "Copy it to a Secret of another name, and refer to that",
+                overridable=False,
+            )
+
+
+def external_data(scene: Scene) -> Iterator[Finding]:
+    config = observed.config_of(scene.live) if scene.delete_data else None
+    for store in (config.default, config.visibility) if config else ():
+        if store and not _embedded(scene, store):
+            yield note("", f"{store} is not part of the installation, and keeps its data")
+
+
+RULES: tuple[Rule, ...] = (persistence, server_version, sharing, names, passwords, external_data)

@@ -1,0 +1,82 @@
+"""What a manifest turns on, and what the chart's objects are called."""
+
+from __future__ import annotations
+
+from moorage.components import common
+from moorage.components.temporal.spec import TemporalSpec
+from moorage.manifest.envelope import Manifest
+from moorage.objects import Json, compact
+
+Temporal = Manifest[TemporalSpec]
+
+GRPC_PORT = 7233
+HTTP_PORT = 7243
+INTERNAL_PORT = 7236
+METRICS_PORT = 9090
+UI_PORT = 8080
+
+NAME = "app.kubernetes.io/name"
+INSTANCE = "app.kubernetes.io/instance"
+COMPONENT = "app.kubernetes.io/component"
+INTERNAL_FRONTEND = "internal-frontend"
+
+
+def has_monitoring_stack(spec: TemporalSpec) -> bool:
+    if spec.enable_monitoring_stack is None:
+        return spec.external_elasticsearch is not None
+    return spec.enable_monitoring_stack
+
+
+def has_internal_frontend(spec: TemporalSpec) -> bool:
+    """Temporal's own worker has no token or client certificate, so it needs its own door."""
+    return bool(spec.authorization.jwt or spec.tls.frontend)
+
+
+def servers(spec: TemporalSpec) -> list[str]:
+    internal = [INTERNAL_FRONTEND] if has_internal_frontend(spec) else []
+    return ["frontend", *internal, "history", "matching", "worker"]
+
+
+def _chart_name(manifest: Temporal) -> str:
+    return str(manifest.spec.helm_values.get("nameOverride") or "temporal")
+
+
+def chart_object(manifest: Temporal, suffix: str) -> str:
+    """Named as the chart names it, so that an adopted release can keep its names."""
+    prefix = manifest.spec.helm_values.get("fullnameOverride", manifest.name)
+    if not prefix:
+        base = _chart_name(manifest)
+        prefix = manifest.name if base in manifest.name else f"{manifest.name}-{base}"
+    return f"{str(prefix)[: 62 - len(suffix)].removesuffix('-')}-{suffix}"
+
+
+def selector(manifest: Temporal, component: str) -> dict[str, str]:
+    return {NAME: _chart_name(manifest), INSTANCE: manifest.name, COMPONENT: component}
+
+
+def image(manifest: Temporal, path: str, home: str = "docker.io") -> str:
+    return f"{manifest.spec.image_registry or home}/{path}".removeprefix("docker.io/")
+
+
+def scheduling(manifest: Temporal) -> Json:
+    """The pod fields that every pod of ours shares."""
+    pull_secrets = common.name_list(manifest.spec.image_pull_secrets)
+    return manifest.spec.placement.pod_fields() | compact({"imagePullSecrets": pull_secrets})
+
+
+def spread(spec: TemporalSpec, labels: dict[str, str]) -> Json:
+    if spec.spread.mode == "none":
+        return {}
+    constraint = {
+        "maxSkew": 1,
+        "topologyKey": spec.spread.topology_key,
+        "whenUnsatisfiable": "DoNotSchedule"
+        if spec.spread.mode == "required"
+        else "ScheduleAnyway",
+        "labelSelector": {"matchLabels": labels},
+    }
+    return {"topologySpreadConstraints": [constraint]}
+
+
+def environment(variables: dict[str, str]) -> list[Json]:
+    return [{"name": name, "value": value} for name, value in variables.items()]

@@ -1,0 +1,73 @@
+"""The Job that registers Temporal namespaces.
+
+The chart's own cannot change a retention, takes only names that fit a container, and on 0.x goes
+away with the schema Job.
+"""
+
+from __future__ import annotations
+
+from moorage.blueprint import KubeObject
+from moorage.components import common
+from moorage.components.temporal import layout, mounts, security, versions
+from moorage.components.temporal.layout import Temporal
+from moorage.components.temporal.stores import Store
+from moorage.objects import compact, dig, digest
+
+# Its arguments are pairs of a name and a retention, which is empty to leave it alone.
+SCRIPT = """\
+set -e
+while [ "$#" -gt 0 ]; do
+  if ! temporal operator namespace describe --namespace "$1" >/dev/null 2>&1; then
+    temporal operator namespace create --namespace "$1" ${2:+--retention "$2"}
+  elif [ -n "$2" ]; then
+    temporal operator namespace update --namespace "$1" --retention "$2"
+  fi
+  shift 2
+done
+"""
+
+
+def _image(manifest: Temporal) -> str:
+    given = dig(manifest.spec.helm_values, "admintools", "image")
+    repository = dig(given, "repository") or layout.image(manifest, "temporalio/admin-tools")
+    return f"{repository}:{dig(given, 'tag') or versions.step_of(manifest.spec.version).tools_tag}"
+
+
+def job(manifest: Temporal, database: Store) -> KubeObject | None:
+    spec = manifest.spec
+    if not spec.temporal_namespaces:
+        return None
+    client = security.admin_client(spec)
+    frontend, port = (
+        (layout.INTERNAL_FRONTEND, layout.INTERNAL_PORT)
+        if layout.has_internal_frontend(spec)
+        else ("frontend", layout.GRPC_PORT)
+    )
+    address = f"{common.service_host(manifest, layout.chart_object(manifest, frontend))}:{port}"
+    container = {
+        "name": "register",
+        "image": _image(manifest),
+        "command": ["sh", "-c", SCRIPT, "register"],
+        "args": [
+            word for one in spec.temporal_namespaces for word in (one.name, one.retention or "")
+        ],
+        "env": layout.environment({"TEMPORAL_ADDRESS": address, **client.variables}),
+        "volumeMounts": mounts.volume_mounts(client.mounts),
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+    }
+    pod = {
+        "restartPolicy": "OnFailure",
+        "automountServiceAccountToken": False,
+        "containers": [compact(container)],
+        **compact({"volumes": mounts.volumes(client.mounts)}),
+        **layout.scheduling(manifest),
+    }
+    template = {"metadata": {"labels": layout.selector(manifest, "namespaces")}, "spec": pod}
+    # A Job cannot be edited, so other work, or another database, gets another name.
+    name = f"{manifest.name}-namespaces-{digest([template, database.kind, database.name])[:6]}"
+    return common.kube_object(
+        "batch/v1",
+        "Job",
+        common.metadata(manifest, name),
+        spec={"backoffLimit": 100, "template": template},
+    )

@@ -1,0 +1,156 @@
+"""The model of KubernetesTemporal."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from moorage.components.temporal.access_spec import Authorization, Ingress, Tls
+from moorage.components.temporal.store_spec import Database, EmbeddedStore, ExternalElasticsearch
+from moorage.components.temporal.text import NamespaceName, Retention
+from moorage.components.temporal.versions import DEFAULT_VERSION
+from moorage.manifest.fields import (
+    ChartVersion,
+    HelmValues,
+    ImageRegistry,
+    KubernetesSpec,
+    LabelKey,
+    Monitors,
+    ObjectName,
+    Placement,
+    Resources,
+    Size,
+    matches,
+    unique,
+)
+from moorage.manifest.model import Model
+
+Replicas = Annotated[int, Field(ge=1, le=100)]
+# Helm holds numbers as floats, which are exact up to here.
+Limit = Annotated[int, Field(le=2**53)]
+SettingName = Annotated[
+    str, matches(r"[A-Za-z]\w*(\.[-\w]+)+", "a setting's name, such as frontend.namespaceRPS")
+]
+
+
+class DynamicConfig(Model):
+    history_size_limit_error: Annotated[Limit, Field(ge=1048576)] | None = None
+    """Bytes of history at which a workflow is terminated. The server's default is 50 MiB."""
+    history_size_limit_warn: Annotated[Limit, Field(ge=524288)] | None = None
+    """Bytes of history at which a warning is logged. The server's default is 10 MiB."""
+    history_count_limit_error: Annotated[Limit, Field(ge=1000)] | None = None
+    """Events at which a workflow is terminated. The server's default is 51200."""
+    history_count_limit_warn: Annotated[Limit, Field(ge=500)] | None = None
+    """Events at which a warning is logged. The server's default is 10240."""
+    blob_size_limit_error: Annotated[Limit, Field(ge=1048576)] | None = None
+    """Bytes at which a payload is refused. The server's default is 2 MiB."""
+    blob_size_limit_warn: Annotated[Limit, Field(ge=262144)] | None = None
+    """Bytes of payload at which a warning is logged. The server's default is 512 KiB."""
+    values: dict[SettingName, Any] = Field(default_factory=dict)
+    """Any other setting: a value, or Temporal's list of `value` and `constraints`."""
+
+
+class Service(Model):
+    replicas: Replicas = 1
+    """The number of pods."""
+    resources: Resources = Field(default_factory=Resources)
+    """Per pod. None are set by default."""
+
+
+class Services(Model):
+    frontend: Service = Field(default_factory=Service)
+    """Serves the API. The internal frontend, when there is one, is sized the same."""
+    history: Service = Field(default_factory=Service)
+    """Owns the shards, and needs the most memory."""
+    matching: Service = Field(default_factory=Service)
+    """Hosts the task queues."""
+    worker: Service = Field(default_factory=Service)
+    """Runs Temporal's own workflows, not yours."""
+    web_ui: Service = Field(default_factory=Service)
+    """Serves the web UI."""
+
+
+class TemporalNamespace(Model):
+    name: NamespaceName
+    """What workers and clients connect to. Taking it off the list does not delete it."""
+    retention: Retention | None = None
+    """How long closed workflows are kept. If left out: 3d at creation, and never changed."""
+
+
+class DisruptionBudgets(Model):
+    enabled: bool = True
+    """Give each server that has several replicas a PodDisruptionBudget."""
+    max_unavailable: Replicas = 1
+    """How many pods of one server a node drain may take at once."""
+
+
+class Spread(Model):
+    mode: Literal["preferred", "required", "none"] = "preferred"
+    """Whether each service's pods, and Cassandra's, should or must be spread evenly."""
+    topology_key: LabelKey = "kubernetes.io/hostname"
+    """The node label to spread over, such as topology.kubernetes.io/zone."""
+
+
+class MonitoringStack(Model):
+    retention: Retention = "15d"
+    """How long Prometheus keeps samples."""
+    disk_size: Size = "8Gi"
+    """The size of Prometheus's volume."""
+    storage_class: ObjectName | None = None
+    """The class of that volume. Defaults to the cluster's default class."""
+    prometheus_helm_values: HelmValues = Field(default_factory=dict)
+    """Merged last into the values of the prometheus chart."""
+    grafana_helm_values: HelmValues = Field(default_factory=dict)
+    """Merged last into the values of the grafana chart."""
+
+
+class TemporalSpec(KubernetesSpec):
+    """A Temporal service with its web UI, on your database or on an embedded one."""
+
+    version: ChartVersion = DEFAULT_VERSION
+    """The chart's version, which decides the server's. Move one server minor at a time."""
+    database: Database = Field(default_factory=Database)
+    """Where workflows are stored."""
+    cassandra_replicas: Replicas = 1
+    """Nodes of the embedded Cassandra. A new keyspace gets a copy per node, up to three."""
+    enable_embedded_elasticsearch: bool | None = None
+    """Run Elasticsearch for lists and search. Defaults to true for Cassandra, which needs it."""
+    embedded_elasticsearch: EmbeddedStore = Field(default_factory=EmbeddedStore)
+    """The embedded Elasticsearch, which is one node."""
+    external_elasticsearch: ExternalElasticsearch | None = None
+    """An Elasticsearch that you run. It wins over the embedded one."""
+    num_history_shards: Annotated[int, Field(ge=1, le=16384)] = 512
+    """Bounds how far the history service scales. Fixed for the life of the database."""
+    temporal_namespaces: Annotated[list[TemporalNamespace], unique()] = Field(default_factory=list)
+    """Namespaces to register. A new service has none, and workers need one."""
+    dynamic_config: DynamicConfig = Field(default_factory=DynamicConfig)
+    """Settings that the servers pick up without a restart."""
+    services: Services = Field(default_factory=Services)
+    """Replicas and resources."""
+    disable_web_ui: bool = False
+    """Run no web UI."""
+    ingress: Ingress = Field(default_factory=Ingress)
+    """Access from outside the Kubernetes cluster."""
+    tls: Tls = Field(default_factory=Tls)
+    """Encryption of Temporal's own traffic."""
+    authorization: Authorization = Field(default_factory=Authorization)
+    """Who may use the API and the web UI."""
+    enable_monitoring_stack: bool | None = None
+    """Install Prometheus and Grafana. Defaults to true when externalElasticsearch is set."""
+    monitoring_stack: MonitoringStack = Field(default_factory=MonitoringStack)
+    """Settings of that Prometheus and Grafana."""
+    monitors: Monitors = Field(default_factory=Monitors)
+    """ServiceMonitors, for a Prometheus of your own."""
+    disruption_budgets: DisruptionBudgets = Field(default_factory=DisruptionBudgets)
+    """Protection from node drains."""
+    placement: Placement = Field(default_factory=Placement)
+    """Which nodes every pod of the installation runs on."""
+    spread: Spread = Field(default_factory=Spread)
+    """How replicas are kept apart."""
+    image_registry: ImageRegistry | None = None
+    """A mirror that holds every image under its usual path, such as temporalio/server."""
+    image_pull_secrets: list[ObjectName] = Field(default_factory=list)
+    """Secrets in the namespace that open the registry."""
+    helm_values: HelmValues = Field(default_factory=dict)
+    """Merged last into the values of the temporal chart."""

@@ -1,0 +1,144 @@
+"""Rules on the choice of stores."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from moorage.components import common
+from moorage.components.temporal import embedded
+from moorage.components.temporal.layout import Temporal
+from moorage.components.temporal.store_spec import ExternalDatabase, ExternalElasticsearch, StoreTls
+from moorage.components.temporal.stores import (
+    EXTERNAL_DATABASE,
+    EXTERNAL_ELASTICSEARCH,
+    backend,
+    embedded_kinds,
+)
+from moorage.components.temporal.text import is_misread, misread
+from moorage.diagnostics import Notice, error, no_effect, note, warning
+from moorage.manifest.secret_value import SecretValue
+from moorage.units import quantity
+
+_TEMPLATED_INDEXES = "temporal_visibility_v1"
+
+
+def check(manifest: Temporal) -> Iterator[Notice]:
+    spec = manifest.spec
+    database, kinds = spec.database, embedded_kinds(spec)
+    if database.external_database:
+        yield from _external_database(manifest, database.external_database)
+    else:
+        yield from _embedded_database(manifest)
+    if spec.external_elasticsearch:
+        yield from _external_elasticsearch(manifest, spec.external_elasticsearch)
+    yield from _visibility(manifest)
+    if "cassandra" not in kinds:
+        yield from common.unused(manifest, "without embedded Cassandra", "spec.cassandraReplicas")
+    if backend(spec) == "cassandra":
+        yield from common.unused(manifest, "on Cassandra", "spec.database.maxConnections")
+        if not re.fullmatch(r"[a-z][a-z0-9_]{0,47}", database.database_name):
+            rule = "a keyspace has up to 48 lower-case letters, digits and '_', a letter first"
+            yield error("spec.database.databaseName", rule)
+    if database.disable_auto_schema_setup and database.create_databases:
+        reason = "while disableAutoSchemaSetup is true"
+        yield from common.unused(manifest, reason, "spec.database.createDatabases")
+    for kind in (kind for kind in kinds if kind in ("cassandra", "elasticsearch")):
+        path, settings = embedded.settings_of(manifest, kind)
+        if quantity(settings.resources.limits.memory or "1Gi") < quantity("1Gi"):
+            yield error(
+                f"{path}.resources.limits.memory", f"is too little for {kind}", "Give it 1Gi"
+            )
+
+
+def _embedded_database(manifest: Temporal) -> Iterator[Notice]:
+    database, kind = manifest.spec.database, backend(manifest.spec)
+    if kind == "mysql":
+        fix = "Give its host and login, or choose a backend that can be embedded"
+        yield error(EXTERNAL_DATABASE, "is required for mysql", fix)
+    elif kind == "postgresql" and not database.embedded.enabled:
+        fix = "Give its host and login, or set spec.database.embedded.enabled: true to try Temporal"
+        yield error(EXTERNAL_DATABASE, "is required for postgresql", fix)
+    elif database.embedded.enabled is False:
+        yield error(EXTERNAL_DATABASE, "is required while database.embedded.enabled is false")
+    elif database.disable_auto_schema_setup or not database.create_databases:
+        key = "disableAutoSchemaSetup" if database.disable_auto_schema_setup else "createDatabases"
+        cause = "the embedded database starts empty, and Temporal cannot run until you set it up"
+        yield warning(f"spec.database.{key}", cause)
+    if kind == "cassandra" and manifest.spec.cassandra_replicas == 2:
+        yield warning(
+            "spec.cassandraReplicas", "two nodes have no quorum when one is down", "Use 3"
+        )
+
+
+def _external_database(manifest: Temporal, external: ExternalDatabase) -> Iterator[Notice]:
+    database = manifest.spec.database
+    if database.backend is None:
+        fix = "Name postgresql, mysql or cassandra"
+        yield error("spec.database.backend", "is required with externalDatabase", fix)
+    elif database.backend != "cassandra":
+        path = f"{EXTERNAL_DATABASE}.replicationFactor"
+        yield from common.unused(manifest, f"on {database.backend}", path)
+    if database.embedded.enabled:
+        yield error("spec.database.embedded.enabled", "contradicts externalDatabase", "Keep one")
+    elif database.embedded.model_fields_set - {"enabled"}:
+        yield no_effect("spec.database.embedded", "with externalDatabase")
+    if not external.username and (external.password or backend(manifest.spec) != "cassandra"):
+        yield error(f"{EXTERNAL_DATABASE}.username", "is required")
+    yield from _login(EXTERNAL_DATABASE, external.username, external.password)
+    yield from _tls(manifest, f"{EXTERNAL_DATABASE}.tls", external.tls)
+
+
+def _external_elasticsearch(
+    manifest: Temporal, external: ExternalElasticsearch
+) -> Iterator[Notice]:
+    if external.password and not external.user:
+        yield error(f"{EXTERNAL_ELASTICSEARCH}.user", "is required with a password")
+    is_ours = not manifest.spec.database.disable_auto_schema_setup
+    if is_ours and not external.index.startswith(_TEMPLATED_INDEXES):
+        yield error(
+            f"{EXTERNAL_ELASTICSEARCH}.index",
+            "would be created without Temporal's mappings, which go by name",
+            f"Begin it with {_TEMPLATED_INDEXES}",
+        )
+    yield from _login(EXTERNAL_ELASTICSEARCH, external.user, external.password)
+    yield from _tls(manifest, f"{EXTERNAL_ELASTICSEARCH}.tls", external.tls)
+
+
+def _login(path: str, user: str | None, password: SecretValue | None) -> Iterator[Notice]:
+    if user and not password:
+        yield warning(f"{path}.password", f"is not set, so {user} logs in without one")
+    if password and (ref := password.secret_ref):
+        for key, text in (("name", ref.name), ("key", ref.key)):
+            if is_misread(text):
+                yield error(f"{path}.password.secretRef.{key}", misread(text), "Choose another")
+
+
+def _tls(manifest: Temporal, path: str, tls: StoreTls) -> Iterator[Notice]:
+    if not tls.is_on:
+        yield from common.unused(manifest, "while TLS is off", f"{path}.ca", f"{path}.verifyHost")
+    elif not tls.verify_host:
+        cause = "is false, so the connection is encrypted but the server is not authenticated"
+        yield warning(
+            f"{path}.verifyHost", cause, "Set it to true, with `ca` for a private authority"
+        )
+
+
+def _visibility(manifest: Temporal) -> Iterator[Notice]:
+    spec, switch = manifest.spec, "spec.enableEmbeddedElasticsearch"
+    is_embedded = "elasticsearch" in embedded_kinds(spec)
+    if is_embedded and not spec.enable_embedded_elasticsearch:
+        cause = "Cassandra cannot serve lists and search, so an embedded Elasticsearch runs too"
+        fix = "Set it to true to say so, or give externalElasticsearch"
+        yield (note if spec.enable_embedded_elasticsearch is None else warning)(switch, cause, fix)
+    if spec.external_elasticsearch and spec.enable_embedded_elasticsearch:
+        yield no_effect(switch, "with externalElasticsearch, which wins")
+    if not is_embedded:
+        reason = "without embedded Elasticsearch"
+        yield from common.unused(manifest, reason, "spec.embeddedElasticsearch")
+    if is_embedded or spec.external_elasticsearch:
+        reason = "while Elasticsearch holds the visibility data"
+        yield from common.unused(manifest, reason, "spec.database.visibilityName")
+    elif spec.database.visibility_name == spec.database.database_name:
+        cause = "is the same as databaseName, but each needs a schema version of its own"
+        yield error("spec.database.visibilityName", cause, "Choose another name")

@@ -1,0 +1,127 @@
+"""The changes that lose what an embedded store, or Prometheus, holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from moorage.blueprint import Finding, Hazard, Rule, Scene
+from moorage.components.temporal.embedded import STATEFUL_SETS
+from moorage.components.temporal.observed import pod_spec_of, tag_of
+from moorage.components.volume_hazards import claim_changes, requested_size
+from moorage.diagnostics import warning
+from moorage.objects import Json, Query, Ref, dig, matching
+from moorage.units import quantity, version_numbers
+
+_CLAIMS = Query("v1", "PersistentVolumeClaim")
+
+
+def _pairs(scene: Scene, query: Query) -> Iterator[tuple[Json, Json | None]]:
+    desired = {Ref.of(obj): obj for obj in scene.desired}
+    return ((obj, desired.get(Ref.of(obj))) for obj in matching(scene.live, [query]))
+
+
+def _claim_template(stateful_set: Json) -> Json | None:
+    template: Json | None = dig(stateful_set, "spec", "volumeClaimTemplates", 0, "spec")
+    return template
+
+
+def _is_within(part: Any, whole: Any) -> bool:
+    """Whether a live value is this one with the server's defaults added."""
+    if isinstance(part, dict):
+        return all(_is_within(value, dig(whole, key)) for key, value in part.items())
+    if isinstance(part, list):
+        return len(part) == len(whole or ()) and all(map(_is_within, part, whole or ()))
+    return bool(part == whole or not (part or whole))
+
+
+def stores(scene: Scene) -> Iterator[Finding]:
+    for before, after in _pairs(scene, STATEFUL_SETS):
+        if after and before["spec"]["selector"] != after["spec"]["selector"]:
+            yield Hazard(
+                "replace-bundled-store",
+                f"{Ref.of(before)} came with chart 0.x. The embedded store has its name, but "
+                "cannot take over its data",
+                "Move the data to a database outside the release first",
+                overridable=False,
+            )
+        elif not _claim_template(before):
+            yield from _without_volumes(scene, before, after)
+        elif after:
+            yield from _replicas(before, after)
+            yield from _version(before, after)
+            yield from _volumes(scene, before, after)
+
+
+def _without_volumes(scene: Scene, before: Json, after: Json | None) -> Iterator[Finding]:
+    """The stores that chart 0.x bundles keep their data inside their pods."""
+    ref = Ref.of(before)
+    if after is None and not scene.delete_data:
+        loss = f"{ref} has no volumes, so its data would go with it"
+        yield Hazard("erase-unpersisted", loss, "Copy the data out first", subject=ref)
+    elif after and not _is_within(after["spec"]["template"], before["spec"]["template"]):
+        loss = f"{ref} has no volumes, and this restarts it empty"
+        yield Hazard("erase-unpersisted", loss, "Copy the data out first")
+    elif after:
+        yield from _replicas(before, after)
+
+
+def _replicas(before: Json, after: Json) -> Iterator[Finding]:
+    old, new = (dig(obj, "spec", "replicas", default=1) for obj in (before, after))
+    if new < old:
+        yield Hazard(
+            "remove-store-nodes",
+            f"{Ref.of(before)} would go from {old} nodes to {new}. Rows with no other copy are "
+            "lost, and the rest may lose their quorum",
+            "Run `nodetool decommission` on the last pods first, one at a time",
+        )
+
+
+def _version(before: Json, after: Json) -> Iterator[Finding]:
+    tags = [tag_of(pod_spec_of(obj)) for obj in (before, after)]
+    old, new = map(version_numbers, tags)
+    shared = min(len(old), len(new))
+    # PostgreSQL's minor releases share one format, in both directions.
+    is_postgresql = pod_spec_of(after)["containers"][0]["name"] == "postgresql"
+    if old[:1] != new[:1] or (new[:shared] < old[:shared] and not is_postgresql):
+        yield Hazard(
+            "change-store-version",
+            f"{Ref.of(before)} would go from version {tags[0]} to {tags[1]}, which may not read "
+            "its files, or may rewrite them with no way back",
+            f'Set its `version: "{tags[0]}"`, or take a backup and follow its upgrade guide',
+        )
+
+
+def _volumes(scene: Scene, before: Json, after: Json) -> Iterator[Finding]:
+    ref, old, new = Ref.of(before), _claim_template(before) or {}, _claim_template(after) or {}
+    labels = before["spec"]["selector"]["matchLabels"]
+    claims = scene.cluster.find(Query("v1", _CLAIMS.kind, ref.namespace, labels=labels))
+    size = requested_size(new)
+    is_resized = quantity(size) != quantity(requested_size(old))
+    if not is_resized and old.get("storageClassName") == new.get("storageClassName"):
+        return
+    yield from claim_changes(f"each volume of {ref.name}", old, new, claims, scene.cluster)
+    small = [one for one in claims if quantity(requested_size(one["spec"])) < quantity(size)]
+    if small:
+        names = " ".join(Ref.of(claim).name for claim in small)
+        patch = f'{{"spec":{{"resources":{{"requests":{{"storage":"{size}"}}}}}}}}'
+        yield Hazard(
+            "grow-volume",
+            f"a StatefulSet does not resize its volumes, so those of {ref.name} would stay "
+            f"below {size}",
+            f"Grow them first: kubectl patch pvc -n {ref.namespace} {names} -p '{patch}'",
+        )
+    else:
+        yield warning("", f"{ref} is made again, so all its pods restart. Its volumes stay")
+
+
+def metrics_volume(scene: Scene) -> Iterator[Finding]:
+    for before, after in _pairs(scene, _CLAIMS):
+        # A claim that named no class got the default one, which is no change.
+        if after:
+            asked = before["spec"] | {"storageClassName": None}
+            what = f"the volume {Ref.of(before).name}"
+            yield from claim_changes(what, asked, after["spec"], [before], scene.cluster)
+
+
+RULES: tuple[Rule, ...] = (stores, metrics_volume)

@@ -1,0 +1,95 @@
+"""The part of the model that describes the database and the visibility store."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from moorage.components.temporal.text import DatabaseName, Host, IndexName, UserName
+from moorage.manifest.fields import ImageTag, ObjectName, Port, Resources, Size, numbered
+from moorage.manifest.model import Model
+from moorage.manifest.secret_value import SecretValue
+
+Backend = Literal["cassandra", "postgresql", "mysql"]
+
+
+class StoreTls(Model):
+    enabled: bool | None = None
+    """Connect over TLS. Defaults to true when `ca` is given."""
+    ca: SecretValue | None = None
+    """The PEM certificate that signed the store's. Defaults to the public authorities."""
+    verify_host: bool = True
+    """Check the store's certificate. Without this, TLS encrypts but does not authenticate."""
+
+    @property
+    def is_on(self) -> bool:
+        return self.ca is not None if self.enabled is None else self.enabled
+
+
+class ExternalDatabase(Model):
+    host: Host
+    """The database server. For Cassandra, a name that resolves to one or more nodes."""
+    port: Port | None = None
+    """Defaults to 5432, 3306 or 9042, by backend."""
+    username: UserName | None = None
+    """The login. Only Cassandra can do without."""
+    password: SecretValue | None = None
+    """The login's password. A change restarts the servers."""
+    tls: StoreTls = Field(default_factory=StoreTls)
+    """Encryption between Temporal and the database."""
+    replication_factor: Annotated[int, Field(ge=1, le=9)] = 3
+    """Copies of each row in Cassandra. Used only when the keyspace is created."""
+
+
+class EmbeddedStore(Model):
+    version: ImageTag | None = None
+    """The official image's tag. Defaults: cassandra 4.0, postgres 16, elasticsearch 7.17.27."""
+    disk_size: Size = "20Gi"
+    """The size of each pod's volume. It can grow, but not shrink."""
+    storage_class: ObjectName | None = None
+    """The class of the volumes. Defaults to the cluster's default class."""
+    resources: Resources = Field(default_factory=Resources)
+    """Per pod. Memory defaults to 2Gi (PostgreSQL: 512Mi to 2Gi); a Java heap gets half."""
+
+
+class EmbeddedDatabase(EmbeddedStore):
+    enabled: bool | None = None
+    """Run the database here. Cassandra does by default; PostgreSQL only when this is true."""
+
+
+class Database(Model):
+    backend: Annotated[
+        Backend | None,
+        numbered(None, "cassandra", "postgresql", "mysql", unspecified="unspecified"),
+    ] = None
+    """The kind of database. Defaults to cassandra when there is no external one."""
+    external_database: ExternalDatabase | None = None
+    """A database that you run."""
+    embedded: EmbeddedDatabase = Field(default_factory=EmbeddedDatabase)
+    """A database that runs as part of this installation."""
+    database_name: DatabaseName = "temporal"
+    """The database or keyspace that holds workflows."""
+    visibility_name: DatabaseName = "temporal_visibility"
+    """The SQL database behind lists and search, when there is no Elasticsearch."""
+    disable_auto_schema_setup: bool = False
+    """Neither create nor migrate any database, schema or index: you do."""
+    create_databases: bool = True
+    """Set it to false if the databases exist and the login may not create any."""
+    max_connections: Annotated[int, Field(ge=1, le=10000)] = 20
+    """The most connections that each server pod opens to each SQL database."""
+
+
+class ExternalElasticsearch(Model):
+    host: Host
+    """The server, of version 7 or 8."""
+    port: Port = 9200
+    """Its HTTP port."""
+    user: UserName | None = None
+    """The login, if the server asks for one."""
+    password: SecretValue | None = None
+    """The login's password. A change restarts the servers."""
+    tls: StoreTls = Field(default_factory=StoreTls)
+    """Encryption between Temporal and Elasticsearch."""
+    index: IndexName = "temporal_visibility_v1_dev"
+    """The visibility index. Give each installation its own."""

@@ -1,0 +1,69 @@
+"""Text that survives the chart, which writes it unquoted, and the server, which templates it."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from moorage.manifest.fields import matches
+
+_WORDS = r"true|false|yes|no|on|off|y|n|null|\.inf|\.nan|-"
+_NUMBERS = r"-?(\.?[0-9][0-9_]*(\.[0-9_]*)?(e[-+]?[0-9]+)?|0[xob][0-9a-f_]+)|\d{4}-\d\d?-\d\d?"
+
+
+def is_misread(text: str) -> bool:
+    """Whether YAML takes this, unquoted, for something other than text."""
+    return bool(re.fullmatch(f"{_WORDS}|{_NUMBERS}", text, re.IGNORECASE))
+
+
+def misread(text: str) -> str:
+    return f"the Temporal chart writes {text!r} unquoted, so it would not be read as text"
+
+
+def _plain(text: str) -> str:
+    if is_misread(text):
+        raise ValueError(f"{misread(text)}. Choose another")
+    return text
+
+
+def _at_least_a_day(text: str) -> str:
+    if int(text[:-1]) * (24 if text.endswith("d") else 1) < 24:
+        raise ValueError(f"{text!r} is shorter than the one day that Temporal asks for")
+    return text
+
+
+_PLAIN = AfterValidator(_plain)
+
+Host = Annotated[
+    str,
+    matches(r"\w[-\w.]*", "a host name or IPv4 address, with no scheme and no port"),
+    _PLAIN,
+]
+UserName = Annotated[
+    str, matches(r"\w[-\w.@]*", "a user name of letters, digits, '_', '-', '.' and '@'"), _PLAIN
+]
+DatabaseName = Annotated[
+    str, matches(r"[A-Za-z_][-\w]*", "a name of letters, digits, '_' and '-'", 63), _PLAIN
+]
+IndexName = Annotated[
+    str, matches(r"[a-z][-a-z0-9_]*", "a name of lower-case letters, digits, '_' and '-'"), _PLAIN
+]
+Url = Annotated[
+    str,
+    matches(
+        r"https?://[-\w.:]*\w([/?][-\w./~%=?&@]*)?", "a URL such as https://example.com/a", 2000
+    ),
+]
+Word = Annotated[
+    str, matches(r"\w([-\w.:/@]*[\w/])?", "one word of letters, digits and '-_.:/@'"), _PLAIN
+]
+NamespaceName = Annotated[
+    str, matches(r"[A-Za-z0-9][-\w.]*", "a name of letters, digits, '_', '-' and '.'")
+]
+Retention = Annotated[
+    str,
+    matches(r"[1-9][0-9]{0,4}[dh]", "a number of days or hours, such as 30d or 36h"),
+    AfterValidator(_at_least_a_day),
+]
