@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint charts docs
+.PHONY: demo test lint chaos charts docs
 
 demo: $(INSTALLED)
 	$(BIN)/moorage apply --sandbox --yes examples/clickhouse.yaml
@@ -18,6 +18,9 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+chaos: $(INSTALLED)
+	$(BIN)/python -m tests.engine.chaos
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -22,6 +22,7 @@ from moorage.errors import AccessDenied, MoorageError
 from moorage.version import __version__
 
 ATTEMPTS = 8
+FIRST_DELAY = 0.2
 CONNECTIONS = 16
 _TIMEOUT = urllib3.Timeout(connect=10, read=70)
 # Server-side apply reports a schema violation as a 500.
@@ -75,7 +76,7 @@ class Transport:
             if before_attempt:
                 before_attempt()
             credential, pool = self._session()
-            delay = min(0.1 * 2**attempt, 4) * random.uniform(0.5, 1)
+            delay = min(FIRST_DELAY * 2 ** (attempt - 1), 4) * random.uniform(0.5, 1)
             try:
                 response = self._send(pool, credential, method, target, payload, headers or {})
             except urllib3.exceptions.HTTPError as problem:
