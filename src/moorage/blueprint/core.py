@@ -87,6 +87,9 @@ class Blueprint:
     """By object kind. Built-in kinds have rules already (`moorage.blueprint.workloads`)."""
 
     teardown: tuple[TeardownStep, ...] = ()
+    byproducts: tuple[Query, ...] = ()
+    """What its operator makes and never removes. They count as its own for `teardown`, which
+    must remove them."""
     leaked_finalizers: tuple[str, ...] = ()
     """Finalizers that nothing clears from the objects we prune or uninstall, so we do."""
 

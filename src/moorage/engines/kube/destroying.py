@@ -35,6 +35,7 @@ class Demolition:
     releases: list[InstalledRelease] = field(default_factory=list)
     data: list[Json] = field(default_factory=list)
     """Volumes, the passwords that open them, and what charts mark to keep."""
+    byproducts: list[Json] = field(default_factory=list)
 
     @property
     def live(self) -> list[Json]:
@@ -44,13 +45,14 @@ class Demolition:
     @property
     def deleted(self) -> list[Json]:
         made = [plan.live for release in self.releases for plan in release.deletions() if plan.live]
-        return [*self.objects, *made, *(self.data if self.delete_data else ())]
+        return [*self.byproducts, *self.objects, *made, *(self.data if self.delete_data else ())]
 
     @property
     def record_stays(self) -> bool:
         return not self.delete_data and bool(self.data or self.record.remembered)
 
     def changes(self) -> Iterator[Change]:
+        yield from (Change(Ref.of(obj), "delete") for obj in self.byproducts)
         for stage in self._stages():
             for item in stage:
                 if isinstance(item, InstalledRelease):
@@ -164,6 +166,7 @@ def survey(cluster: Cluster, member: Member, delete_data: bool) -> Demolition | 
         return None
     found = Demolition(member, record, delete_data)
     found.releases = [installed_release(cluster, record, name) for name in record.releases]
+    found.byproducts = [obj for query in member.blueprint.byproducts for obj in client.find(query)]
     data = [claim for query in record.volumes for claim in client.find(query)]
     data += [obj for release in found.releases for obj in release.kept if obj["kind"] != crds.KIND]
     for live in filter(
