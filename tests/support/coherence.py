@@ -66,6 +66,8 @@ def selectors(objects):
                 spec["selector"],
                 [port.get("targetPort") for port in spec.get("ports") or ()],
             )
+            if spec.get("clusterIP") == "None":  # it forwards nothing: clients dial the pods
+                ports = []
         elif (
             kind in (*_WORKLOADS, "PodDisruptionBudget", "PodMonitor", "ServiceMonitor")
             and "selector" in spec

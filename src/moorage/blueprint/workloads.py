@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from moorage.blueprint.rules import ClusterView, Health, HealthRule
+from moorage.errors import AccessDenied
 from moorage.objects import Json, Query, condition, dig
 
 READY = Health("ready")
+# By then a container has been failing for over two minutes.
+_JOB_RESTARTS = 4
 
 
 def is_ready(pod: Json) -> bool:
@@ -67,12 +70,29 @@ def daemon_set(obj: Json, cluster: ClusterView) -> Health:
     return _rollout(obj, wanted, updated, "numberAvailable")
 
 
+def _crash_loop(obj: Json, cluster: ClusterView) -> str:
+    """A Job may retry for hours, and deletes its pod, with the log, when it gives up."""
+    try:
+        pods = cluster.find(_pods(obj))
+    except AccessDenied:
+        return ""
+    for pod in pods:
+        for key in ("initContainerStatuses", "containerStatuses"):
+            for container in dig(pod, "status", key, default=[]):
+                is_waiting = dig(container, "state", "waiting", "reason") == "CrashLoopBackOff"
+                if is_waiting and container["restartCount"] >= _JOB_RESTARTS:
+                    return f"its container {container['name']} keeps failing"
+    return ""
+
+
 def job(obj: Json, cluster: ClusterView) -> Health:
     if condition(obj, "Complete").get("status") == "True":
         return READY
     for kind in ("Failed", "FailureTarget"):
         if (failure := condition(obj, kind)).get("status") == "True":
             return Health("failed", failure.get("message") or "the Job failed", _pods(obj))
+    if reason := _crash_loop(obj, cluster):
+        return Health("failed", reason, _pods(obj))
     failures = dig(obj, "status", "failed", default=0)
     return Health("waiting", f"failed {failures} times" if failures else "running", _pods(obj))
 

@@ -17,7 +17,7 @@ from moorage.engines.kube.helm_storage import OWNER_LABEL, History, mark_failed,
 from moorage.engines.kube.installed import InstalledRelease
 from moorage.engines.kube.waiting import Waiter, judge
 from moorage.errors import MoorageError
-from moorage.objects import Json, Ref
+from moorage.objects import Json, Ref, dig
 
 ATTEMPTS = 4
 _PASSING_FAULT = re.compile(
@@ -142,6 +142,12 @@ class _JobWatch:
         self._jobs = [] if waiter.sandbox else jobs
         self._shown: dict[Ref, Health] = {}
         self._next_look = time.monotonic() + 1
+        self._earlier = set(map(self._uid, self._jobs))  # an earlier run's, until Helm replaces it
+
+    def _uid(self, ref: Ref) -> str | None:
+        with contextlib.suppress(MoorageError):
+            return str(dig(self._waiter.client.get(ref), "metadata", "uid", default="")) or None
+        return None
 
     def _unhealthy(self) -> dict[Ref, Health]:
         with contextlib.suppress(MoorageError):
@@ -155,7 +161,10 @@ class _JobWatch:
         self._waiter.check()
         if time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + 2
+            current = [ref for ref in self._jobs if self._uid(ref) not in (None, *self._earlier)]
             for ref, health in self._unhealthy().items():
+                if health.state == "failed" and ref in current:
+                    raise self._waiter.failure({ref: health}, "failed")
                 if self._shown.get(ref) != health:
                     self._shown[ref] = health
                     self._waiter.report(ref, "waiting", health.reason)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from moorage.blueprint import Replaceable
+from moorage.blueprint.workloads import job
 from moorage.engines.kube import diff
 from moorage.engines.kube.client import MANAGER, Client
 from moorage.engines.kube.transport import ApiError
@@ -30,6 +31,11 @@ def is_terminating(live: Json | None) -> bool:
     return bool(dig(live, "metadata", "deletionTimestamp"))
 
 
+def is_failed_job(client: Client, live: Json | None) -> bool:
+    """A Job cannot be restarted, so running again makes it anew."""
+    return live is not None and live["kind"] == "Job" and job(live, client).state == "failed"
+
+
 def plan_object(
     client: Client,
     desired: Json,
@@ -51,7 +57,7 @@ def plan_object(
         return ObjectPlan(change, desired, live, problem)
 
     if live is not None:
-        if is_terminating(live):
+        if is_terminating(live) or is_failed_job(client, live):
             return planned("replace")
         if fields := _immutable_changes(live, desired, replaceable):
             return planned("replace", fields)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -20,7 +21,7 @@ from moorage.engines.kube.helm_storage import (
     read_history,
     release_of,
 )
-from moorage.engines.kube.object_plan import ObjectPlan, plan_object
+from moorage.engines.kube.object_plan import ObjectPlan, is_failed_job, plan_object
 from moorage.engines.kube.record import ReleaseEntry
 from moorage.errors import AccessDenied
 from moorage.objects import Json, Ref, digest
@@ -184,6 +185,9 @@ class ReleasePlanner:
         def plan_one(obj: Json) -> ObjectPlan:
             ref = Ref.of(obj)
             if ref.kind == "Job":  # named by revision, and gone once it has expired
+                with contextlib.suppress(AccessDenied):
+                    if is_current and is_failed_job(client, last := client.get(ref)):
+                        return ObjectPlan(Change(ref, "replace", release=name), obj, last)
                 return ObjectPlan(
                     Change(ref, "unchanged" if is_current else "run", release=name), obj
                 )
