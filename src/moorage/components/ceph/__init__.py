@@ -1,0 +1,1 @@
+"""Ceph storage through Rook: the operator and its clusters."""

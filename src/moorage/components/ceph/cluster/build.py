@@ -1,0 +1,133 @@
+"""Puts the blueprint together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from moorage.blueprint import (
+    Blueprint,
+    Facts,
+    HelmRelease,
+    Lookup,
+    Need,
+    Replaceable,
+    Rule,
+    TeardownStep,
+)
+from moorage.components import common
+from moorage.components.ceph import crds, privileges, rook, versions
+from moorage.components.ceph.cluster import outputs
+from moorage.components.ceph.cluster.hazards import (
+    capacity,
+    daemons,
+    disks,
+    neighbours,
+    pools,
+    removal,
+    upgrades,
+)
+from moorage.components.ceph.cluster.health import cluster_health, pool_health
+from moorage.components.ceph.cluster.spec import ClusterManifest
+from moorage.components.ceph.cluster.values import chart_values
+from moorage.objects import Json, Query, Ref, dig
+
+_IMMUTABLE = ("provisioner", "parameters", "reclaimPolicy", "volumeBindingMode")
+_WIPE = {"spec": {"cleanupPolicy": {"confirmation": "yes-really-destroy-data"}}}
+
+
+def lookups(manifest: ClusterManifest) -> list[Lookup]:
+    return [rook.LOOKUP]
+
+
+def build(manifest: ClusterManifest, facts: Facts) -> Blueprint:
+    spec = manifest.spec
+    operators = [fact.key for fact in facts.about(rook.TOPIC)]
+    operator_namespace = spec.operator_namespace or (
+        operators[0] if len(operators) == 1 else rook.USUAL_NAMESPACE
+    )
+    release = common.release(
+        manifest,
+        versions.chart("rook-ceph-cluster", spec.helm_chart_version),
+        chart_values(manifest, operator_namespace),
+        spec.helm_values,
+        "spec.helmChartVersion",
+    )
+    values = release.merged_values
+    return Blueprint(
+        identity=common.identity(manifest),
+        namespaces=privileges.namespaces(manifest),
+        stages=common.stages(ceph=[release]),
+        outputs=outputs.outputs(manifest, values),
+        needs=tuple(_needs(manifest, values)),
+        provides=tuple(
+            Ref(crds.STORAGE_CLASSES.api_version, crds.STORAGE_CLASSES.kind, name)
+            for key in outputs.LISTS
+            for name in outputs.class_names(values, key)
+        ),
+        data_holders=tuple(crd.query() for crd in crds.ROOK),
+        replaceable=(Replaceable(crds.STORAGE_CLASSES, _IMMUTABLE),),
+        rules=tuple(_rules(manifest, release)),
+        health={crd.kind: pool_health for crd in crds.ROOK} | {crds.CLUSTER.kind: cluster_health},
+        teardown=_teardown(manifest.namespace),
+    )
+
+
+def _needs(manifest: ClusterManifest, values: Json) -> Iterator[Need]:
+    spec = manifest.spec
+    yield versions.needed_kubernetes(spec.helm_chart_version)
+    yield from crds.ROOK
+    for crd, *switch in (
+        (common.SERVICE_MONITOR, "monitoring", "enabled"),
+        (crds.PROMETHEUS_RULE, "monitoring", "createPrometheusRules"),
+        (crds.SNAPSHOT_CLASS, "cephBlockPoolsVolumeSnapshotClass", "enabled"),
+        (crds.SNAPSHOT_CLASS, "cephFileSystemVolumeSnapshotClass", "enabled"),
+    ):
+        if dig(values, *switch):
+            yield crd
+    for path, name in spec.cluster.claim_classes():
+        yield from common.needed_storage_class(name, path)
+
+
+def _rules(manifest: ClusterManifest, release: HelmRelease) -> Iterator[Rule]:
+    spec, namespace = manifest.spec, manifest.namespace
+    overrides = spec.helm_values
+    consents = spec.cluster.storage.use_all_devices or (
+        dig(overrides, "cephClusterSpec", "storage", "useAllDevices") is True
+    )
+    if not consents:
+        yield disks.unasked_formatting
+    yield from (disks.selection, disks.encryption, disks.device_sets)
+    yield from (daemons.identity, daemons.mons, daemons.network, daemons.armed_cleanup)
+    yield from (pools.removed, pools.layouts, pools.protection)
+    yield from (capacity.usable_share, capacity.enough_nodes)
+    yield from (neighbours.other_clusters, neighbours.default_class)
+    yield from (partial(neighbours.operator, release), partial(neighbours.drivers, release))
+    yield from (partial(upgrades.rook_version, release), upgrades.ceph_version)
+    if not (
+        manifest.gives("spec.cephImage.tag")
+        or dig(overrides, "cephImage", "tag")
+        or dig(overrides, "cephClusterSpec", "cephVersion", "image")
+    ):
+        yield upgrades.omitted_ceph_version
+    yield from (partial(removal.destruction, namespace), partial(privileges.admitted, namespace))
+
+
+def _teardown(namespace: str) -> tuple[TeardownStep, ...]:
+    """The release goes only after these: it holds rights that Rook needs for them."""
+
+    def made(api_version: str, kind: str, app: str) -> Query:
+        return Query(api_version, kind, namespace, labels={"app": f"rook-ceph-{app}"})
+
+    return (
+        TeardownStep(remove=(crds.OBJECT_STORE.query(), crds.SUBVOLUME_GROUP.query())),
+        TeardownStep(remove=(crds.FILESYSTEM.query(), crds.BLOCK_POOL.query())),
+        TeardownStep(remove=(crds.STORAGE_CLASSES, crds.SNAPSHOT_CLASS.query())),
+        # Only now, because the policy also turns off Rook's own checks for images and buckets.
+        TeardownStep(
+            delete_data_patch=(crds.CLUSTER.query(), _WIPE),
+            remove=(crds.CLUSTER.query(),),
+            await_gone=tuple(made("v1", "Pod", app) for app in ("mon", "mgr", "osd")),
+            await_jobs=made("batch/v1", "Job", "cleanup"),
+        ),
+    )

@@ -1,0 +1,140 @@
+"""Rules that span several fields, or several manifests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from moorage.components import common
+from moorage.components.ceph import versions
+from moorage.components.ceph.cluster.daemon_checks import check_daemons
+from moorage.components.ceph.cluster.pool_spec import VolumeClass
+from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
+from moorage.components.ceph.operator.spec import OperatorManifest, RookOperatorSpec
+from moorage.diagnostics import Notice, error, no_effect, warning
+from moorage.manifest import shapes
+from moorage.manifest.envelope import Manifest
+from moorage.objects import dig
+from moorage.units import version_numbers
+
+_CEPHX_FIXED = {19: (19, 2, 6), 20: (20, 2, 4)}
+
+
+def check(manifest: ClusterManifest) -> Iterator[Notice]:
+    spec = manifest.spec
+    yield from versions.check_version("spec.helmChartVersion", spec.helm_chart_version)
+    if versions.minor(spec.helm_chart_version) in versions.LINES:
+        yield from _ceph_version(spec)
+    yield from check_daemons(manifest)
+    yield from _pools(manifest)
+    yield from _classes(manifest)
+    if not spec.enable_monitoring:
+        yield from common.unused(manifest, "while enableMonitoring is false", "spec.monitoring")
+
+
+def _ceph_version(spec: CephClusterSpec) -> Iterator[Notice]:
+    path, rook = "spec.cephImage.tag", spec.helm_chart_version
+    ceph, majors = version_numbers(spec.ceph_tag), versions.LINES[versions.minor(rook)].ceph_majors
+    is_modern = versions.minor(rook) >= (1, 19)
+    if is_modern and dig(spec.helm_values, "cephClusterSpec", "cephVersion"):
+        cause = "would silently win over spec.cephImage, but not for the toolbox"
+        yield error("spec.helmValues.cephClusterSpec.cephVersion", cause, "Use spec.cephImage")
+    if len(ceph) < 3:
+        message = f"{spec.ceph_tag} is no full version, so daemons may come to run different ones"
+        yield warning(path, message, "Use a tag such as v19.2.6")
+    if not ceph:
+        return
+    supported = f"Rook {rook} supports Ceph {', '.join(map(str, majors))}"
+    if ceph[0] < majors[0]:
+        yield error(path, f"{supported}, not {ceph[0]}")
+    elif ceph[0] > majors[-1] and not spec.ceph_image.allow_unsupported:
+        yield error(path, f"{supported}, not {ceph[0]}", "Upgrade Rook first")
+    elif ceph == (20, 2, 0):
+        yield warning(path, "Ceph 20.2.0 can corrupt data under read affinity", "Use v20.2.4")
+    elif versions.is_older(ceph, _CEPHX_FIXED.get(max(ceph[0], 19), ())):
+        fix = "It is fixed in Ceph v19.2.6 and v20.2.4, with Rook v1.19.10 or v1.20.6"
+        yield warning(path, f"Ceph {spec.ceph_tag} is open to CVE-2025-30156", fix)
+
+
+def _pools(manifest: ClusterManifest) -> Iterator[Notice]:
+    spec = manifest.spec
+    taken = {f"{one.name}-{part}" for one in spec.filesystems for part in ("metadata", "data0")}
+    for index, pool in enumerate(spec.block_pools):
+        if pool.name in taken:
+            message = "is also the name of a filesystem's pool, and Ceph would mix their data"
+            yield error(f"spec.blockPools[{index}].name", message, "Choose another")
+    for index, store in enumerate(spec.object_stores):
+        for key in ("dataPoolErasureDataChunks", "dataPoolErasureCodingChunks"):
+            path = f"spec.objectStores[{index}].{key}"
+            if store.data_pool_replicated_size and manifest.gives(path):
+                message = "cannot go with dataPoolReplicatedSize: a pool has chunks or copies"
+                yield error(path, message, "Remove one of them")
+    for key, snapshots, pools in (
+        ("block", spec.snapshot_classes.block, spec.block_pools),
+        ("filesystem", spec.snapshot_classes.filesystem, spec.filesystems),
+    ):
+        if snapshots and not pools:
+            yield no_effect(f"spec.snapshotClasses.{key}", f"without {key} storage to snapshot")
+    block, filesystem = spec.snapshot_classes.block, spec.snapshot_classes.filesystem
+    if block and filesystem and block.name == filesystem.name:
+        yield error("spec.snapshotClasses.filesystem.name", "is also the block class's name")
+
+
+def _classes(manifest: ClusterManifest) -> Iterator[Notice]:
+    paths: dict[str, str] = {}
+    default = ""
+    for path, wanted in manifest.spec.storage_classes():
+        if not wanted.enabled:
+            keys = (key for key in shapes.fields_of(type(wanted)) if key != "enabled")
+            yield from common.unused(
+                manifest, "while the class is not enabled", *(f"{path}.{key}" for key in keys)
+            )
+        elif not wanted.name:
+            yield error(f"{path}.name", "is required", "Name the class, or set enabled: false")
+        elif paths.setdefault(wanted.name, path) != path:
+            yield error(f"{path}.name", f"is also the name of {paths[wanted.name]}")
+        elif isinstance(wanted, VolumeClass) and wanted.is_default:
+            if default:
+                yield error(f"{path}.isDefault", f"{default} is the default already", "Keep one")
+            default = wanted.name
+    for path, name in manifest.spec.cluster.claim_classes():
+        if name in paths:
+            message = "is a class of this Ceph cluster, which cannot be stored on itself"
+            yield error(path, message, "Use a class of your cloud, or of local volumes")
+
+
+def cross_check(manifest: ClusterManifest, others: Sequence[Manifest[Any]]) -> Iterator[Notice]:
+    for other in others:
+        if isinstance(other.spec, RookOperatorSpec):
+            yield from _against_operator(manifest.spec, other)
+        elif isinstance(other.spec, CephClusterSpec) and other.namespace == manifest.namespace:
+            message = f"also holds {other.name}, and Rook runs one Ceph cluster in a namespace"
+            yield error("spec.namespace", message, "Give each a namespace of its own")
+
+
+def _against_operator(spec: CephClusterSpec, operator: OperatorManifest) -> Iterator[Notice]:
+    if spec.operator_namespace not in (None, operator.namespace):
+        yield error(
+            "spec.operatorNamespace",
+            f"is {spec.operator_namespace}, but the operator {operator.name} runs in "
+            f"{operator.namespace}, so no driver would serve the classes",
+            f"Set it to {operator.namespace}",
+        )
+    version = operator.spec.operator_version
+    if versions.minor(spec.helm_chart_version) != versions.minor(version):
+        yield error(
+            "spec.helmChartVersion",
+            f"{spec.helm_chart_version} is of another minor version than the operator's {version}",
+            "Give both the same version",
+        )
+    csi = operator.spec.csi
+    for path, wanted in spec.storage_classes():
+        driver = "rbd" if path.startswith("spec.blockPools") else "cephfs"
+        # With disableCsiDriver the driver is someone else's, which only the cluster can tell.
+        is_off = not csi.disable_csi_driver and not csi.enabled[driver]
+        if isinstance(wanted, VolumeClass) and wanted.enabled and is_off:
+            yield error(
+                path,
+                f"could provision nothing: the operator {operator.name} has no {driver} driver",
+                f"Set its csi.enable{driver.capitalize()}Driver: true",
+            )

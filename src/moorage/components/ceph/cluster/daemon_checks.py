@@ -1,0 +1,79 @@
+"""Rules that span the fields of `spec.cluster`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.components import common
+from moorage.components.ceph.cluster.daemon_spec import Storage
+from moorage.components.ceph.cluster.spec import ClusterManifest
+from moorage.diagnostics import Notice, error, no_effect, warning
+from moorage.objects import dig
+
+_STORAGE = "spec.cluster.storage"
+
+
+def check_daemons(manifest: ClusterManifest) -> Iterator[Notice]:
+    daemons = manifest.spec.cluster
+    yield from _contradictions(daemons.storage)
+    if not dig(manifest.spec.helm_values, "cephClusterSpec", "storage"):
+        yield from _idle_selection(daemons.storage)
+    if (mons := daemons.mon.count) <= 2:
+        yield warning("spec.cluster.mon.count", f"with {mons}, losing one mon stops Ceph", "Use 3")
+    elif mons % 2 == 0:
+        yield warning("spec.cluster.mon.count", f"{mons} survive no more failures than {mons - 1}")
+    if daemons.mgr.count > 2:
+        yield warning("spec.cluster.mgr.count", "Rook supports one or two managers")
+    if not daemons.network.host_network:
+        ranges = (f"spec.cluster.network.{side}Ranges" for side in ("public", "cluster"))
+        yield from common.unused(manifest, "while hostNetwork is false", *ranges)
+    everywhere = daemons.placement.all.node_selector
+    for role in ("mon", "mgr", "osd"):
+        for key, value in getattr(daemons.placement, role).node_selector.items():
+            if everywhere.get(key, value) != value:
+                yield error(
+                    f'spec.cluster.placement.{role}.nodeSelector["{key}"]',
+                    f"no node can have both this and the {everywhere[key]!r} of placement.all",
+                )
+
+
+def _contradictions(storage: Storage) -> Iterator[Notice]:
+    """Rook obeys one selector for a node, and says nothing about the rest."""
+    if storage.nodes and storage.use_all_nodes:
+        message = "makes Rook ignore `nodes`, and format disks on every node"
+        yield error(f"{_STORAGE}.useAllNodes", message, "Remove it, or remove `nodes`")
+    if storage.device_filter and storage.device_path_filter:
+        message = "would be ignored beside deviceFilter"
+        yield error(f"{_STORAGE}.devicePathFilter", message, "Keep one of them")
+    for index, node in enumerate(storage.nodes):
+        path = f"{_STORAGE}.nodes[{index}]"
+        if sum(map(bool, (node.devices, node.device_filter, node.device_path_filter))) > 1:
+            message = "has more than one of devices, deviceFilter and devicePathFilter"
+            yield error(path, f"{message}, and Rook obeys only the first", "Keep one of them")
+        elif node.device_path_filter and storage.device_filter:
+            message = f"would lose to {_STORAGE}.deviceFilter, which every node inherits"
+            yield error(f"{path}.devicePathFilter", message, "Move that filter to the other nodes")
+
+
+def _idle_selection(storage: Storage) -> Iterator[Notice]:
+    fix = "Give a deviceFilter, nodes with devices, deviceSets or useAllDevices: true"
+    by_rule = storage.takes_all_nodes and (storage.has_filter or storage.takes_all_devices)
+    if not (by_rule or storage.nodes or storage.device_sets):
+        if not storage.takes_all_nodes:
+            fix = "List nodes or deviceSets, or set useAllNodes: true"
+        yield error(_STORAGE, "selects no disk, so Ceph could store nothing", fix)
+        return
+    for node in () if storage.takes_all_devices else storage.unfiltered_nodes:
+        path = f"{_STORAGE}.nodes[{storage.nodes.index(node)}]"
+        yield error(path, "selects no disk", "Give it devices or a filter")
+    if storage.use_all_nodes and not by_rule and not storage.nodes:
+        yield no_effect(f"{_STORAGE}.useAllNodes", "without a filter or useAllDevices")
+    if storage.use_all_devices and not storage.leaves_disks_open:
+        yield no_effect(f"{_STORAGE}.useAllDevices", "here: lists and filters come first")
+    inherits = storage.takes_all_nodes or any(
+        not (node.devices or node.device_filter or node.device_path_filter)
+        for node in storage.nodes
+    )
+    if storage.has_filter and not inherits:
+        key = "deviceFilter" if storage.device_filter else "devicePathFilter"
+        yield no_effect(f"{_STORAGE}.{key}", "here: no node is left to inherit it")

@@ -1,0 +1,1 @@
+"""The rules that compare a live Ceph cluster with the rendered one."""

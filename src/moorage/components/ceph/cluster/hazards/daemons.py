@@ -1,0 +1,83 @@
+"""Changes that endanger the mons, and with them the whole cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.blueprint import Finding, Hazard, Scene
+from moorage.components.ceph import crds
+from moorage.components.ceph.cluster.observed import cluster_change
+from moorage.components.volume_hazards import claim_changes
+from moorage.diagnostics import warning
+from moorage.objects import Json, Ref, dig
+
+
+def identity(scene: Scene) -> Iterator[Finding]:
+    before, after = scene.before(crds.CLUSTER.query()), scene.after(crds.CLUSTER.query())
+    if not before or not after:
+        return
+    old, new = Ref.of(before), Ref.of(after)
+    if old != new:
+        yield Hazard(
+            "rename-cluster",
+            f"the CephCluster {old.name} would be replaced by {new.name}, which starts empty",
+            f"Set spec.helmValues.clusterName: {old.name}",
+            overridable=False,
+            subject=old,
+        )
+    old_path, new_path = (dig(obj, "spec", "dataDirHostPath") for obj in (before, after))
+    if old_path != new_path:
+        yield Hazard(
+            "change-data-dir",
+            f"the mon stores are in {old_path}, and mons that look in {new_path} would not know "
+            "the cluster",
+            f"Set spec.cluster.dataDirHostPath: {old_path}",
+            overridable=False,
+        )
+
+
+def mons(scene: Scene) -> Iterator[Finding]:
+    if not (change := cluster_change(scene)):
+        return
+    before, after = (dig(spec, "mon", "count", default=3) for spec in change)
+    if after == 1 < before:
+        loss = f"mons would go from {before} to 1, and losing that one's store loses the cluster"
+        yield Hazard("single-mon", loss, "Keep at least 3")
+    elif after < before:
+        message = f"mons go from {before} to {after}, so fewer of them may fail"
+        yield warning("spec.cluster.mon.count", message)
+    old_claim, new_claim = (dig(spec, "mon", "volumeClaimTemplate", "spec") for spec in change)
+    if old_claim and new_claim:
+        yield from claim_changes("each mon's volume", old_claim, new_claim, (), scene.cluster)
+    elif old_claim or new_claim:
+        message = "a mon's store moves between its node and a claim only when the mon is replaced"
+        yield warning("spec.cluster.mon.volume", message)
+
+
+def _provider(spec: Json) -> str:
+    legacy = "host" if dig(spec, "network", "hostNetwork") else "pod"
+    return str(dig(spec, "network", "provider") or legacy)
+
+
+def network(scene: Scene) -> Iterator[Finding]:
+    if not (change := cluster_change(scene)):
+        return
+    before, after = map(_provider, change)
+    if before != after:
+        yield Hazard(
+            "change-network",
+            f"moving from the {before} network to the {after} network replaces every mon, and "
+            "mounted volumes can hang on the old addresses",
+            "Do it while Ceph is healthy, and be ready to restart its clients",
+        )
+
+
+def armed_cleanup(scene: Scene) -> Iterator[Finding]:
+    if dig(scene.after(crds.CLUSTER.query()), "spec", "cleanupPolicy", "confirmation"):
+        yield Hazard(
+            "arm-cleanup",
+            "with cleanupPolicy.confirmation set, Rook stops looking after the cluster, and "
+            "wipes its disks once the CephCluster is deleted",
+            "Remove it from helmValues: `destroy --delete-data` sets it when it is needed",
+            overridable=False,
+        )

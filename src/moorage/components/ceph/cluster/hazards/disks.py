@@ -1,0 +1,120 @@
+"""Changes that format more disks, or that Rook does not carry out on existing OSDs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.blueprint import Finding, Hazard, Scene
+from moorage.components.ceph import crds
+from moorage.components.ceph.cluster import observed
+from moorage.components.ceph.cluster.observed import EVERY_NODE, Disks, Reach
+from moorage.components.volume_hazards import claim_changes
+from moorage.diagnostics import warning
+from moorage.objects import Json, dig
+
+_IRREVERSIBLE = "A raw disk that other software uses can look blank"
+
+
+def _beyond(one: dict[str, Disks], other: dict[str, Disks]) -> dict[str, Disks]:
+    """What `one` may select and `other` does not."""
+
+    def is_covered(node: str, disks: Disks) -> bool:
+        known = other.get(node) or other.get(EVERY_NODE)
+        return known is not None and known.covers(disks)
+
+    return {node: disks for node, disks in one.items() if not is_covered(node, disks)}
+
+
+def _worded(selection: dict[str, Disks]) -> str:
+    return "; ".join(f"{disks} on {node}" for node, disks in selection.items())
+
+
+def unasked_formatting(scene: Scene) -> Iterator[Finding]:
+    """Only for a manifest that does not say `useAllDevices: true`."""
+    before, after = (
+        observed.selected_disks(dig(cluster, "spec", default={}))
+        for cluster in (scene.before(crds.CLUSTER.query()), scene.after(crds.CLUSTER.query()))
+    )
+    whole = {node: disks for node, disks in _beyond(after, before).items() if disks.by == "all"}
+    if whole:
+        yield Hazard(
+            "format-all-disks",
+            f"nothing says which disks to use, so Rook would format {_worded(whole)}. "
+            + _IRREVERSIBLE,
+            "Under spec.cluster.storage, give a deviceFilter, nodes with devices, or deviceSets, "
+            "or consent with useAllDevices: true",
+        )
+
+
+def selection(scene: Scene) -> Iterator[Finding]:
+    if not (change := observed.cluster_change(scene)):
+        return
+    before, after = map(observed.selected_disks, change)
+    old_reach, new_reach = (Reach.of(spec, dig(spec, "placement", "osd")) for spec in change)
+    advice = "Check that those disks hold nothing you need"
+    if added := _beyond(after, before):
+        loss = f"Rook would format more disks: {_worded(added)}. {_IRREVERSIBLE}"
+        yield Hazard("widen-disks", loss, advice)
+    elif EVERY_NODE in after and not old_reach.covers(new_reach):
+        loss = f"OSDs would be let onto more nodes, where Rook formats {after[EVERY_NODE]}"
+        yield Hazard("widen-disks", f"{loss}. {_IRREVERSIBLE}", advice)
+    if dropped := _beyond(before, after):
+        yield warning(
+            "spec.cluster.storage",
+            f"a narrower selection removes no OSD: those made from {_worded(dropped)} keep their "
+            "data and keep running",
+            "Take each one out with Rook's procedure for removing an OSD",
+        )
+    if (after or observed.device_sets(change[1])) and not new_reach.covers(old_reach):
+        message = "OSDs whose disks are on nodes that no longer fit it cannot start again"
+        yield warning("spec.cluster.placement", message)
+
+
+def _encrypted(spec: Json) -> dict[str, bool]:
+    found = {
+        f"device set {name}": bool(one.get("encrypted"))
+        for name, one in observed.device_sets(spec).items()
+    }
+    if observed.selected_disks(spec):
+        found["the nodes' disks"] = dig(spec, "storage", "config", "encryptedDevice") == "true"
+    return found
+
+
+def encryption(scene: Scene) -> Iterator[Finding]:
+    if not (change := observed.cluster_change(scene)):
+        return
+    before, after = map(_encrypted, change)
+    for what in sorted(before.keys() & after.keys()):
+        if before[what] != after[what]:
+            state = "encrypted" if before[what] else "unencrypted"
+            yield Hazard(
+                "change-encryption",
+                f"the OSDs on {what} are {state}, and stay so until each is wiped and made again",
+                "Keep the setting, unless you are about to replace the OSDs one by one",
+            )
+
+
+def _claims(device_set: Json) -> dict[str, Json]:
+    return {
+        dig(template, "metadata", "name", default="data"): template.get("spec") or {}
+        for template in device_set.get("volumeClaimTemplates") or ()
+    }
+
+
+def device_sets(scene: Scene) -> Iterator[Finding]:
+    if not (change := observed.cluster_change(scene)):
+        return
+    before, after = map(observed.device_sets, change)
+    for name, old in before.items():
+        new = after.get(name, {})
+        if new.get("count", 0) < old.get("count", 0):
+            yield Hazard(
+                "shrink-device-set",
+                f"device set {name} would go from {old['count']} OSDs to {new.get('count', 0)}, "
+                "but Rook moves no data off the others, and leaves them running",
+                "Allow it only as the first step of Rook's procedure for removing an OSD",
+            )
+        old_claims, new_claims = _claims(old), _claims(new)
+        for role in sorted(old_claims.keys() & new_claims.keys()):
+            what = f"each {role} volume of device set {name}"
+            yield from claim_changes(what, old_claims[role], new_claims[role], (), scene.cluster)

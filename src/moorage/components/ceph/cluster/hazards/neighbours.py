@@ -1,0 +1,118 @@
+"""How a Ceph cluster fits with its operator, other Ceph clusters and other classes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from moorage.blueprint import Finding, Hazard, HelmRelease, Scene
+from moorage.components.ceph import crds, rook, versions
+from moorage.components.common import listing
+from moorage.diagnostics import error, warning
+from moorage.objects import Json, Ref, annotations_of, dig, matching
+
+
+def other_clusters(scene: Scene) -> Iterator[Finding]:
+    before, after = scene.before(crds.CLUSTER.query()), scene.after(crds.CLUSTER.query())
+    if not after:
+        return
+    ours = {Ref.of(cluster) for cluster in (before, after) if cluster}
+    folder = str(dig(after, "spec", "dataDirHostPath")).rstrip("/")
+    for other in scene.staying(crds.CLUSTER.query()):
+        ref = Ref.of(other)
+        if ref in ours or before:
+            continue
+        if ref.namespace == Ref.of(after).namespace:
+            yield Hazard(
+                "shared-namespace",
+                f"{ref.namespace} holds the Ceph cluster {ref.name}, and with a second one there "
+                "Rook looks after neither",
+                "If you renamed the manifest, change the name back. Else use another namespace",
+                overridable=False,
+            )
+        elif str(dig(other, "spec", "dataDirHostPath")).rstrip("/") == folder:
+            yield Hazard(
+                "shared-data-dir",
+                f"the Ceph cluster {listing([ref])} also keeps its mon stores in {folder}, so on "
+                "a node that they share one would overwrite the other",
+                "If you moved the manifest, change the namespace back. Else give this cluster its "
+                "own dataDirHostPath and disks",
+            )
+
+
+def _defaults(objects: Sequence[Json]) -> set[Ref]:
+    return {
+        Ref.of(obj)
+        for obj in matching(objects, [crds.STORAGE_CLASSES])
+        if annotations_of(obj).get("storageclass.kubernetes.io/is-default-class") == "true"
+    }
+
+
+def default_class(scene: Scene) -> Iterator[Finding]:
+    if not (new := _defaults(scene.desired) - _defaults(scene.live)):
+        return
+    ours = set(map(Ref.of, (*scene.live, *scene.desired)))
+    if others := _defaults(scene.staying(crds.STORAGE_CLASSES)) - ours:
+        yield Hazard(
+            "second-default-class",
+            f"{listing(others)} is the default class already. With {listing(new)} as another, "
+            "claims that name no class would go to whichever is newer",
+            "Remove isDefault here, or the default annotation there",
+        )
+
+
+def operator(release: HelmRelease, scene: Scene) -> Iterator[Finding]:
+    if scene.destroying:
+        return
+    wanted = release.merged_values["operatorNamespace"]
+    running = {Ref.of(obj).namespace: obj for obj in scene.staying(rook.OPERATORS)}
+    if wanted not in running:
+        if not scene.sandbox:
+            fix = f"It runs in {', '.join(running)}" if running else crds.CLUSTER.advice
+            yield error("spec.operatorNamespace", f"no Rook operator runs in {wanted}", fix)
+        return
+    if not rook.watches(running[wanted], release.namespace):
+        yield error("spec.namespace", f"the operator in {wanted} watches only its own namespace")
+    theirs, ours = rook.version_of(running[wanted]), release.chart.version
+    if len(versions.minor(theirs)) == 2 and versions.minor(theirs) != versions.minor(ours):
+        message = f"{ours} is of another minor version than the operator's {theirs}"
+        if versions.minor(theirs) < versions.minor(ours):
+            yield error("spec.helmChartVersion", message, "Upgrade the operator first")
+        else:
+            yield warning("spec.helmChartVersion", message, "Upgrade this cluster to match")
+
+
+def _provisioners(objects: Sequence[Json]) -> dict[str, str]:
+    """By class name."""
+    return {
+        Ref.of(obj).name: obj["provisioner"]
+        for obj in matching(objects, [crds.STORAGE_CLASSES])
+        if rook.is_ceph_driver(obj["provisioner"])
+    }
+
+
+def drivers(release: HelmRelease, scene: Scene) -> Iterator[Finding]:
+    if scene.destroying:
+        return
+    before, after = _provisioners(scene.live), _provisioners(scene.desired)
+    namespace = str(release.merged_values["operatorNamespace"])
+    changes = {before[name]: after[name] for name in before.keys() & after.keys()}
+    if installed := scene.releases.get(release.name):
+        changes[installed.values.get("operatorNamespace") or rook.USUAL_NAMESPACE] = namespace
+    if moved := sorted(f"{old} would become {new}" for old, new in changes.items() if old != new):
+        yield Hazard(
+            "change-operator",
+            f"{moved[0]}, but existing volumes name the old operator's drivers, and mount only "
+            "while those run",
+            "Keep spec.operatorNamespace as it was",
+        )
+    elif after and not scene.sandbox and _has_operator(scene, namespace):
+        known = rook.drivers(scene.staying, namespace)
+        known |= {Ref.of(obj).name for obj in scene.cluster.find(crds.CSI_DRIVERS)}
+        for name, driver in after.items():
+            if driver not in known:
+                message = f"the class {name} could provision nothing: there is no driver {driver}"
+                yield error("", message, "Enable it under `csi` in the operator's manifest")
+
+
+def _has_operator(scene: Scene, namespace: str) -> bool:
+    return any(Ref.of(obj).namespace == namespace for obj in scene.staying(rook.OPERATORS))

@@ -1,0 +1,77 @@
+"""Changes that delete a pool, weaken it, or would reach its object and not Ceph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.blueprint import Finding, Hazard, Scene
+from moorage.components.ceph import crds
+from moorage.components.ceph.cluster.hazards import removal
+from moorage.components.ceph.cluster.observed import Pool, pools
+from moorage.components.common import listing
+from moorage.diagnostics import warning
+from moorage.objects import Ref, dig, matching
+
+_GUARDS = ("preservePoolsOnDelete", "preserveFilesystemOnDelete")
+
+
+def removed(scene: Scene) -> Iterator[Finding]:
+    if scene.destroying:
+        return
+    staying = set(map(Ref.of, scene.desired))
+    kinds = [crd.query() for crd in crds.ROOK if crd != crds.CLUSTER]
+    for ref in map(Ref.of, matching(scene.live, kinds)):
+        if ref in staying:
+            continue
+        loss = f"{ref.kind} {ref.name} would be deleted, and its data lost"
+        advice = "If you renamed it, change the name back: Ceph cannot rename it"
+        # Rook would hold it in deletion, which nothing can cancel.
+        if users := removal.users_of(scene, ref):
+            loss, advice = f"{loss}. It still holds {listing(users)}", f"{advice}. Else empty it"
+        yield Hazard("remove-pool", loss, advice, overridable=not users, subject=ref)
+
+
+def layouts(scene: Scene) -> Iterator[Finding]:
+    before = pools(scene.live)
+    for key, pool in pools(scene.desired).items():
+        old = before.get(key)
+        if pool.width == 1 and not (old and old.width == 1):
+            loss = f"{pool} would keep one copy, so one failed disk loses all of it"
+            yield Hazard("single-copy", loss, "Keep 3 copies, or at least 2")
+        if old:
+            yield from _layout_change(old, pool)
+
+
+def _layout_change(old: Pool, new: Pool) -> Iterator[Finding]:
+    fixed = "Keep it as it is, or add another under a new name and copy the data"
+    if old.chunks != new.chunks:
+        loss = f"{new} would go from {old.scheme} to {new.scheme}, but Ceph cannot re-encode a pool"
+        yield Hazard("change-erasure-coding", loss, fixed, overridable=False)
+    elif 1 < new.width < old.width:
+        yield warning("", f"{new} goes from {old.scheme} to {new.scheme}, so fewer disks may fail")
+    if old.spread == new.spread:
+        return
+    change = f"{new} would be spread by {new.spread} in place of {old.spread}"
+    if new.chunks:
+        loss = f"{change}, but that is fixed for an erasure-coded pool"
+        yield Hazard("move-data", loss, fixed, overridable=False)
+    elif not new.spec.get("enableCrushUpdates"):
+        loss = f"{change}, which Rook would accept and not carry out"
+        advice = "Set enableCrushUpdates: true on it, to have the data moved"
+        yield Hazard("move-data", loss, advice, overridable=False)
+    else:
+        loss = f"{change}. Ceph would move most of its data, and be slow meanwhile"
+        yield Hazard("move-data", loss, "Do it while Ceph is healthy and has room")
+
+
+def protection(scene: Scene) -> Iterator[Finding]:
+    desired = {Ref.of(obj): obj for obj in scene.desired}
+    for old in matching(scene.live, [crds.OBJECT_STORE.query(), crds.FILESYSTEM.query()]):
+        ref = Ref.of(old)
+        for guard in _GUARDS if ref in desired else ():
+            if dig(old, "spec", guard) and not dig(desired[ref], "spec", guard):
+                yield Hazard(
+                    "unprotect-pools",
+                    f"without {guard}, deleting {ref.kind} {ref.name} erases its data at once",
+                    "Keep it true, unless you mean to erase the data next",
+                )

@@ -1,0 +1,74 @@
+"""When a Ceph cluster and its pools are healthy."""
+
+from __future__ import annotations
+
+from moorage.blueprint import ClusterView, Health
+from moorage.blueprint.workloads import READY, is_observed, is_ready
+from moorage.objects import Json, Query, Ref, condition, dig
+
+# Rook reports an error and tries again, often with success.
+_GRACE_SECONDS = 300
+_UP = ("Ready", "Connected")
+
+
+def _pods(obj: Json, **labels: str) -> Query:
+    return Query("v1", "Pod", Ref.of(obj).namespace, labels=labels)
+
+
+def _deletion(obj: Json) -> Health | None:
+    if not dig(obj, "metadata", "deletionTimestamp"):
+        return None
+    blocks = [condition(obj, kind) for kind in ("DeletionIsBlocked", "PoolDeletionIsBlocked")]
+    causes = [block.get("message", "") for block in blocks if block.get("status") == "True"]
+    return Health("failed", "; ".join(["it is being deleted", *causes]))
+
+
+def _ceph_says(status: Json) -> str:
+    details = dig(status, "ceph", "details", default={})
+    checks = [f"{name}: {dig(details, name, 'message')}" for name in sorted(details)]
+    return "; ".join([dig(status, "ceph", "health", default=""), *checks])
+
+
+def cluster_health(obj: Json, cluster: ClusterView) -> Health:
+    status, namespace = obj.get("status") or {}, Ref.of(obj).namespace
+    daemons = _pods(obj, rook_cluster=namespace)
+    if deletion := _deletion(obj):
+        return deletion
+    if not status:
+        return Health("waiting", f"no status yet: is a Rook operator watching {namespace}?")
+    message = status.get("message") or "Rook gives no reason"
+    if status.get("state") == "Error":  # the phase stays Progressing
+        return Health("failed", message, daemons, _GRACE_SECONDS)
+    if status.get("phase") not in _UP:
+        return Health("waiting", message, daemons)
+    if not is_observed(obj):
+        return Health("waiting", "Rook is still working on the change", daemons)
+    # When no disk matches, Rook only logs it and reports Ready.
+    has_osd = any(map(is_ready, cluster.find(_pods(obj, app="rook-ceph-osd"))))
+    if not has_osd and not dig(obj, "spec", "external", "enable"):
+        reason = (
+            "no OSD is running. Rook takes only blank disks; `kubectl logs -n "
+            f"{namespace} -l app=rook-ceph-osd-prepare` says which it passed over"
+        )
+        return Health("waiting", reason, daemons)
+    match dig(status, "ceph", "health"):
+        case "HEALTH_OK":
+            return READY
+        case "HEALTH_WARN":
+            return Health("ready", _ceph_says(status))
+        case "HEALTH_ERR":
+            return Health("failed", _ceph_says(status), daemons, _GRACE_SECONDS)
+    return Health("waiting", "Ceph has not reported its health yet", daemons)
+
+
+def pool_health(obj: Json, cluster: ClusterView) -> Health:
+    """For filesystems, subvolume groups and object stores too."""
+    phase = dig(obj, "status", "phase")
+    if deletion := _deletion(obj):
+        return deletion
+    if phase in ("Failure", "ReconcileFailed"):
+        reason = dig(obj, "status", "message") or "Rook failed to set it up; its log says why"
+        return Health("failed", reason, grace_seconds=_GRACE_SECONDS)
+    if phase not in _UP or not is_observed(obj):
+        return Health("waiting", "Rook is working on it" if phase else "Rook has not started on it")
+    return READY

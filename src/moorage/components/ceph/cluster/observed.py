@@ -1,0 +1,188 @@
+"""Reads pools, disk selection and placement out of Rook's objects, live or rendered."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from moorage.blueprint import Scene
+from moorage.components.ceph import crds
+from moorage.components.ceph.fields import compiled
+from moorage.objects import Json, Ref, dig, labels_of, matching
+
+EVERY_NODE = "every node"
+
+
+def cluster_change(scene: Scene) -> tuple[Json, Json] | None:
+    """The CephCluster's spec before and after, if there are both."""
+    before, after = scene.before(crds.CLUSTER.query()), scene.after(crds.CLUSTER.query())
+    return (before["spec"], after["spec"]) if before and after else None
+
+
+@dataclass(frozen=True)
+class Pool:
+    """One pool of a CephBlockPool, CephFilesystem or CephObjectStore."""
+
+    owner: Ref
+    part: str
+    spec: Json
+
+    def __str__(self) -> str:
+        whole = f"{self.owner.kind} {self.owner.name}"
+        return f"the {self.part} pool of {whole}" if self.part else whole
+
+    @property
+    def chunks(self) -> tuple[int, int] | None:
+        """Data and coding chunks, if it is erasure-coded."""
+        data = dig(self.spec, "erasureCoded", "dataChunks")
+        return (data, dig(self.spec, "erasureCoded", "codingChunks", default=0)) if data else None
+
+    @property
+    def width(self) -> int:
+        """How many failure domains it spans."""
+        return sum(self.chunks) if self.chunks else dig(self.spec, "replicated", "size", default=0)
+
+    @property
+    def scheme(self) -> str:
+        if self.chunks:
+            return "{}+{} chunks".format(*self.chunks)
+        return "1 copy" if self.width == 1 else f"{self.width} copies"
+
+    @property
+    def failure_domain(self) -> str:
+        return self.spec.get("failureDomain") or "host"
+
+    @property
+    def spread(self) -> str:
+        device_class = self.spec.get("deviceClass")
+        return self.failure_domain + (f" on {device_class}" if device_class else "")
+
+
+def pools(objects: Iterable[Json]) -> dict[tuple[Ref, str], Pool]:
+    found = []
+    kinds = (crds.BLOCK_POOL, crds.FILESYSTEM, crds.OBJECT_STORE)
+    for obj in matching(objects, [crd.query() for crd in kinds]):
+        spec = obj.get("spec") or {}
+        parts = {"metadata": spec.get("metadataPool"), "data": spec.get("dataPool")}
+        for index, pool in enumerate(spec.get("dataPools") or ()):
+            parts[pool.get("name") or f"data{index}"] = pool
+        if obj["kind"] == crds.BLOCK_POOL.kind:
+            parts = {"": spec}
+        found += [Pool(Ref.of(obj), part, pool) for part, pool in parts.items() if pool]
+    return {(pool.owner, pool.part): pool for pool in found}
+
+
+@dataclass(frozen=True)
+class Disks:
+    """Which of one node's blank disks Rook formats."""
+
+    by: Literal["list", "name", "path", "all"]
+    terms: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        if self.by == "all":
+            return "every blank disk"
+        terms = ", ".join(self.terms)
+        return terms if self.by == "list" else f"the disks whose {self.by} matches {terms}"
+
+    def covers(self, other: Disks) -> bool:
+        """False where that cannot be proven, as between two patterns."""
+        if self.by == "all" or self == other:
+            return True
+        return other.by == "list" and all(map(self._takes, other.terms))
+
+    def _takes(self, device: str) -> bool:
+        name = device.removeprefix("/dev/")
+        if self.by == "list":
+            return name in (term.removeprefix("/dev/") for term in self.terms)
+        is_comparable = self.by == "name" and "/" not in name and "[:" not in self.terms[0]
+        try:
+            return is_comparable and bool(compiled(self.terms[0]).search(name))
+        except re.error:
+            return False
+
+
+def _disks(node: Json, storage: Json) -> Disks | None:
+    """A node inherits each selector that it lacks, and then the first one wins."""
+    if devices := node.get("devices") or storage.get("devices"):
+        return Disks("list", tuple(str(one.get("fullpath") or one.get("name")) for one in devices))
+    if pattern := node.get("deviceFilter") or storage.get("deviceFilter"):
+        return Disks("all") if pattern == "all" else Disks("name", (str(pattern),))
+    if pattern := node.get("devicePathFilter") or storage.get("devicePathFilter"):
+        return Disks("path", (str(pattern),))
+    return Disks("all") if node.get("useAllDevices", storage.get("useAllDevices")) else None
+
+
+def selected_disks(spec: Json) -> dict[str, Disks]:
+    """By node name, or under EVERY_NODE."""
+    storage = spec.get("storage") or {}
+    nodes = [{"name": EVERY_NODE}] if storage.get("useAllNodes") else storage.get("nodes") or ()
+    return {str(node.get("name")): disks for node in nodes if (disks := _disks(node, storage))}
+
+
+def device_sets(spec: Json) -> dict[str, Json]:
+    listed = dig(spec, "storage", "storageClassDeviceSets", default=[])
+    return {one.get("name"): one for one in listed}
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The nodes that a placement admits."""
+
+    terms: list[list[Json]]
+    """Alternatives, each a list of label requirements."""
+    tolerations: list[Json]
+
+    @classmethod
+    def of(cls, spec: Json, own: Json | None) -> Reach:
+        """For a role's own placement, on top of placement.all."""
+        shared = dig(spec, "placement", "all")
+        required = ("nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+        terms = dig(own, *required, "nodeSelectorTerms") or dig(
+            shared, *required, "nodeSelectorTerms", default=[{}]
+        )
+        tolerations = [one for part in (shared, own) for one in dig(part, "tolerations") or ()]
+        return cls([term.get("matchExpressions") or [] for term in terms], tolerations)
+
+    def covers(self, other: Reach) -> bool:
+        is_stricter = all(
+            any(all(requirement in theirs for requirement in ours) for ours in self.terms)
+            for theirs in other.terms
+        )
+        return is_stricter and all(one in self.tolerations for one in other.tolerations)
+
+    def admits(self, node: Json) -> bool:
+        labels = labels_of(node)
+        fits = any(all(_holds(one, labels) for one in term) for term in self.terms)
+        return fits and all(
+            any(_tolerates(one, taint) for one in self.tolerations) for taint in _barriers(node)
+        )
+
+
+def _holds(requirement: Json, labels: dict[str, str]) -> bool:
+    value, values = labels.get(requirement.get("key", "")), requirement.get("values") or ()
+    verdicts = {
+        "In": value in values,
+        "NotIn": value not in values,
+        "DoesNotExist": value is None,
+    }
+    return verdicts.get(requirement.get("operator", ""), value is not None)
+
+
+def _barriers(node: Json) -> Iterator[Json]:
+    """Taints, but for Kubernetes' own on a node that is down or cordoned for now."""
+    for taint in dig(node, "spec", "taints", default=[]):
+        is_passing = taint["key"].startswith("node.kubernetes.io/")
+        if taint["effect"] != "PreferNoSchedule" and not is_passing:
+            yield taint
+
+
+def _tolerates(toleration: Json, taint: Json) -> bool:
+    same_value = (toleration.get("value") or "") == (taint.get("value") or "")
+    return (
+        toleration.get("key") in (None, "", taint["key"])
+        and toleration.get("effect") in (None, "", taint["effect"])
+        and (toleration.get("operator") == "Exists" or same_value)
+    )

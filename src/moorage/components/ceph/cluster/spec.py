@@ -1,0 +1,100 @@
+"""The model of KubernetesRookCephCluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from moorage.components.ceph import versions
+from moorage.components.ceph.cluster.daemon_spec import Daemons
+from moorage.components.ceph.cluster.pool_spec import (
+    BlockPool,
+    Filesystem,
+    ObjectStore,
+    SnapshotClasses,
+    StorageClass,
+)
+from moorage.manifest.envelope import Manifest
+from moorage.manifest.fields import (
+    ChartVersion,
+    DnsLabel,
+    HelmValues,
+    ImageRepository,
+    ImageTag,
+    Interval,
+    KubernetesSpec,
+    Labels,
+    unique,
+)
+from moorage.manifest.model import Model
+
+
+class CephImage(Model):
+    repository: ImageRepository = "quay.io/ceph/ceph"
+    """The image of the daemons and the toolbox."""
+    tag: ImageTag | None = None
+    """Ceph's version. Defaults to v20.2.4 on Rook 1.20, v19.2.6 on 1.19 and v19.2.3 before."""
+    allow_unsupported: bool = False
+    """Run a Ceph release that is newer than this Rook knows."""
+
+
+class Monitoring(Model):
+    alert_rules: bool = False
+    """Add Ceph's alerts as a PrometheusRule."""
+    interval: Interval | None = None
+    """How often Prometheus scrapes."""
+    labels: Labels = Field(default_factory=dict)
+    """Labels by which your Prometheus selects its monitors and rules."""
+
+
+class CephClusterSpec(KubernetesSpec):
+    """A Ceph cluster run by Rook: block pools, filesystems, object stores and their classes."""
+
+    operator_namespace: DnsLabel | None = None
+    """Defaults to that of the operator in the run or in the cluster, or else to rook-ceph."""
+    helm_chart_version: ChartVersion = versions.CHART_VERSIONS[0]
+    """The version of the chart. Its minor version must be the operator's."""
+    ceph_image: CephImage = Field(default_factory=CephImage)
+    """Which Ceph runs."""
+    cluster: Daemons = Field(default_factory=Daemons)
+    """The daemons, their disks and their network."""
+    block_pools: Annotated[list[BlockPool], unique()] = Field(default_factory=list)
+    """Pools for block volumes (RBD)."""
+    filesystems: Annotated[list[Filesystem], unique()] = Field(default_factory=list)
+    """Shared filesystems (CephFS)."""
+    object_stores: Annotated[list[ObjectStore], unique()] = Field(default_factory=list)
+    """S3 stores."""
+    snapshot_classes: SnapshotClasses = Field(default_factory=SnapshotClasses)
+    """VolumeSnapshotClasses. They need the CSI snapshot CRDs and controller."""
+    enable_dashboard: bool = True
+    """Serve Ceph's dashboard inside the cluster, over TLS."""
+    enable_toolbox: bool = False
+    """Run a pod with the `ceph` command and the admin key."""
+    enable_monitoring: bool = False
+    """Have Rook make ServiceMonitors, for a Prometheus operator that already runs."""
+    monitoring: Monitoring = Field(default_factory=Monitoring)
+    """Settings for enableMonitoring."""
+    helm_values: HelmValues = Field(default_factory=dict)
+    """Chart values, merged last. Helm stores them readably, so put no secret here."""
+
+    @property
+    def ceph_tag(self) -> str:
+        line = versions.LINES[versions.minor(self.helm_chart_version)]
+        return self.ceph_image.tag or line.ceph_tag
+
+    def storage_classes(self) -> Iterator[tuple[str, StorageClass]]:
+        """Each that is written, enabled or not, with its path."""
+        lists: dict[str, Sequence[BlockPool | Filesystem | ObjectStore]] = {
+            "blockPools": self.block_pools,
+            "filesystems": self.filesystems,
+            "objectStores": self.object_stores,
+        }
+        for key, items in lists.items():
+            for index, item in enumerate(items):
+                if item.storage_class:
+                    yield f"spec.{key}[{index}].storageClass", item.storage_class
+
+
+ClusterManifest = Manifest[CephClusterSpec]

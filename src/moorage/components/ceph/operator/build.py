@@ -1,0 +1,88 @@
+"""Puts the blueprint together."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from moorage.blueprint import Blueprint, Fact, Facts, HelmRelease, TeardownStep
+from moorage.components import common
+from moorage.components.ceph import crds, privileges, rook, versions
+from moorage.components.ceph.operator import hazards
+from moorage.components.ceph.operator.health import driver_health
+from moorage.components.ceph.operator.spec import OperatorManifest
+from moorage.components.ceph.operator.values import (
+    drivers_values,
+    has_drivers_chart,
+    operator_values,
+)
+from moorage.objects import Query, dig
+
+
+def offers(manifest: OperatorManifest) -> list[Fact]:
+    return [rook.fact(manifest.namespace)]
+
+
+def build(manifest: OperatorManifest, facts: Facts) -> Blueprint:
+    spec, namespace = manifest.spec, manifest.namespace
+    chart = versions.chart("rook-ceph", spec.operator_version)
+    release = common.release(
+        manifest, chart, operator_values(manifest), spec.helm_values, "spec.operatorVersion"
+    )
+    installs_crds = bool(dig(release.merged_values, "crds", "enabled"))
+    byproducts = _byproducts(manifest)
+    return Blueprint(
+        identity=common.identity(manifest),
+        namespaces=privileges.namespaces(manifest),
+        stages=common.stages(operator=[release], CSI_drivers=[_drivers(manifest)]),
+        outputs={
+            "namespace": namespace,
+            "helm_release_name": manifest.name,
+            "chart_version": chart.version,
+            "deployment_name": rook.OPERATOR,
+            # Planton's keys. The chart makes no Service for them to name.
+            "webhook_service": "",
+            "port_forward_command": "",
+        },
+        needs=(
+            versions.needed_kubernetes(spec.operator_version),
+            *(() if installs_crds else crds.ROOK),
+            *common.needed_pull_secrets(manifest, spec.image_pull_secrets),
+        ),
+        provides=crds.ROOK if installs_crds else (),
+        rules=(
+            hazards.dependent_clusters,
+            partial(hazards.drivers_in_use, namespace),
+            partial(hazards.upgrade, release),
+            partial(hazards.dropped_crds, release),
+            partial(hazards.provisioners_fit, spec.csi.provisioner_replicas),
+            partial(privileges.admitted, namespace),
+        ),
+        health={crds.DRIVER.kind: driver_health},
+        byproducts=byproducts,
+        # The CSI operator must still run, to clear its finalizers from these.
+        teardown=tuple(TeardownStep(remove=(query,)) for query in byproducts),
+    )
+
+
+def _drivers(manifest: OperatorManifest) -> HelmRelease | None:
+    spec = manifest.spec
+    if spec.csi.disable_csi_driver or not has_drivers_chart(spec):
+        return None
+    return HelmRelease(
+        name=versions.DRIVERS_CHART.name,  # Rook 1.19 marks its Drivers for a release of this name
+        namespace=manifest.namespace,
+        chart=versions.DRIVERS_CHART,
+        values=drivers_values(manifest),
+        overrides=spec.drivers_helm_values,
+        overrides_field="spec.driversHelmValues",
+    )
+
+
+def _byproducts(manifest: OperatorManifest) -> tuple[Query, ...]:
+    """What Rook writes for the CSI operator, without an owner."""
+    if versions.minor(manifest.spec.operator_version) < versions.CSI_OPERATOR_SINCE:
+        return ()
+    kinds = [crds.CLIENT_PROFILE, crds.CONNECTION]
+    if not has_drivers_chart(manifest.spec):
+        kinds += [crds.DRIVER, crds.CSI_CONFIG]
+    return tuple(crd.query(manifest.namespace) for crd in kinds)

@@ -1,0 +1,55 @@
+"""Rules that span several fields."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from moorage.components import common
+from moorage.components.ceph import rook, versions
+from moorage.components.ceph.operator.spec import Csi, OperatorManifest
+from moorage.components.ceph.operator.values import has_drivers_chart
+from moorage.diagnostics import Notice, error, no_effect
+from moorage.manifest import shapes
+from moorage.manifest.envelope import Manifest
+
+_NAME_LIMIT = 63
+
+
+def check(manifest: OperatorManifest) -> Iterator[Notice]:
+    spec, minor = manifest.spec, versions.minor(manifest.spec.operator_version)
+    yield from versions.check_version("spec.operatorVersion", spec.operator_version)
+    if spec.csi.disable_csi_driver:
+        settings = (key for key in shapes.fields_of(Csi) if key != "disableCsiDriver")
+        paths = [*(f"spec.csi.{key}" for key in settings), "spec.driversHelmValues"]
+        yield from common.unused(manifest, "while spec.csi.disableCsiDriver is true", *paths)
+        return
+    yield from _names(manifest)
+    if not has_drivers_chart(spec):
+        reason = "before Rook 1.20: the drivers are set by `csi` in spec.helmValues"
+        yield from common.unused(manifest, reason, "spec.driversHelmValues")
+    if minor == (1, 18) and not spec.csi.enable_csi_host_network:
+        reason = "on Rook 1.18, which does not pass it to the CSI operator"
+        yield no_effect("spec.csi.enableCsiHostNetwork", reason)
+
+
+def _names(manifest: OperatorManifest) -> Iterator[Notice]:
+    longest = rook.driver_name(manifest.namespace, "cephfs")
+    if versions.minor(manifest.spec.operator_version) >= versions.CSI_OPERATOR_SINCE:
+        longest += "-ctrlplugin"  # the CSI operator makes a label value of this
+    if (excess := len(longest) - _NAME_LIMIT) > 0:
+        message = f"is part of the name {longest}, which is limited to {_NAME_LIMIT} characters"
+        fix = f"Use at most {len(manifest.namespace) - excess} characters"
+        yield error("spec.namespace", message, fix)
+    if manifest.name == versions.DRIVERS_CHART.name:
+        yield error("metadata.name", "is the name of the CSI drivers' release", "Choose another")
+
+
+def cross_check(manifest: OperatorManifest, others: Sequence[Manifest[Any]]) -> Iterator[Notice]:
+    for other in others:
+        if other.kind == manifest.kind:
+            yield error(
+                "metadata.name",
+                f"{other.name} is a Rook operator too, and both would own the same ClusterRoles",
+                "Keep one: it serves every namespace",
+            )

@@ -1,0 +1,112 @@
+"""What a change to the operator does to its clusters and their volumes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.blueprint import Finding, Hazard, HelmRelease, Scene
+from moorage.components.ceph import crds, rook, versions
+from moorage.components.common import listing
+from moorage.diagnostics import warning
+from moorage.errors import AccessDenied
+from moorage.objects import Query, Ref, dig, matching
+
+_CLUSTER_CRD = Query("apiextensions.k8s.io/v1", "CustomResourceDefinition", name=crds.CLUSTER.name)
+
+
+def dependent_clusters(scene: Scene) -> Iterator[Finding]:
+    before, after = scene.before(rook.OPERATORS), scene.after(rook.OPERATORS)
+    ours = {Ref.of(operator) for operator in (before, after) if operator}
+    others = [obj for obj in scene.staying(rook.OPERATORS) if Ref.of(obj) not in ours]
+    remaining = [*others, after] if after else others
+    abandoned = [
+        ref
+        for ref in map(Ref.of, scene.staying(crds.CLUSTER.query()))
+        if before
+        and rook.watches(before, ref.namespace)
+        and not any(rook.watches(operator, ref.namespace) for operator in remaining)
+    ]
+    if abandoned:
+        yield Hazard(
+            "abandon-clusters",
+            f"no operator would be left for the Ceph cluster {listing(abandoned)}: nothing would "
+            "replace a failed mon or OSD, and deleting it would hang on its finalizer",
+            "Destroy it first, or in the same run",
+        )
+    if after and others and not before:
+        yield Hazard(
+            "second-operator",
+            f"the operator {listing(map(Ref.of, others))} already runs. Two would fight over "
+            "each cluster, and volumes name the drivers of the first one's namespace",
+            "Keep the operator where it is",
+        )
+
+
+def drivers_in_use(namespace: str, scene: Scene) -> Iterator[Finding]:
+    before = rook.drivers(lambda query: matching(scene.live, [query]), namespace)
+    if scene.destroying:  # the CSI operator goes too, and with it Drivers that others made
+        before |= rook.drivers(scene.cluster.find, namespace)
+    going = before - rook.drivers(lambda query: matching(scene.desired, [query]), namespace)
+    volumes = list(rook.staying_volumes(scene)) if going else []
+    for driver in sorted(going):
+        if users := [Ref.of(obj) for obj in volumes if obj["spec"]["csi"]["driver"] == driver]:
+            yield Hazard(
+                "remove-driver",
+                f"without the driver {driver}, its volumes could be neither mounted nor deleted: "
+                f"{listing(users)}",
+                "Keep the driver, or move the data and delete the volumes first",
+            )
+
+
+def upgrade(release: HelmRelease, scene: Scene) -> Iterator[Finding]:
+    if scene.destroying:
+        return
+    before = rook.version_of(scene.before(rook.OPERATORS))
+    after = rook.version_of(scene.after(rook.OPERATORS))
+    steps = list(versions.rook_step(before, after))
+    if not steps and (installed := scene.releases.get(release.name)):  # an image may be pinned
+        steps = list(versions.rook_step(installed.version, release.chart.version))
+    yield from steps
+    line = versions.LINES.get(versions.minor(after))
+    if not line or versions.minor(before) == versions.minor(after):
+        return
+    # As they are now: the operator is upgraded before any cluster of the same run.
+    for cluster in scene.cluster.find(crds.CLUSTER.query()):
+        name, ceph = listing([Ref.of(cluster)]), versions.running_ceph(cluster)
+        if ceph and ceph[0] < line.ceph_majors[0]:
+            yield Hazard(
+                "ceph-too-old",
+                f"{name} runs Ceph {versions.dotted(ceph)}, which Rook {after} does not manage",
+                f"Raise its cephImage.tag to Ceph {line.ceph_majors[0]} first",
+            )
+        if dig(cluster, "status", "ceph", "health") == "HEALTH_ERR":
+            message = f"{name} is in HEALTH_ERR, and Rook updates no daemon until that is mended"
+            yield warning("spec.operatorVersion", message)
+
+
+def dropped_crds(release: HelmRelease, scene: Scene) -> Iterator[Finding]:
+    installed = scene.releases.get(release.name)
+    if scene.destroying or not installed or scene.after(_CLUSTER_CRD):
+        return
+    if dig(installed.values, "crds", "enabled", default=True):
+        yield Hazard(
+            "abandon-crds",
+            "Rook's CRDs would leave the release and no longer be upgraded, so the API server "
+            "would drop the fields that a newer operator writes",
+            "Keep spec.crdsEnabled: true, unless something else takes the CRDs over",
+        )
+
+
+def provisioners_fit(replicas: int, scene: Scene) -> Iterator[Finding]:
+    if scene.sandbox or not scene.after(crds.DRIVER.query()):
+        return
+    try:
+        nodes = len(scene.cluster.find(crds.NODES))
+    except AccessDenied:
+        return
+    if 0 < nodes < replicas:
+        yield warning(
+            "spec.csi.provisionerReplicas",
+            f"{replicas} provisioners need a node each, and the cluster has {nodes}",
+            f"Set it to {nodes}",
+        )

@@ -1,0 +1,80 @@
+"""The model of KubernetesRookCephOperator."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from pydantic import Field
+
+from moorage.components.ceph.fields import HostPath
+from moorage.components.ceph.versions import CHART_VERSIONS
+from moorage.manifest.envelope import Manifest
+from moorage.manifest.fields import (
+    ChartVersion,
+    HelmValues,
+    KubernetesSpec,
+    ObjectName,
+    Placement,
+    Resources,
+    Toleration,
+)
+from moorage.manifest.model import Model
+
+
+class Container(Model):
+    resources: Resources = Field(default_factory=Resources)
+    """Defaults: requests 200m and 128Mi, limits 500m and 512Mi."""
+
+
+class Csi(Model):
+    enable_rbd_driver: bool = True
+    """The driver for block volumes."""
+    enable_cephfs_driver: bool = True
+    """The driver for shared filesystem volumes."""
+    enable_nfs_driver: bool = False
+    """The driver for NFS exports of a filesystem."""
+    disable_csi_driver: bool = False
+    """Install no driver at all, because you run Ceph CSI yourself or need only buckets."""
+    enable_csi_host_network: bool = True
+    """Host network for the provisioners (Rook 1.19 and later) or node plugins (up to 1.17)."""
+    provisioner_replicas: Annotated[int, Field(ge=1, le=999)] = 2
+    """Provisioner pods for each driver, each on a node of its own. One is active."""
+    enable_csi_addons: bool = False
+    """Add the CSI-Addons sidecar. Its controller is a separate installation."""
+    kubelet_dir_path: HostPath | None = None
+    """The kubelet's folder, where it is not /var/lib/kubelet (k0s, MicroK8s)."""
+    plugin_tolerations: list[Toleration] = Field(default_factory=list)
+    """Taints that the node plugins accept. A node without them cannot mount Ceph volumes."""
+
+    @property
+    def enabled(self) -> dict[str, bool]:
+        """By driver type."""
+        return {
+            "rbd": self.enable_rbd_driver,
+            "cephfs": self.enable_cephfs_driver,
+            "nfs": self.enable_nfs_driver,
+        }
+
+
+class RookOperatorSpec(KubernetesSpec):
+    """The Rook operator and the Ceph CSI drivers, which run and attach Ceph clusters."""
+
+    operator_version: ChartVersion = CHART_VERSIONS[0]
+    """The version of Rook and its chart. Raise it one minor at a time."""
+    crds_enabled: bool = True
+    """Install and upgrade Rook's CRDs. Turn it off only if something else does."""
+    container: Container = Field(default_factory=Container)
+    """The operator's container."""
+    csi: Csi = Field(default_factory=Csi)
+    """The CSI drivers."""
+    placement: Placement = Field(default_factory=Placement)
+    """Which nodes the operator runs on. The CSI provisioners get its tolerations too."""
+    image_pull_secrets: list[ObjectName] = Field(default_factory=list)
+    """Secrets in the namespace that open the registry."""
+    helm_values: HelmValues = Field(default_factory=dict)
+    """Values for chart rook-ceph, merged last. Helm stores them readably, so put no secret here."""
+    drivers_helm_values: HelmValues = Field(default_factory=dict)
+    """Values for chart ceph-csi-drivers, merged last. Needs Rook 1.20."""
+
+
+OperatorManifest = Manifest[RookOperatorSpec]

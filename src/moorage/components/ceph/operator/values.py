@@ -1,0 +1,94 @@
+"""The values of the operator's chart and of the CSI drivers' chart."""
+
+from __future__ import annotations
+
+from moorage.components import common
+from moorage.components.ceph import rook, versions
+from moorage.components.ceph.operator.spec import OperatorManifest, RookOperatorSpec
+from moorage.objects import Json, compact
+
+RESOURCES = {
+    "requests": {"cpu": "200m", "memory": "128Mi"},
+    "limits": {"cpu": "500m", "memory": "512Mi"},
+}
+
+
+def has_drivers_chart(spec: RookOperatorSpec) -> bool:
+    return versions.minor(spec.operator_version) >= versions.DRIVERS_CHART_SINCE
+
+
+def operator_values(manifest: OperatorManifest) -> Json:
+    spec = manifest.spec
+    pull_secrets = common.name_list(spec.image_pull_secrets)
+    values: Json = {
+        "crds": {"enabled": spec.crds_enabled},
+        "resources": spec.container.resources.over(RESOURCES),
+        # Only grants rights. A cluster in this namespace cannot be monitored without them.
+        "monitoring": {"enabled": True},
+        "imagePullSecrets": pull_secrets,
+        "annotations": manifest.metadata.annotations,
+        **spec.placement.pod_fields(),
+    }
+    csi_operator: Json = {"imagePullSecrets": pull_secrets}
+    if has_drivers_chart(spec):
+        csi_operator["controllerManager"] = spec.placement.pod_fields()
+    else:
+        values["csi"] = _csi_settings(spec)
+    if versions.minor(spec.operator_version) >= versions.CSI_OPERATOR_SINCE:
+        values["ceph-csi-operator"] = compact(csi_operator)
+    return compact(values)
+
+
+def _csi_settings(spec: RookOperatorSpec) -> Json:
+    csi = spec.csi
+    return compact(
+        {
+            "enableRbdDriver": csi.enable_rbd_driver,
+            "enableCephfsDriver": csi.enable_cephfs_driver,
+            "nfs": {"enabled": csi.enable_nfs_driver},
+            "disableCsiDriver": str(csi.disable_csi_driver).lower(),
+            "enableCSIHostNetwork": csi.enable_csi_host_network,
+            "provisionerReplicas": csi.provisioner_replicas,
+            "csiAddons": {"enabled": csi.enable_csi_addons},
+            "kubeletDirPath": csi.kubelet_dir_path,
+            "pluginTolerations": [item.as_written() for item in csi.plugin_tolerations],
+            "provisionerTolerations": spec.placement.pod_fields().get("tolerations"),
+        }
+    )
+
+
+def drivers_values(manifest: OperatorManifest) -> Json:
+    spec, csi = manifest.spec, manifest.spec.csi
+    node_plugin = {
+        "kubeletDirPath": csi.kubelet_dir_path,
+        "tolerations": [item.as_written() for item in csi.plugin_tolerations],
+    }
+    controller_plugin = {
+        "hostNetwork": csi.enable_csi_host_network,
+        "replicas": csi.provisioner_replicas,
+        "tolerations": spec.placement.pod_fields().get("tolerations"),
+    }
+    # The chart writes its own defaults on every Driver, where they shadow driverSpecDefaults.
+    settings = {
+        "deployCsiAddons": csi.enable_csi_addons,
+        "nodePlugin": compact(node_plugin),
+        "controllerPlugin": compact(controller_plugin),
+    }
+    drivers = {
+        name: {"enabled": enabled, "name": rook.driver_name(manifest.namespace, name)}
+        | compact(settings)
+        for name, enabled in csi.enabled.items()
+    }
+    drivers["rbd"]["snapshotPolicy"] = "volumeSnapshot"
+    defaults = {
+        "imageSet": {"name": "rook-csi-operator-image-set-configmap"},
+        "nodePlugin": {"priorityClassName": "system-node-critical"},
+        "controllerPlugin": {"priorityClassName": "system-cluster-critical"},
+    }
+    return compact(
+        {
+            "operatorConfig": {"namespace": manifest.namespace, "driverSpecDefaults": defaults},
+            "drivers": drivers | {"nvmeof": {"enabled": False}},
+            "imagePullSecrets": common.name_list(spec.image_pull_secrets),
+        }
+    )

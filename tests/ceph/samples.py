@@ -1,0 +1,67 @@
+"""Manifests and live objects that several Ceph tests start from."""
+
+from tests.support.manifests import manifest, with_spec
+
+NEWEST, OLDEST = "v1.20.6", "v1.16.6"
+VERSIONS = (NEWEST, "v1.19.10", "v1.18.11", "v1.17.9", OLDEST)
+
+# Without the CRDs, which take most of the time that rendering takes.
+OPERATOR = manifest(
+    "KubernetesRookCephOperator",
+    "rook",
+    {"namespace": "rook-ceph", "operatorVersion": NEWEST, "crdsEnabled": False},
+)
+CLUSTER = manifest(
+    "KubernetesRookCephCluster",
+    "ceph",
+    {
+        "namespace": "rook-ceph",
+        "helmChartVersion": NEWEST,
+        "cephImage": {"tag": "v19.2.6"},
+        "cluster": {"storage": {"deviceFilter": "^sd[b-d]$"}},
+        "blockPools": [{"name": "volumes", "storageClass": {"name": "block"}}],
+        "filesystems": [{"name": "shared", "storageClass": {"name": "file"}}],
+        "objectStores": [{"name": "s3", "storageClass": {"name": "bucket"}}],
+    },
+)
+DEVICE_SET = {"name": "data", "size": "100Gi", "storageClass": "gp3"}
+
+
+def ceph(changes=None, **spec):
+    return with_spec(CLUSTER, (changes or {}) | spec)
+
+
+def storage(**selection):
+    return ceph({"cluster.storage": selection})
+
+
+def rook(changes=None, **spec):
+    return with_spec(OPERATOR, (changes or {}) | spec)
+
+
+def obj(api_version, kind, name, namespace="", labels=None, **fields):
+    metadata = {"name": name, "labels": labels or {}}
+    metadata |= {"namespace": namespace} if namespace else {}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def node(name, labels=None, taints=()):
+    labels = {"kubernetes.io/hostname": name} | (labels or {})
+    return obj("v1", "Node", name, labels=labels, spec={"taints": list(taints)})
+
+
+def volume(driver="rbd", cluster="rook-ceph", policy="Delete", **attributes):
+    """Bound to the claim shop/orders."""
+    csi = {
+        "driver": f"rook-ceph.{driver}.csi.ceph.com",
+        "volumeHandle": "handle",
+        "volumeAttributes": {"clusterID": cluster, **attributes},
+    }
+    spec = {
+        "accessModes": ["ReadWriteOnce"],
+        "capacity": {"storage": "1Gi"},
+        "claimRef": {"namespace": "shop", "name": "orders"},
+        "persistentVolumeReclaimPolicy": policy,
+        "csi": csi,
+    }
+    return obj("v1", "PersistentVolume", "pvc-1", spec=spec)

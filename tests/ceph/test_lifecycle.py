@@ -1,0 +1,163 @@
+"""The operator and a cluster on a real API server with the real CRDs, from apply to destroy.
+
+The tests run in file order on one installation, because installing the operator takes long.
+"""
+
+import re
+
+import pytest
+
+from moorage.objects import dig
+from tests.ceph.operator_model import rook_operator
+from tests.ceph.samples import DEVICE_SET, VERSIONS, ceph, rook, volume
+from tests.support.cluster import request_log
+from tests.support.manifests import rendered, with_spec
+from tests.support.roles import kubelet
+from tests.support.upstream import require_charts
+
+OPERATOR = rook(crdsEnabled=True, createNamespace=True)
+CEPH = ceph(namespace="storage", createNamespace=True, enableToolbox=True)
+
+
+@pytest.fixture(scope="module")
+def installed(cluster):
+    require_charts("rook-ceph-v1.20.6", "rook-ceph-cluster-v1.20.6", "ceph-csi-drivers-1.0.4")
+    with cluster.playing(kubelet, rook_operator):
+        return cluster.run("apply", CEPH, OPERATOR, "--yes", "--timeout", "120").expect(0)
+
+
+def test_one_apply_installs_both_and_a_second_writes_nothing(cluster, installed):
+    releases = {"rook-ceph/rook": 1, "rook-ceph/ceph-csi-drivers": 1, "storage/ceph": 1}
+    assert cluster.releases() == releases
+    assert "33% of its raw space is usable" in installed.text
+    assert "https://localhost:8443" in installed.out
+    with cluster.unwritten():
+        cluster.run("apply", CEPH, OPERATOR, "--yes").expect(0)
+
+
+def test_classes_in_another_namespace_name_real_drivers_and_secrets(cluster, installed):
+    for name in ("block", "file"):
+        found = cluster.get("StorageClass", name)
+        parameters = found["parameters"]
+        assert cluster.get("Driver", found["provisioner"], "rook-ceph")
+        assert cluster.get("ClientProfile", parameters["clusterID"], "rook-ceph")
+        for call in ("provisioner", "controller-expand", "controller-publish", "node-stage"):
+            key = f"csi.storage.k8s.io/{call}-secret"
+            assert cluster.get("Secret", parameters[f"{key}-name"], parameters[f"{key}-namespace"])
+    assert cluster.get("ServiceAccount", "rook-ceph-osd", "storage")
+
+
+@pytest.mark.parametrize(
+    ("hazard", "changes"),
+    [
+        ("remove-pool", {"blockPools": []}),
+        ("remove-pool", {"filesystems[0].name": "renamed"}),
+        ("widen-disks", {"cluster.storage": {"useAllDevices": True}}),
+        ("change-data-dir", {"cluster.dataDirHostPath": "/srv/rook"}),
+    ],
+)
+def test_a_change_that_loses_data_is_refused_unwritten(cluster, installed, hazard, changes):
+    with cluster.unwritten():
+        assert hazard in cluster.run("apply", with_spec(CEPH, changes), "--yes").expect(3).text
+
+
+def test_a_renamed_manifest_does_not_share_the_namespace(cluster, installed):
+    renamed = with_spec(CEPH, {"blockPools": [], "filesystems": [], "objectStores": []})
+    renamed["metadata"]["name"] = "other"
+    assert "shared-namespace" in cluster.run("plan", renamed).text
+
+
+def test_nothing_is_destroyed_from_under_its_users(cluster, installed):
+    cluster.put(volume(cluster="storage", pool="volumes"))
+    with cluster.unwritten():
+        assert "abandon-clusters" in cluster.run("destroy", OPERATOR, "--yes").expect(3).text
+        assert "destroy-ceph" in cluster.run("destroy", CEPH, "--yes").expect(3).text
+        refusal = cluster.run("destroy", CEPH, "--yes", "--delete-data").expect(3).text
+    assert "storage-in-use" in refusal
+    assert "shop/orders" in refusal
+    cluster.delete("PersistentVolume", "pvc-1")
+
+
+def test_the_real_schemas_accept_what_goes_beyond_the_basics(cluster, installed):
+    placement = {"nodeSelector": {"a": "b"}, "tolerations": [{"key": "c", "operator": "Exists"}]}
+    daemons = {
+        "mon": {"volume": {"storageClass": "gp3"}},
+        "storage": {"deviceSets": [DEVICE_SET], "devicePathFilter": "x", "encrypted": True},
+        "placement": {"all": placement, "osd": placement},
+        "network": {"hostNetwork": True, "publicRanges": ["10.0.0.0/8"]},
+    }
+    document = ceph(
+        {"objectStores[0].dataPoolReplicatedSize": 2, "blockPools[0].enableCrushUpdates": True},
+        cluster=daemons,
+    )
+    objects = [item for item in rendered(document) if item["kind"].startswith("Ceph")]
+    assert len(objects) == 5
+    for item in objects:
+        stored = cluster.client.apply(item, dry_run=True)
+        assert stored["spec"].keys() >= item["spec"].keys()
+
+
+def test_an_immutable_class_change_is_a_replacement(cluster, installed):
+    changed = with_spec(CEPH, {"blockPools[0].storageClass.reclaimPolicy": "Retain"})
+    before = cluster.get("StorageClass", "block")
+    assert re.search(r"replace.*StorageClass block", cluster.run("plan", changed).expect(0).out)
+    cluster.run("apply", changed, "--yes").expect(0)
+    after = cluster.get("StorageClass", "block")
+    assert after["reclaimPolicy"] == "Retain"
+    assert after["metadata"]["uid"] != before["metadata"]["uid"]
+
+
+def test_an_allowed_removal_is_carried_out_and_forgotten(cluster, installed):
+    smaller = with_spec(CEPH, {"objectStores": []})
+    with cluster.playing(rook_operator):
+        cluster.run("apply", smaller, "--yes", "--allow", "ceph:remove-pool").expect(0)
+        cluster.run("plan", smaller, "--detailed-exitcode").expect(0)
+    assert cluster.get("StorageClass", "bucket") is None
+
+
+def test_apply_disarms_the_wipe_that_an_interrupted_destroy_left(cluster, installed):
+    live = cluster.get("CephCluster", "ceph", "storage")
+    cluster.edit(live, {"spec": {"cleanupPolicy": {"confirmation": "yes-really-destroy-data"}}})
+    with cluster.playing(kubelet, rook_operator):
+        cluster.run("apply", CEPH, "--yes").expect(0)
+    policy = dig(cluster.get("CephCluster", "ceph", "storage"), "spec", "cleanupPolicy")
+    assert policy["confirmation"] == ""
+
+
+def test_destroy_removes_in_rooks_order_and_waits_for_the_wipe(cluster, installed):
+    with cluster.playing(kubelet, rook_operator), request_log() as log:
+        arguments = ("--yes", "--delete-data", "--timeout", "120")
+        cluster.run("destroy", OPERATOR, CEPH, *arguments).expect(0)
+    steps = [
+        r"DELETE \S*/cephobjectstores/",
+        r"DELETE \S*/cephblockpools/",
+        r"DELETE \S*/storageclasses/",
+        r"PATCH \S*/cephclusters/ceph\?\S*moorage",
+        r"DELETE \S*/cephclusters/",
+        r"DELETE \S*/jobs/cluster-cleanup-job",
+        r"helm uninstall ceph ",
+        r"DELETE \S*/clientprofiles/",
+        r"helm uninstall ceph-csi-drivers ",
+        r"helm uninstall rook ",
+    ]
+    text = "\n".join(log)
+    found = {step: re.search(step, text) for step in steps}
+    assert [step for step, match in found.items() if not match] == []
+    assert sorted(steps, key=lambda step: found[step].start()) == steps
+    assert cluster.releases() == {}
+    assert not {"storage", "rook-ceph"} & set(cluster.names("Namespace"))
+    assert cluster.get("CustomResourceDefinition", "cephclusters.ceph.rook.io")
+
+
+def test_skipping_a_rook_minor_is_refused_unwritten(empty_cluster):
+    require_charts(*(f"rook-ceph{part}-{one}" for one in VERSIONS for part in ("", "-cluster")))
+
+    def both(version):
+        return with_spec(OPERATOR, {"operatorVersion": version}), ceph(helmChartVersion=version)
+
+    empty_cluster.sandboxed("apply", *both("v1.16.6"), "--yes").expect(0)
+    with empty_cluster.unwritten():
+        refusal = empty_cluster.sandboxed("apply", *both("v1.18.11"), "--yes").expect(3).text
+    assert "rook:skip-rook-version" in refusal
+    assert "ceph:skip-rook-version" in refusal
+    assert "to 1.17.9 first" in refusal
