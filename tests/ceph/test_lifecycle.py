@@ -100,7 +100,7 @@ def test_the_real_schemas_accept_what_goes_beyond_the_basics(cluster, installed)
 def test_an_immutable_class_change_is_a_replacement(cluster, installed):
     changed = with_spec(CEPH, {"blockPools[0].storageClass.reclaimPolicy": "Retain"})
     before = cluster.get("StorageClass", "block")
-    assert re.search(r"replace.*StorageClass block", cluster.run("plan", changed).expect(0).out)
+    assert "block (deleted, then made again)" in cluster.run("plan", changed).expect(0).out
     cluster.run("apply", changed, "--yes").expect(0)
     after = cluster.get("StorageClass", "block")
     assert after["reclaimPolicy"] == "Retain"
