@@ -55,7 +55,7 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
         data_holders=(embedded.STATEFUL_SETS,),
         remembered=_remembered(manifest),
         volumes=tuple(embedded.claims(manifest, kind) for kind in kinds),
-        replaceable=(embedded.REPLACEABLE,),
+        replaceable=embedded.REPLACEABLE,
         rules=tuple(rules),
         health=health.RULES,
     )

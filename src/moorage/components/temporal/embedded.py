@@ -15,9 +15,8 @@ from moorage.units import quantity
 
 _GOSSIP_PORT = 7000
 _VOLUME_NOTE = "moorage-volume"
+STORE_LABEL = "moorage.dev/temporal-store"
 STATEFUL_SETS = Query("apps/v1", "StatefulSet")
-# A claim template cannot be edited. Its claims outlive the StatefulSet, and the next finds them.
-REPLACEABLE = Replaceable(STATEFUL_SETS, (f"metadata.annotations.{_VOLUME_NOTE}",))
 
 _JAVA_RESOURCES = {"requests": {"cpu": "500m", "memory": "2Gi"}, "limits": {"memory": "2Gi"}}
 _SMALL_RESOURCES = {"requests": {"cpu": "100m", "memory": "512Mi"}, "limits": {"memory": "2Gi"}}
@@ -41,6 +40,17 @@ IMAGES = {
 }
 
 
+# Neither a claim template nor the policy can be edited. The claims outlive the StatefulSet, and
+# the next one finds them.
+REPLACEABLE = tuple(
+    Replaceable(
+        Query("apps/v1", "StatefulSet", labels={STORE_LABEL: kind}),
+        (f"metadata.annotations.{_VOLUME_NOTE}", "spec.podManagementPolicy"),
+    )
+    for kind in IMAGES
+)
+
+
 def settings_of(manifest: Temporal, kind: str) -> tuple[str, EmbeddedStore]:
     """The manifest's block for this store, and its path."""
     if kind == "elasticsearch":
@@ -50,7 +60,7 @@ def settings_of(manifest: Temporal, kind: str) -> tuple[str, EmbeddedStore]:
 
 def _labels(manifest: Temporal, kind: str) -> dict[str, str]:
     # The third label keeps someone else's release of the same name out of our selectors.
-    return {NAME: kind, INSTANCE: manifest.name, "moorage.dev/temporal-store": kind}
+    return {NAME: kind, INSTANCE: manifest.name, STORE_LABEL: kind}
 
 
 def claims(manifest: Temporal, kind: str) -> Query:
@@ -116,7 +126,7 @@ def _stateful_set(manifest: Temporal, store: Store, replicas: int) -> KubeObject
             "replicas": replicas,
             # Cassandra's nodes must join one by one. A lone pod needs no order, and in order a
             # pod that never became ready would not be replaced by the next apply.
-            "podManagementPolicy": "OrderedReady" if store.kind == "cassandra" else "Parallel",
+            "podManagementPolicy": "OrderedReady" if replicas > 1 else "Parallel",
             "selector": {"matchLabels": labels},
             # Without metadata.labels, so that a new label restarts no database.
             "template": {"metadata": {"labels": labels}, "spec": pod},

@@ -1,10 +1,34 @@
-"""When the certificates, Gateways and routes are ready."""
+"""When the stores, certificates, Gateways and routes are ready."""
 
 from __future__ import annotations
 
+import contextlib
+from dataclasses import replace
+
 from moorage.blueprint import ClusterView, Health, HealthRule
-from moorage.blueprint.workloads import READY
-from moorage.objects import Json, condition, dig
+from moorage.blueprint.workloads import READY, is_observed, is_ready, stateful_set
+from moorage.errors import AccessDenied
+from moorage.objects import Json, Ref, condition, dig, labels_of
+
+
+def _store(obj: Json, cluster: ClusterView) -> Health:
+    """An ordered StatefulSet waits for a broken pod even after its settings were mended."""
+    health = stateful_set(obj, cluster)
+    is_ordered = obj["spec"].get("podManagementPolicy") == "OrderedReady"
+    if not (health.pods and is_ordered and is_observed(obj)):
+        return health
+    with contextlib.suppress(AccessDenied):
+        for pod in cluster.find(health.pods):
+            revision = labels_of(pod).get("controller-revision-hash")
+            is_left = revision != dig(obj, "status", "updateRevision")
+            if is_left and not is_ready(pod) and not dig(pod, "metadata", "deletionTimestamp"):
+                ref = Ref.of(pod)
+                reason = (
+                    f"{ref.name} has the old settings and is not ready. If it stays so, run "
+                    f"`kubectl delete pod -n {ref.namespace} {ref.name}`; its volume is kept"
+                )
+                return replace(health, reason=reason)
+    return health
 
 
 def _judge(obj: Json, status: Json, kind: str, silence: str) -> Health:
@@ -41,4 +65,5 @@ RULES: dict[str, HealthRule] = {
     "Certificate": _certificate,
     "Gateway": _gateway,
     "HTTPRoute": _route,
+    "StatefulSet": _store,
 }

@@ -10,7 +10,10 @@ from pydantic import AfterValidator
 from moorage.manifest.fields import matches
 
 _WORDS = r"true|false|yes|no|on|off|y|n|null|\.inf|\.nan|-"
-_NUMBERS = r"-?(\.?[0-9][0-9_]*(\.[0-9_]*)?(e[-+]?[0-9]+)?|0[xob][0-9a-f_]+)|\d{4}-\d\d?-\d\d?"
+_NUMBERS = (
+    r"-?(\.?[0-9][0-9_]*(\.[0-9_]*)?(e[-+]?[0-9]+)?|0x[0-9a-f_]+|0o[0-7_]+|0b[01_]+)"
+    r"|\d{4}-\d\d?-\d\d?"
+)
 
 
 def is_misread(text: str) -> bool:
@@ -56,9 +59,7 @@ Url = Annotated[
         r"https?://[-\w.:]*\w([/?][-\w./~%=?&@]*)?", "a URL such as https://example.com/a", 2000
     ),
 ]
-Word = Annotated[
-    str, matches(r"\w([-\w.:/@]*[\w/])?", "one word of letters, digits and '-_.:/@'"), _PLAIN
-]
+Word = Annotated[str, matches(r"\w([-\w.:/@]*[\w/])?", "one word of letters, digits and '-_.:/@'")]
 NamespaceName = Annotated[
     str, matches(r"[A-Za-z0-9][-\w.]*", "a name of letters, digits, '_', '-' and '.'")
 ]

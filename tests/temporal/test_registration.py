@@ -1,0 +1,88 @@
+"""The Job that registers Temporal namespaces, with its script run against a stand-in command."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.support.manifests import planned
+from tests.support.paths import at, find
+from tests.temporal.samples import (
+    INTERNODE,
+    JWT,
+    NEW,
+    OLD,
+    both_charts,
+    source_of,
+    temporal,
+    variable,
+)
+
+POD = "Job:spec.template.spec"
+CONTAINER = f"{POD}.containers[0]"
+STAND_IN = """\
+#!/bin/sh
+case "$3 $5" in
+  "describe old"*) ;;
+  describe* | "create broken") exit 1 ;;
+  *) echo "$3 $5 $6 $7" ;;
+esac
+"""
+
+
+def listing(*namespaces):
+    return {"temporalNamespaces": list(namespaces)}
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "temporal").write_text(STAND_IN)
+    (tmp_path / "temporal").chmod(0o755)
+
+    def run(document):
+        container = at(planned(document), CONTAINER)
+        environment = {"PATH": f"{tmp_path}{os.pathsep}{os.defpath}"}
+        command = [*container["command"], *container["args"]]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        return done.returncode, [line.strip() for line in done.stdout.splitlines()]
+
+    return run
+
+
+@both_charts
+def test_new_namespaces_are_created_and_a_given_retention_is_updated(run, version):
+    namespaces = listing(
+        {"name": "My_new.one", "retention": "30d"},
+        {"name": "plain"},
+        {"name": "old", "retention": "36h"},
+        {"name": "old-and-left-alone"},
+    )
+    document = temporal(namespaces, {"database.disableAutoSchemaSetup": True}, version=version)
+    expected = ["create My_new.one --retention 30d", "create plain", "update old --retention 36h"]
+    assert run(document) == (0, expected)
+
+
+def test_a_failure_fails_the_job(run):
+    assert run(temporal(listing({"name": "broken"}, {"name": "next"}))) == (1, [])
+
+
+def test_other_work_gets_another_job():
+    def name(*changes, version=NEW):
+        document = temporal(listing({"name": "a"}), *changes, version=version)
+        return find(planned(document), "Job")["metadata"]["name"]
+
+    assert name() == name({"services.history.replicas": 3})
+    others = [
+        name({"temporalNamespaces[].retention": "9d"}),
+        name({"database.databaseName": "fresh"}),
+        name(version=OLD),
+    ]
+    assert len({name(), *others}) == 4
+
+
+def test_it_goes_through_the_internal_frontend_when_the_public_one_is_guarded():
+    objects = planned(temporal(listing({"name": "a"}), JWT, INTERNODE))
+    address = at(objects, variable(CONTAINER, "TEMPORAL_ADDRESS"))
+    assert address == "t-internal-frontend.ns.svc.cluster.local:7236"
+    file = at(objects, variable(CONTAINER, "TEMPORAL_TLS_CERT"))
+    assert source_of(objects, POD, CONTAINER, file) == ("inner", "tls.crt")

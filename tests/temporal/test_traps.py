@@ -1,0 +1,215 @@
+"""Places where the chart, or the server behind it, does something else than it seems to."""
+
+import pytest
+
+import moorage
+from moorage.objects import labels_of
+from tests.support.manifests import blueprint, errors, notices, planned, rendered
+from tests.support.paths import MISSING, at
+from tests.support.proof import Has
+from tests.temporal.samples import (
+    CASSANDRA,
+    DEFAULT,
+    DYNAMIC,
+    EMBEDDED_POSTGRESQL,
+    EXTERNAL_CASSANDRA,
+    NEW,
+    OLD,
+    SEARCH,
+    VISIBILITY,
+    both_charts,
+    container,
+    key_ref,
+    names,
+    pod,
+    schema_job,
+    source_of,
+    temporal,
+    variable,
+)
+
+CA = {"secretRef": {"name": "authority", "key": "root.pem"}}
+
+
+@both_charts
+def test_the_schema_job_reaches_the_same_database_with_the_same_key(version):
+    objects = rendered(temporal(version=version))
+    step = f"{schema_job(version)}.initContainers[name=create-default-store]"
+    assert at(objects, key_ref(step, "SQL_PASSWORD")) == {"name": "db-login", "key": "pass"}
+    assert at(objects, variable(step, "SQL_HOST")) == "db.example.com"
+    assert at(objects, variable(step, "SQL_PORT")) == "5432"
+    assert names(objects, "Secret") == []
+    assert at(objects, f"{DEFAULT}.sql.tls") is MISSING
+
+
+@both_charts
+def test_the_pool_and_the_index_survive_the_move_to_1x(version):
+    pool = {"maxConns": 20, "maxIdleConns": 20, "maxConnLifetime": "1h"}
+    objects = rendered(temporal(SEARCH, version=version))
+    assert Has(pool) == at(objects, f"{DEFAULT}.sql")
+    assert (
+        at(objects, f"{VISIBILITY}.elasticsearch.indices.visibility")
+        == "temporal_visibility_v1_dev"
+    )
+
+
+@both_charts
+def test_external_elasticsearch_replaces_sql_visibility(version):
+    objects = rendered(temporal(SEARCH, version=version))
+    assert list(at(objects, VISIBILITY)) == ["elasticsearch"]
+    step = "manage-schema-visibility-store" if version == NEW else "setup-visibility-store"
+    assert (
+        at(objects, variable(f"{schema_job(version)}.initContainers[name={step}]", "ES_PORT"))
+        == "9200"
+    )
+
+
+@both_charts
+def test_external_cassandra_is_cassandra(version):
+    objects = rendered(temporal(EXTERNAL_CASSANDRA, version=version))
+    expected = {"hosts": "db.example.com", "port": 9042, "user": "temporal", "replicationFactor": 3}
+    assert Has(expected) == at(objects, f"{DEFAULT}.cassandra")
+    assert names(objects, "StatefulSet") == ["t-elasticsearch"]
+
+
+@both_charts
+@pytest.mark.parametrize(("nodes", "copies"), [(1, 1), (5, 3)])
+def test_embedded_cassandra_gets_its_keyspace_and_copies(version, nodes, copies):
+    changes = {"cassandraReplicas": nodes, "database.databaseName": "flows"}
+    objects = rendered(temporal(CASSANDRA, changes, version=version))
+    create = at(objects, f"{schema_job(version)}.initContainers[name=create-default-store].command")
+    assert create[2:] == ["-k", "flows", "--replication-factor", str(copies)]
+    assert at(objects, f"{DEFAULT}.cassandra.keyspace") == "flows"
+    assert (
+        at(objects, f"{VISIBILITY}.elasticsearch.url.host")
+        == "t-elasticsearch.ns.svc.cluster.local:9200"
+    )
+
+
+@pytest.mark.parametrize("stores", [CASSANDRA, EMBEDDED_POSTGRESQL])
+def test_embedded_stores_are_durable_unprivileged_and_alike_on_both_charts(stores):
+    new, old = (
+        [obj for obj in planned(temporal(stores, version=v)) if obj["kind"] != "HelmRelease"]
+        for v in (NEW, OLD)
+    )
+    assert new == old
+    sets = [obj["spec"] for obj in new if obj["kind"] == "StatefulSet"]
+    assert sets
+    for spec in sets:
+        pod_spec = spec["template"]["spec"]
+        (only,) = pod_spec["containers"]
+        assert (
+            only["volumeMounts"][0]["name"] == spec["volumeClaimTemplates"][0]["metadata"]["name"]
+        )
+        assert {"startupProbe", "readinessProbe", "livenessProbe"} <= only.keys()
+        assert pod_spec["securityContext"]["runAsNonRoot"]
+        assert "initContainers" not in pod_spec
+
+
+def test_the_java_heap_follows_the_memory_limit():
+    objects = planned(temporal(CASSANDRA, {"database.embedded.resources.limits.memory": "6Gi"}))
+    first = "StatefulSet/t-cassandra:spec.template.spec.containers[0]"
+    assert at(objects, variable(first, "MAX_HEAP_SIZE")) == "3072M"
+
+
+def test_the_embedded_password_is_kept_and_never_rotated():
+    (secret,) = blueprint(temporal(EMBEDDED_POSTGRESQL)).stages[0].resources
+    assert secret.keep
+    assert not secret.data["password"].rotatable
+
+
+@both_charts
+def test_schema_setup_is_really_off(version):
+    objects = rendered(temporal({"database.disableAutoSchemaSetup": True}, version=version))
+    assert at(objects, f"{schema_job(version)}.initContainers") is MISSING
+
+
+@both_charts
+def test_a_login_without_a_password_gets_no_stock_one(version):
+    objects = rendered(temporal({"database.externalDatabase.password": None}, version=version))
+    assert names(objects, "Secret") == ["t-empty-login"]
+    assert (
+        at(objects, key_ref(container("history"), "TEMPORAL_VISIBILITY_STORE_PASSWORD"))["name"]
+        == "t-empty-login"
+    )
+
+
+@both_charts
+def test_the_servers_and_the_schema_job_both_find_the_database_ca(version):
+    objects = rendered(temporal({"database.externalDatabase.tls.ca": CA}, version=version))
+    tls, job = at(objects, f"{DEFAULT}.sql.tls"), schema_job(version)
+    assert Has({"enabled": True, "enableHostVerification": True}) == tls
+    assert source_of(objects, pod("history"), container("history"), tls["caFile"]) == (
+        "authority",
+        "root.pem",
+    )
+    last = f"{job}.initContainers[-1]"
+    assert source_of(objects, job, last, at(objects, variable(last, "SQL_TLS_CA_FILE"))) == (
+        "authority",
+        "root.pem",
+    )
+
+
+def test_the_servers_and_the_schema_job_both_find_the_elasticsearch_ca():
+    objects = rendered(temporal(SEARCH, {"externalElasticsearch.tls.ca": CA}))
+    file, job = at(objects, f"{VISIBILITY}.elasticsearch.tls.caFile"), schema_job(NEW)
+    assert source_of(objects, pod("history"), container("history"), file) == (
+        "authority",
+        "root.pem",
+    )
+    last = f"{job}.initContainers[-1]"
+    assert source_of(objects, job, last, at(objects, variable(last, "ES_TLS_CA_FILE"))) == (
+        "authority",
+        "root.pem",
+    )
+
+
+def test_chart_0x_cannot_trust_a_private_elasticsearch():
+    waiting = at(rendered(temporal(SEARCH, version=OLD)), f"{pod('history')}.initContainers[0]")
+    assert "curl" in waiting["command"][-1]
+    assert "volumeMounts" not in waiting
+    for tls in ({"ca": CA}, {"enabled": True, "verifyHost": False}):
+        assert "Use chart 1.x" in errors(
+            temporal(SEARCH, {"externalElasticsearch.tls": tls}, version=OLD)
+        )
+
+
+def test_an_error_limit_below_the_usual_warn_limit_is_still_enforced():
+    document = temporal({"dynamicConfig.historyCountLimitError": 2000})
+    assert at(
+        planned(document), 'HelmRelease:values.server.dynamicConfig["limit.historyCount.warn"]'
+    ) == [{"value": 2000}]
+    assert notices(document) == ""
+
+
+@both_charts
+def test_free_text_stays_text(version):
+    texts = [
+        'say "hi"',
+        "{{ .Values }}",
+        "${HOME}",
+        "two\n  lines\n",
+        "123",
+        "true",
+        "naïve ☃",
+        "a: b # c",
+    ]
+    values = {f"custom.key{index}": text for index, text in enumerate(texts)}
+    notes = {f"note-{index}": text for index, text in enumerate(texts)}
+    objects = rendered(
+        temporal(
+            {"dynamicConfig.values": values},
+            version=version,
+            annotations=notes,
+            labels={"tier": "1"},
+        )
+    )
+    assert at(objects, DYNAMIC) == {key: [{"value": text}] for key, text in values.items()}
+    assert Has(notes) == at(objects, "Deployment/t-history:spec.template.metadata.annotations")
+    assert at(objects, "Deployment/t-history:metadata.labels.tier") == "1"
+
+
+def test_0x_renders_the_same_twice_and_without_its_subcharts():
+    document = temporal(CASSANDRA, version=OLD)
+    assert rendered(document) == moorage.render(document)
+    assert not any("heritage" in labels_of(obj) for obj in rendered(document))
