@@ -25,6 +25,7 @@ def isolated_environment(tmp_path_factory):
     for package, program in (
         (tools.HELM, "helm"),
         (tools.ETCD, "etcd"),
+        (tools.KUBECTL, "kubectl"),
         (tools.KUBERNETES, "kube-apiserver"),
     ):
         tools.locate(program, package, suits=lambda path: False)

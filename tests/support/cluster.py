@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from moorage import Sandbox, Target
+from moorage import Sandbox, Target, tools
 from moorage.blueprint.workloads import custom_resource_definition
 from moorage.charts.helm import Helm
 from moorage.engines.kube.client import Client
@@ -70,8 +70,15 @@ class Cluster:
             return cli(*arguments, "--sandbox", **options)
 
     def helm(self, *arguments, stdin=""):
+        return self._program(Helm().program, *arguments, stdin=stdin)
+
+    def kubectl(self, *arguments):
+        program = tools.locate("kubectl", tools.KUBECTL, suits=lambda path: False)
+        return self._program(program, f"--cache-dir={self.folder / 'kubectl'}", *arguments)
+
+    def _program(self, *arguments, stdin=""):
         environment = os.environ | {"KUBECONFIG": str(self.kubeconfig)}
-        command = [Helm().program, *map(str, arguments)]
+        command = list(map(str, arguments))
         done = subprocess.run(command, env=environment, input=stdin, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout

@@ -1,0 +1,152 @@
+"""Each change that loses ClickHouse data is refused, and the harmless ones are not."""
+
+import copy
+
+import pytest
+
+from moorage.blueprint import Hazard
+from tests.clickhouse.operator_model import made
+from tests.support.manifests import manifest, planned, rendered, with_spec
+from tests.support.paths import find
+from tests.support.scenes import findings, hazards
+
+BASE = manifest(
+    "KubernetesClickHouse",
+    "db",
+    {
+        "version": "25.8",
+        "cluster": {"isEnabled": True, "shardCount": 2, "replicaCount": 2},
+        "container": {"storageClass": "slow"},
+    },
+)
+KEEPERS = "coordination.keeperConfig"
+
+
+def external(*nodes):
+    return {"coordination": {"type": "external_keeper", "externalConfig": {"nodes": list(nodes)}}}
+
+
+def claims(document):
+    return [
+        item
+        for obj in planned(document)
+        for item in made(obj)
+        if item["kind"] == "PersistentVolumeClaim"
+    ]
+
+
+def storage_class(expands):
+    return {
+        "apiVersion": "storage.k8s.io/v1",
+        "kind": "StorageClass",
+        "metadata": {"name": "slow"},
+        "allowVolumeExpansion": expands,
+    }
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"clusterName": "other"}, ["rename-cluster"]),
+        ({"cluster.shardCount": 1}, ["remove-shards"]),
+        ({"cluster.replicaCount": 1, f"{KEEPERS}.replicas": 3}, ["remove-replicas"]),
+        ({"cluster.isEnabled": False}, ["change-coordination", "remove-replicas", "remove-shards"]),
+        ({"container.persistenceEnabled": False}, ["change-persistence"]),
+        ({"container.diskSize": "49Gi"}, ["shrink-volume"]),
+        ({f"{KEEPERS}.diskSize": "1Gi"}, ["shrink-volume"]),
+        ({"container.storageClass": "fast"}, ["change-storage-class"]),
+        ({f"{KEEPERS}.storageClass": "fast"}, ["change-storage-class"]),
+        (external("zk"), ["change-coordination"]),
+        ({f"{KEEPERS}.replicas": 5}, ["resize-keeper"]),
+        ({f"{KEEPERS}.replicas": 1}, ["resize-keeper"]),
+        ({"version": "25.3"}, ["downgrade"]),
+        ({f"{KEEPERS}.version": "24.8"}, ["downgrade"]),
+        ({"version": "25.10"}, []),
+        ({"version": "25.8.4.13"}, []),
+        ({"version": None}, []),
+        ({"cluster.shardCount": 3, "cluster.replicaCount": 3}, []),
+        ({"container.diskSize": "51200Mi"}, []),
+        ({"logging.level": "debug", "users": [{"name": "app"}]}, []),
+    ],
+)
+def test_changes(change, expected):
+    assert hazards(BASE, with_spec(BASE, change), cluster=claims(BASE)) == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (external("a", "b"), external("b:2181", "c"), []),
+        (external("a", "b"), external("c"), ["change-coordination"]),
+        (external("a"), {}, ["change-coordination"]),
+        ({"container.persistenceEnabled": False}, {}, ["change-persistence"]),
+        (
+            {"container.persistenceEnabled": False},
+            {"container.persistenceEnabled": False, "version": "25.9"},
+            ["erase-unpersisted"],
+        ),
+        (
+            {"container.persistenceEnabled": False},
+            {"container.persistenceEnabled": False, "logging.level": "debug"},
+            [],
+        ),
+        ({"version": "24.8"}, {"version": None}, ["omitted-version"]),
+        ({"cluster.isEnabled": False}, {}, []),
+    ],
+)
+def test_changes_from_other_starts(before, after, expected):
+    assert hazards(with_spec(BASE, before), with_spec(BASE, after)) == expected
+
+
+@pytest.mark.parametrize(("expands", "expected"), [(True, []), (False, ["volume-cannot-grow"])])
+def test_growing_needs_a_class_that_expands(expands, expected):
+    larger = with_spec(BASE, {"container.diskSize": "60Gi"})
+    assert hazards(BASE, larger, cluster=[*claims(BASE), storage_class(expands)]) == expected
+
+
+def test_the_real_claims_know_better_than_the_template():
+    grown = claims(with_spec(BASE, {"container.diskSize": "80Gi"}))
+    assert hazards(BASE, BASE, cluster=grown) == ["shrink-volume"]
+    unnamed = with_spec(BASE, {"container.storageClass": None})
+    assert (
+        hazards(unnamed, BASE, cluster=claims(BASE)) == []
+    )  # it names the class they already have
+
+
+def test_taking_over_a_keeper_that_has_no_volume():
+    live = copy.deepcopy(planned(BASE))
+    del find(live, "ClickHouseKeeperInstallation")["spec"]["defaults"]
+    assert hazards(BASE, BASE, live=live) == ["keeper-starts-empty"]
+
+
+def test_destroy_needs_the_volumes_to_be_marked_as_retained():
+    unmarked = claims(BASE)
+    unmarked[-1]["metadata"]["labels"]["clickhouse.altinity.com/reclaimPolicy"] = "Delete"
+    assert hazards(BASE, None, cluster=claims(BASE)) == []
+    assert hazards(BASE, None, cluster=unmarked) == ["volumes-not-retained"]
+    assert hazards(BASE, None, cluster=unmarked, delete_data=True) == []
+    assert hazards(with_spec(BASE, {"container.persistenceEnabled": False}), None) == [
+        "erase-unpersisted"
+    ]
+
+
+OPERATOR = manifest("KubernetesAltinityOperator", "op")
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        (None, ["abandon-installations"]),
+        (with_spec(OPERATOR, {"watchNamespaces": ["db-2"]}), ["abandon-installations"]),
+        (with_spec(OPERATOR, {"watchNamespaces": ["db"]}), []),
+    ],
+)
+def test_the_operator_must_outlive_its_installations(after, expected):
+    assert hazards(OPERATOR, after, objects_of=rendered, cluster=planned(BASE)) == expected
+
+
+@pytest.mark.parametrize(("watched", "warned"), [(["db"], False), (["d"], True)])
+def test_an_installation_that_no_operator_watches_is_warned_about(watched, warned):
+    operator = rendered(with_spec(OPERATOR, {"watchNamespaces": watched}))
+    found = [item for item in findings(None, BASE, others=operator) if not isinstance(item, Hazard)]
+    assert any("no Altinity operator that watches db" in item.message for item in found) == warned
