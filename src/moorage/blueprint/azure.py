@@ -10,6 +10,34 @@ from moorage.blueprint.rules import Finding
 from moorage.diagnostics import Notice
 from moorage.objects import Json
 
+# Azure allows no slash in the name of a tag.
+OWNER_TAG = "moorage-installation"
+
+
+def is_expression(text: str) -> bool:
+    return text.startswith("[") and text.endswith("]") and not text.startswith("[[")
+
+
+def literal(value: Any) -> Any:
+    """Only text that also ends in a bracket is read as code, and only there is `[[` undone."""
+    looks_like_code = isinstance(value, str) and value.startswith("[") and value.endswith("]")
+    return f"[{value}" if looks_like_code else value
+
+
+def type_of(resource_id: str) -> str:
+    """Such as `Microsoft.App/jobs`. Azure does not keep the case of an id, so compare loosely."""
+    provider, *steps = resource_id.rpartition("/providers/")[2].split("/")
+    return "/".join((provider, *steps[::2]))
+
+
+def name_of(resource_id: str) -> str:
+    return resource_id.rpartition("/")[2]
+
+
+def same(one: str | None, other: str | None) -> bool:
+    """For ids, types and locations, which Azure spells as it likes ("West Europe")."""
+    return (one or "").lower().replace(" ", "") == (other or "").lower().replace(" ", "")
+
 
 @runtime_checkable
 class AzureSpec(Protocol):
@@ -46,8 +74,8 @@ class OutsideApi:
     """An API that rules may read when the user has a token for it."""
 
     url: str
-    token_variables: tuple[str, ...]
-    """Environment variables of the moorage process. The first that is set is used."""
+    token_variable: str
+    """An environment variable of the moorage process."""
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -56,10 +84,8 @@ class AzureScene:
     """One stack as it is, and what the run would do to it."""
 
     azure: AzureView
-    managed: Sequence[str] = ()
-    """The ids of the resources that the stack holds now."""
     leaving: Sequence[str] = ()
-    """Those of them that the run deletes."""
+    """The ids of the resources that the run deletes."""
     outside: WebApi | None = None
     """None without a token."""
     destroying: bool = False
@@ -86,6 +112,28 @@ class AzureResource:
     """As the template declares it, expressions included."""
 
 
+@dataclass(frozen=True)
+class DataType:
+    """A type of resource that holds data."""
+
+    type: str
+    api_version: str
+    settings: tuple[str, ...]
+    """Its writable properties, which `destroy` carries over so as to keep it unchanged."""
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A deployment error that is worth another try."""
+
+    marker: str
+    """A part of the error's text."""
+    advice: str
+    """For when the error stays."""
+    remove: tuple[AzureResource, ...] = ()
+    """What to delete before the next try. These hold no data."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class AzureTemplate:
     """One ARM template, deployed as one deployment stack."""
@@ -101,15 +149,10 @@ class AzureTemplate:
     """For the stack. They include `OWNER_TAG`."""
     resources: tuple[AzureResource, ...] = ()
     """All that the stack will hold, with those of nested deployments in place of these."""
-    data_types: tuple[str, ...] = ()
+    data_types: tuple[DataType, ...] = ()
     """Resource types whose removal loses data. `destroy` keeps them unless told otherwise."""
     rules: tuple[AzureRule, ...] = ()
     reports: tuple[Report, ...] = ()
     """For `status`. One that fails becomes a warning, and the others are still shown."""
     outside: OutsideApi | None = None
-    passing_errors: Mapping[str, str] = field(default_factory=dict)
-    """Parts of deployment errors that are worth another try, each with the advice if it stays."""
-
-
-# Azure allows no slash in the name of a tag.
-OWNER_TAG = "moorage-installation"
+    remedies: tuple[Remedy, ...] = ()

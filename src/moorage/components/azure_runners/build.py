@@ -1,0 +1,104 @@
+"""The blueprint of AzureContainerAppsGhaRunner."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from moorage.blueprint import Blueprint, Facts, Identity, Output
+from moorage.blueprint.azure import AzureResource, AzureTemplate, DataType, Remedy, name_of
+from moorage.components.azure_runners import (
+    arm,
+    foundation,
+    github,
+    hazards,
+    jobs,
+    monitoring,
+    preflight,
+    reports,
+)
+from moorage.components.azure_runners.layout import (
+    API_VERSIONS,
+    WORKSPACE,
+    Layout,
+    RunnersManifest,
+    runs_on,
+)
+from moorage.objects import compact
+
+_RULES = (
+    hazards.removed_pools,
+    hazards.shorter_retention,
+    hazards.fixed_settings,
+    preflight.environment,
+    preflight.vaults,
+    preflight.organization,
+)
+_LOGS = DataType(
+    WORKSPACE,
+    API_VERSIONS[WORKSPACE],
+    (
+        "sku",
+        "retentionInDays",
+        "workspaceCapping",
+        "publicNetworkAccessForIngestion",
+        "publicNetworkAccessForQuery",
+    ),
+)
+_REPORTS = (reports.pools, reports.use, reports.unserved_jobs)
+
+
+def _outputs(layout: Layout) -> dict[str, Output]:
+    pools = layout.spec.pools
+    lines = {f"runs_on_{pool.name.replace('-', '_')}": runs_on(pool) for pool in pools}
+    return lines | compact(
+        {
+            "job_names": [name_of(layout.job_id(pool)) for pool in pools],
+            "environment_id": layout.environment_id,
+            "identity_id": layout.identity_id,
+            "workspace_id": layout.workspace_id,
+        }
+    )
+
+
+def _remedies(roles: list[AzureResource]) -> tuple[Remedy, ...]:
+    return (
+        Remedy(
+            "Unable to get value using Managed identity",
+            "Either the identity's role on the secret has not taken effect yet, which can take ten "
+            "minutes, or the vault's firewall or private endpoint keeps the job out",
+        ),
+        # The identity was deleted and made again, and its roles still name the old one.
+        Remedy(
+            "RoleAssignmentUpdateNotPermitted",
+            "Delete the role assignments of the former identity",
+            remove=tuple(roles),
+        ),
+    )
+
+
+def build(manifest: RunnersManifest, facts: Facts) -> Blueprint:
+    layout, azure = Layout(manifest), manifest.spec.azure
+    roles = foundation.role_assignments(layout)
+    shared = [*foundation.environment(layout), *foundation.identity(layout), *roles]
+    pools = [jobs.job(layout, pool, [item.id for item in shared]) for pool in manifest.spec.pools]
+    resources = (*shared, *pools, *monitoring.resources(layout))
+    outputs = _outputs(layout)
+    return Blueprint(
+        identity=Identity(manifest.kind, azure.resource_group, manifest.name),
+        stages=(),
+        outputs=outputs,
+        azure=AzureTemplate(
+            subscription_id=azure.subscription_id,
+            resource_group=azure.resource_group,
+            location=azure.location,
+            stack_name=f"moorage-{manifest.name}",
+            template=arm.template(layout, resources, outputs),
+            tags=layout.tags,
+            resources=resources,
+            data_types=(_LOGS,),
+            rules=tuple(partial(rule, layout) for rule in _RULES),
+            reports=tuple(partial(report, layout) for report in _REPORTS),
+            outside=github.api(manifest.spec.github),
+            remedies=_remedies(roles),
+        ),
+    )

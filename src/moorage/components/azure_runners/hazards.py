@@ -1,0 +1,70 @@
+"""Changes that end running jobs, lose logs, or that Azure cannot make."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.blueprint import Hazard
+from moorage.blueprint.azure import AzureScene, name_of, same, type_of
+from moorage.components.azure_runners.layout import API_VERSIONS, ENVIRONMENT, JOB, Layout
+from moorage.objects import Json, dig
+
+
+def live(scene: AzureScene, resource_id: str, resource_type: str = "") -> Json | None:
+    return scene.azure.resource(resource_id, API_VERSIONS[resource_type or type_of(resource_id)])
+
+
+def is_running(execution: Json) -> bool:
+    return dig(execution, "properties", "status") in ("Running", "Processing")
+
+
+def removed_pools(layout: Layout, scene: AzureScene) -> Iterator[Hazard]:
+    for job in (one for one in scene.leaving if same(type_of(one), JOB)):
+        pool = name_of(job).removeprefix(f"{layout.name}-")
+        if not scene.destroying and live(scene, job, JOB):
+            loss = (
+                f"the pool {pool} would be deleted. Workflows that only it can serve would stay "
+                "queued for 24 hours and then fail"
+            )
+            yield Hazard("remove-pool", loss, "Move those workflows to another pool's labels first")
+        if running := sum(map(is_running, scene.azure.executions(job))):
+            loss = (
+                f"the pool {pool} has {running} running, and the jobs on those runners would fail"
+            )
+            advice = "Wait until they end. Runners kept by minRunners count too: set it to 0 first"
+            yield Hazard("running-jobs", loss, advice)
+
+
+def shorter_retention(layout: Layout, scene: AzureScene) -> Iterator[Hazard]:
+    if scene.destroying or not (layout.makes_workspace and layout.workspace_id):
+        return
+    now = dig(live(scene, layout.workspace_id), "properties", "retentionInDays", default=0)
+    if now > (wanted := layout.spec.monitoring.retention_days):
+        loss = f"the workspace keeps logs for {now} days, and those over {wanted} would be deleted"
+        yield Hazard("shorten-retention", loss, f"Set monitoring.retentionDays: {now}")
+
+
+def fixed_settings(layout: Layout, scene: AzureScene) -> Iterator[Hazard]:
+    if scene.destroying:
+        return
+    for change in dict.fromkeys(_fixed_changes(layout, scene)):
+        yield Hazard(
+            "replace-environment",
+            f"Azure cannot change {change} in place",
+            "Run `moorage destroy`, which keeps the logs, and apply again",
+            overridable=False,
+        )
+
+
+def _fixed_changes(layout: Layout, scene: AzureScene) -> Iterator[str]:
+    wanted = layout.spec.environment
+    if not wanted.id and (environment := live(scene, layout.environment_id, ENVIRONMENT)):
+        subnet = dig(environment, "properties", "vnetConfiguration", "infrastructureSubnetId")
+        if not same(subnet, wanted.subnet_id):
+            yield f"the subnet of an environment (now {subnet or 'none'})"
+        if dig(environment, "properties", "zoneRedundant", default=False) != wanted.zone_redundant:
+            yield "the zone redundancy of an environment"
+    for pool in layout.spec.pools:
+        now = dig(live(scene, layout.job_id(pool)), "properties", "environmentId")
+        if now and not same(now, layout.environment_id):
+            yield f"the environment of a job (now {name_of(now)})"
