@@ -1,0 +1,61 @@
+"""The azure engine's face."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+from azure.core.credentials import TokenCredential
+
+from moorage import settings
+from moorage.engines.azure import status
+from moorage.engines.azure.access import AzureAccess
+from moorage.engines.azure.client import Client
+from moorage.engines.azure.observation import KEPT, Observation
+from moorage.engines.azure.work import AzureWork
+from moorage.engines.base import Options, Work
+from moorage.errors import MoorageError
+from moorage.results import Installation
+from moorage.stack import Member
+
+
+def _default_credential() -> TokenCredential:
+    if settings.is_offline():
+        raise MoorageError("this command must sign in to Azure, and MOORAGE_OFFLINE is set")
+    from azure.identity import DefaultAzureCredential
+
+    return DefaultAzureCredential()
+
+
+class AzureEngine:
+    def __init__(self, access: AzureAccess) -> None:
+        credential = access.credential or _default_credential()
+        self._clients = cache(lambda subscription: Client(access, credential, subscription))
+
+    def _client(self, member: Member) -> Client:
+        assert member.blueprint.azure is not None
+        return self._clients(member.blueprint.azure.subscription_id)
+
+    def plan_apply(self, members: Sequence[Member], options: Options) -> Work:
+        return AzureWork(self._client, members, options, destroying=False)
+
+    def plan_destroy(self, members: Sequence[Member], options: Options) -> Work:
+        return AzureWork(self._client, members, options, destroying=True)
+
+    def _installed(self, member: Member) -> Observation:
+        seen = Observation(self._client(member), member)
+        if seen.stack is None:
+            where = f"resource group {seen.wanted.resource_group} of {seen.target}"
+            raise MoorageError(
+                f"{member.identity} is not installed in {where}. `moorage apply` installs it"
+            )
+        return seen
+
+    def outputs(self, member: Member) -> Installation:
+        seen = self._installed(member)
+        if seen.content == KEPT:
+            raise MoorageError(f"{member.identity} was destroyed, and only its data is left")
+        return status.summary(seen)
+
+    def status(self, member: Member) -> Installation:
+        return status.status(self._installed(member))

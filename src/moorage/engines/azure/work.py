@@ -1,0 +1,182 @@
+"""Carries out an apply or a destroy. Azure runs one operation per stack, so there is no lock."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from azure.core.polling import LROPoller
+
+from moorage.blueprint.azure import AzureTemplate, literal, name_of, same, type_of
+from moorage.diagnostics import note
+from moorage.engines.azure import planning
+from moorage.engines.azure.client import Client, translated
+from moorage.engines.azure.observation import CONTENT_TAG, KEPT, Observation, failures, is_busy
+from moorage.engines.base import Options
+from moorage.engines.kube.guard import insist
+from moorage.engines.side_by_side import for_each
+from moorage.errors import MoorageError
+from moorage.objects import Json, compact, dig, map_leaves
+from moorage.results import Event, EventState, InstallationPlan, InstallationResult
+from moorage.stack import Member
+
+DEPLOYMENT_TRIES = 8
+_POLLS_BETWEEN_TRIES = 8
+
+
+class AzureWork:
+    def __init__(
+        self,
+        client_for: Callable[[Member], Client],
+        members: Sequence[Member],
+        options: Options,
+        *,
+        destroying: bool,
+    ) -> None:
+        self._client_for = client_for
+        self._options = options
+        self._destroying = destroying
+        plan = planning.plan_destroy if destroying else planning.plan_apply
+        plans = for_each(lambda one: plan(Observation(client_for(one), one), options), members)
+        self.plans = dict(zip(members, plans, strict=True))
+
+    def begin(self) -> None:
+        """The members share nothing that must come first."""
+
+    def finish(self, results: dict[Member, InstallationResult]) -> None:
+        """The members leave nothing to clear up."""
+
+    def execute(self, member: Member) -> InstallationResult:
+        plan = self.plans[member]
+        if not plan.pending:
+            outputs = {} if self._destroying else member.blueprint.outputs
+            return InstallationResult(
+                identity=member.identity, state="unchanged", outputs=outputs, kept=plan.kept
+            )
+        operation = _Operation(self._client_for(member), member, self._options)
+        return operation.destroy() if self._destroying else operation.apply()
+
+
+class _Operation:
+    def __init__(self, client: Client, member: Member, options: Options) -> None:
+        self.client = client
+        self.member = member
+        self.options = options
+        self.seen = Observation(client, member)
+        self.wanted: AzureTemplate = self.seen.wanted
+        self._await_other_run()
+        self.deadline = time.monotonic() + options.timeout
+
+    def _say(self, state: EventState, detail: str) -> None:
+        subject = f"stack {self.wanted.stack_name}"
+        self.options.progress(Event(self.member.identity, subject, state, detail))
+
+    def _await_other_run(self) -> None:
+        deadline = time.monotonic() + self.options.lock_timeout
+        while is_busy(self.seen.stack):
+            if time.monotonic() >= deadline:
+                raise MoorageError(
+                    f"Azure is still working on {self.seen.ref} for an earlier run. Try again "
+                    "later, or raise --lock-timeout"
+                )
+            self._say("waiting", "an earlier run is still going")
+            self.options.pause(self.client.access.poll_seconds)
+            self.seen = Observation(self.client, self.member)
+
+    def _second_look(self, plan: InstallationPlan) -> None:
+        """A job may have started while the user read the plan."""
+        insist(plan)
+        self.options.check_stop()
+
+    def _await(self, poller: LROPoller[Any], doing: str) -> None:
+        try:
+            with translated(f"{doing} the stack {self.wanted.stack_name}"):
+                while not poller.done():
+                    self.options.check_stop()
+                    if time.monotonic() >= self.deadline:
+                        break
+                    poller.wait(0.2)
+                else:
+                    poller.result()
+                    return
+        except MoorageError as problem:
+            self.options.check_stop()
+            self._say("failed", f"could not {doing}")
+            details = failures(self.client.stack(self.wanted))
+            lead = f"cannot {doing} the stack {self.wanted.stack_name}:"
+            raise MoorageError("\n".join([lead, *details]) if details else str(problem)) from None
+        raise MoorageError(
+            f"Azure did not {doing} the stack within {self.options.timeout:g} seconds, and carries "
+            "on with it. `moorage status` shows how it ends"
+        )
+
+    def apply(self) -> InstallationResult:
+        self._second_look(planning.plan_apply(self.seen, self.options, validate=False))
+        if self.seen.stack is None:
+            self.client.ensure_group(self.wanted)
+        tags = {**self.wanted.tags, CONTENT_TAG: self.seen.wanted_content}
+        notices = []
+        if self.options.wait:
+            self._deploy_with_remedies(tags)
+            self._say("done", "deployed")
+        else:
+            self.client.deploy(self.wanted, self.wanted.template, tags, follow=False)
+            notices.append(note("", "Azure is still deploying. `moorage status` shows how it ends"))
+        return InstallationResult(
+            identity=self.member.identity,
+            state="applied",
+            outputs=self.member.blueprint.outputs,
+            notices=tuple(notices),
+        )
+
+    def _deploy_with_remedies(self, tags: dict[str, str]) -> None:
+        pause = self.client.access.poll_seconds * _POLLS_BETWEEN_TRIES
+        for tries_left in reversed(range(DEPLOYMENT_TRIES)):
+            self._say("working", "deploying")
+            try:
+                self._await(self.client.deploy(self.wanted, self.wanted.template, tags), "deploy")
+                return
+            except MoorageError as problem:
+                remedy = next(
+                    (it for it in self.wanted.remedies if it.marker in str(problem)), None
+                )
+                if remedy is None:
+                    raise
+                if not tries_left or time.monotonic() + pause >= self.deadline:
+                    raise MoorageError(f"{problem}\n{remedy.advice}") from None
+            self._say("waiting", f"{remedy.marker}: trying again")
+            for resource in remedy.remove:
+                self.client.delete(resource)
+            self.options.pause(pause)
+
+    def destroy(self) -> InstallationResult:
+        plan = planning.plan_destroy(self.seen, self.options)
+        self._second_look(plan)
+        self._say("working", "deleting")
+        if kept := planning.kept_ids(self.seen, self.options):
+            # The stack stays as the record of the data, so that later runs are still guarded.
+            resources = [body for one in kept for body in self._as_it_is(one)]
+            template = self.wanted.template | {"resources": resources, "outputs": {}}
+            tags = {**self.wanted.tags, CONTENT_TAG: KEPT}
+            self._await(self.client.deploy(self.wanted, template, tags), "empty")
+        elif self.seen.stack:
+            self._await(self.client.delete_stack(self.wanted), "delete")
+        self._say("done", "deleted")
+        return InstallationResult(identity=self.member.identity, state="destroyed", kept=plan.kept)
+
+    def _as_it_is(self, resource_id: str) -> Iterator[Json]:
+        """From the live resource, since the manifest may by now ask for less data, or for none."""
+        for data in self.wanted.data_types:
+            is_it = same(data.type, type_of(resource_id))
+            if is_it and (live := self.client.resource(resource_id, data.api_version)):
+                settings = {key: dig(live, "properties", key) for key in data.settings}
+                body = {
+                    "type": data.type,
+                    "apiVersion": data.api_version,
+                    "name": name_of(resource_id),
+                    "location": live["location"],
+                    "tags": live.get("tags"),
+                    "properties": compact(settings),
+                }
+                yield map_leaves(compact(body), literal)
