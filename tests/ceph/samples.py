@@ -65,3 +65,11 @@ def volume(driver="rbd", cluster="rook-ceph", policy="Delete", **attributes):
         "csi": csi,
     }
     return obj("v1", "PersistentVolume", "pvc-1", spec=spec)
+
+
+def listed(**devices):
+    return storage(nodes=[{"name": name, "devices": disks} for name, disks in devices.items()])
+
+
+def sets(**changes):
+    return storage(deviceSets=[DEVICE_SET | changes])

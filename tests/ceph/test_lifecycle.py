@@ -64,7 +64,7 @@ def test_a_change_that_loses_data_is_refused_unwritten(cluster, installed, hazar
 def test_a_renamed_manifest_does_not_share_the_namespace(cluster, installed):
     renamed = with_spec(CEPH, {"blockPools": [], "filesystems": [], "objectStores": []})
     renamed["metadata"]["name"] = "other"
-    assert "shared-namespace" in cluster.run("plan", renamed).text
+    assert "shared-namespace" in cluster.run("apply", renamed, "--yes").expect(3).text
 
 
 def test_nothing_is_destroyed_from_under_its_users(cluster, installed):

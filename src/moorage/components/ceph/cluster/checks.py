@@ -18,6 +18,15 @@ from moorage.objects import dig
 from moorage.units import version_numbers
 
 _CEPHX_FIXED = {19: (19, 2, 6), 20: (20, 2, 4)}
+# The chart's lists, with the field that fills each. Helm replaces a list, and never merges it.
+_REPLACED = {
+    "cephBlockPools": "spec.blockPools",
+    "cephFileSystems": "spec.filesystems",
+    "cephObjectStores": "spec.objectStores",
+    "cephClusterSpec.storage.nodes": "spec.cluster.storage.nodes",
+    "cephClusterSpec.storage.storageClassDeviceSets": "spec.cluster.storage.deviceSets",
+    "cephClusterSpec.storage.devices": "",
+}
 
 
 def check(manifest: ClusterManifest) -> Iterator[Notice]:
@@ -27,6 +36,7 @@ def check(manifest: ClusterManifest) -> Iterator[Notice]:
         yield from _ceph_version(spec)
     yield from check_daemons(manifest)
     yield from _pools(manifest)
+    yield from _overrides(manifest)
     yield from _classes(manifest)
     if not spec.enable_monitoring:
         yield from common.unused(manifest, "while enableMonitoring is false", "spec.monitoring")
@@ -54,6 +64,24 @@ def _ceph_version(spec: CephClusterSpec) -> Iterator[Notice]:
     elif versions.is_older(ceph, _CEPHX_FIXED.get(max(ceph[0], 19), ())):
         fix = "It is fixed in Ceph v19.2.6 and v20.2.4, with Rook v1.19.10 or v1.20.6"
         yield warning(path, f"Ceph {spec.ceph_tag} is open to CVE-2025-30156", fix)
+
+
+def _overrides(manifest: ClusterManifest) -> Iterator[Notice]:
+    overrides = manifest.spec.helm_values
+    yield from common.check_chart_overrides(manifest, overrides)
+    lists = {path: dig(overrides, *path.split(".")) for path in _REPLACED}
+    nodes = lists["cephClusterSpec.storage.nodes"]
+    for index, node in enumerate(nodes if isinstance(nodes, list) else ()):
+        lists[f"cephClusterSpec.storage.nodes[{index}].devices"] = dig(node, "devices")
+    for path, items in lists.items():
+        if items is None:
+            continue
+        if not isinstance(items, list) or not all(
+            dig(item, "name") or dig(item, "fullpath") for item in items
+        ):
+            yield error(f"spec.helmValues.{path}", "must be a list of mappings, each with a name")
+        elif field := _REPLACED.get(path):
+            yield from common.unused(manifest, f"because helmValues.{path} replaces it", field)
 
 
 def _pools(manifest: ClusterManifest) -> Iterator[Notice]:

@@ -69,6 +69,8 @@ def pool_health(obj: Json, cluster: ClusterView) -> Health:
     if phase in ("Failure", "ReconcileFailed"):
         reason = dig(obj, "status", "message") or "Rook failed to set it up; its log says why"
         return Health("failed", reason, grace_seconds=_GRACE_SECONDS)
-    if phase not in _UP or not is_observed(obj):
+    # With mirroring on, Rook rewrites the status without its observedGeneration.
+    is_stale = dig(obj, "status", "observedGeneration") and not is_observed(obj)
+    if phase not in _UP or is_stale:
         return Health("waiting", "Rook is working on it" if phase else "Rook has not started on it")
     return READY

@@ -16,8 +16,7 @@ LISTS = {
 
 
 def items(values: Json, key: str) -> list[Json]:
-    listed = values.get(key)
-    return [item for item in listed if isinstance(item, dict)] if isinstance(listed, list) else []
+    return values[key] or []
 
 
 def class_names(values: Json, key: str) -> list[str]:

@@ -15,7 +15,7 @@ from moorage.components.ceph.operator.values import (
     has_drivers_chart,
     operator_values,
 )
-from moorage.objects import Query, dig
+from moorage.objects import Json, Query, dig
 
 
 def offers(manifest: OperatorManifest) -> list[Fact]:
@@ -29,7 +29,7 @@ def build(manifest: OperatorManifest, facts: Facts) -> Blueprint:
         manifest, chart, operator_values(manifest), spec.helm_values, "spec.operatorVersion"
     )
     installs_crds = bool(dig(release.merged_values, "crds", "enabled"))
-    byproducts = _byproducts(manifest)
+    byproducts = _byproducts(manifest, release.merged_values)
     return Blueprint(
         identity=common.identity(manifest),
         namespaces=privileges.namespaces(manifest),
@@ -78,10 +78,12 @@ def _drivers(manifest: OperatorManifest) -> HelmRelease | None:
     )
 
 
-def _byproducts(manifest: OperatorManifest) -> tuple[Query, ...]:
+def _byproducts(manifest: OperatorManifest, values: Json) -> tuple[Query, ...]:
     """What Rook writes for the CSI operator, without an owner."""
     if versions.minor(manifest.spec.operator_version) < versions.CSI_OPERATOR_SINCE:
         return ()
+    if False in (dig(values, "csi", key) for key in ("installCsiOperator", "rookUseCsiOperator")):
+        return ()  # someone else's CSI operator, whose objects are not ours to remove
     kinds = [crds.CLIENT_PROFILE, crds.CONNECTION]
     if not has_drivers_chart(manifest.spec):
         kinds += [crds.DRIVER, crds.CSI_CONFIG]

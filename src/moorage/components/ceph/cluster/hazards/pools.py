@@ -27,7 +27,10 @@ def removed(scene: Scene) -> Iterator[Finding]:
         advice = "If you renamed it, change the name back: Ceph cannot rename it"
         # Rook would hold it in deletion, which nothing can cancel.
         if users := removal.users_of(scene, ref):
-            loss, advice = f"{loss}. It still holds {listing(users)}", f"{advice}. Else empty it"
+            loss, advice = (
+                f"{loss}. It still holds {listing(users)}",
+                f"{advice}. Otherwise delete those first",
+            )
         yield Hazard("remove-pool", loss, advice, overridable=not users, subject=ref)
 
 
@@ -38,7 +41,7 @@ def layouts(scene: Scene) -> Iterator[Finding]:
         if pool.width == 1 and not (old and old.width == 1):
             loss = f"{pool} would keep one copy, so one failed disk loses all of it"
             yield Hazard("single-copy", loss, "Keep 3 copies, or at least 2")
-        if old:
+        if old and old.width:  # Planton could leave a pool of size 0, which Ceph never made
             yield from _layout_change(old, pool)
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from moorage.blueprint import Finding, Hazard, Scene
 from moorage.components.ceph import crds, rook
 from moorage.components.common import listing
+from moorage.diagnostics import error
 from moorage.objects import Json, Ref, dig
 
 
@@ -64,6 +65,10 @@ def destruction(namespace: str, scene: Scene) -> Iterator[Finding]:
             "Pass --delete-data to remove it and wipe its disks",
             overridable=False,
         )
+    is_held = any(dig(obj, "metadata", "finalizers") for obj in scene.live)
+    if is_held and not scene.sandbox and not scene.cluster.find(rook.OPERATORS):
+        message = "no Rook operator runs, so the deletion would hang, and could not be cancelled"
+        yield error("", message, "Apply the operator's manifest first")
     for what, users in (
         ("volumes", [ref for ref, _ in _volumes(scene, namespace)]),
         ("snapshots", _snapshots(scene, namespace)),

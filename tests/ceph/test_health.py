@@ -1,0 +1,89 @@
+"""When Rook's objects count as ready, and what is said when they do not."""
+
+import pytest
+
+from moorage.objects import merge
+from tests.ceph.samples import ceph, obj, rook
+from tests.support.manifests import blueprint
+from tests.support.scenes import StaticCluster
+
+READY = {"phase": "Ready", "observedGeneration": 2, "ceph": {"health": "HEALTH_OK"}}
+OSD = obj(
+    "v1",
+    "Pod",
+    "osd-0",
+    "rook-ceph",
+    {"app": "rook-ceph-osd"},
+    status={"conditions": [{"type": "Ready", "status": "True"}]},
+)
+
+
+def judge(kind, status, cluster=(OSD,), **metadata):
+    live = obj("ceph.rook.io/v1", kind, "x", "rook-ceph", status=status)
+    live = merge(live, {"metadata": {"generation": 2, **metadata}})
+    return blueprint(ceph()).health[kind](live, StaticCluster(cluster))
+
+
+def reporting(health):
+    return READY | {"ceph": {"health": health, "details": {"MON_DOWN": {"message": "1/3 down"}}}}
+
+
+@pytest.mark.parametrize(
+    ("status", "state", "words"),
+    [
+        (READY, "ready", ""),
+        (None, "waiting", "is a Rook operator watching rook-ceph?"),
+        (READY | {"observedGeneration": 1}, "waiting", "still working"),
+        ({"phase": "Progressing", "message": "Configuring mons"}, "waiting", "Configuring mons"),
+        ({"phase": "Progressing", "state": "Error", "message": "no quorum"}, "failed", "no quorum"),
+        (READY | {"ceph": {}}, "waiting", "not reported its health"),
+        (reporting("HEALTH_WARN"), "ready", "HEALTH_WARN; MON_DOWN: 1/3 down"),
+        (reporting("HEALTH_ERR"), "failed", "HEALTH_ERR; MON_DOWN: 1/3 down"),
+    ],
+)
+def test_cluster(status, state, words):
+    health = judge("CephCluster", status)
+    assert health.state == state
+    assert words in health.reason
+    assert (health.grace_seconds > 0) == (state == "failed")
+
+
+def test_a_ready_cluster_without_an_osd_is_not():
+    health = judge("CephCluster", READY, cluster=())
+    assert health.state == "waiting"
+    assert "no OSD is running" in health.reason
+
+
+@pytest.mark.parametrize(
+    "kind", ["CephBlockPool", "CephFilesystem", "CephFilesystemSubVolumeGroup", "CephObjectStore"]
+)
+def test_pools(kind):
+    assert judge(kind, READY).state == "ready"
+    assert judge(kind, {"phase": "Ready"}).state == "ready"
+    assert judge(kind, READY | {"observedGeneration": 1}).state == "waiting"
+    assert judge(kind, None).state == "waiting"
+    assert judge(kind, {"phase": "Failure"}).state == "failed"
+
+
+def test_a_blocked_deletion_says_what_blocks_it():
+    blocked = {"type": "PoolDeletionIsBlocked", "status": "True", "message": "pool has images"}
+    health = judge("CephBlockPool", READY | {"conditions": [blocked]}, deletionTimestamp="then")
+    assert (health.state, health.reason) == ("failed", "it is being deleted; pool has images")
+
+
+def test_a_driver_is_as_healthy_as_its_workloads():
+    def judge_driver(*workloads):
+        driver = obj("csi.ceph.io/v1", "Driver", "rbd", "rook-ceph")
+        return blueprint(rook()).health["Driver"](driver, StaticCluster(workloads))
+
+    def workload(kind, name, **status):
+        return obj("apps/v1", kind, name, "rook-ceph", status={"observedGeneration": 1, **status})
+
+    def plugins(available):
+        counts = {"desiredNumberScheduled": 3, "updatedNumberScheduled": 3}
+        return workload("DaemonSet", "rbd-nodeplugin", numberAvailable=available, **counts)
+
+    provisioner = workload("Deployment", "rbd-ctrlplugin", updatedReplicas=1, availableReplicas=1)
+    assert "has not made Deployment rbd-ctrlplugin" in judge_driver().reason
+    assert "rbd-nodeplugin: 2 of 3 pods ready" in judge_driver(provisioner, plugins(2)).reason
+    assert judge_driver(provisioner, plugins(3)).state == "ready"
