@@ -37,6 +37,7 @@ def make_certificate(folder):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # keeps connections, which saves most TLS handshakes
     disable_nagle_algorithm = True
 
     def serve(self):
@@ -52,6 +53,7 @@ class _Handler(BaseHTTPRequestHandler):
                 owner.problems.append(traceback.format_exc())
                 reply = Reply(400)
         if reply is None:
+            self.close_connection = True
             return
         content = b"" if reply.body is None else json.dumps(reply.body).encode()
         self.send_response(reply.status)
