@@ -44,6 +44,7 @@ REFUSED = [
     (CASSANDRA | {"database.embedded.resources.limits.memory": "256Mi"}, "too little"),
     (SEARCH | {"externalElasticsearch.index": "flows"}, "Begin it with temporal_visibility_v1"),
     (SEARCH | {"externalElasticsearch.user": None}, "user: is required with a password"),
+    ({"monitoringStack.grafanaHelmValues.namespaceOverride": "x"}, "would part Prometheus"),
     ({"version": "0.74.0"}, "Use 1.1.1"),
     ({"version": "1.29.1"}, "looks like the server's. Use 0.73.2"),
     ({"version": "0.40.0"}, "does not know the values"),

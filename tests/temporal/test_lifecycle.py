@@ -76,6 +76,7 @@ def test_what_destroy_keeps_is_still_guarded(cluster, mine, namespace):
         assert "t:change-database" in apply(cluster, mine(MYSQL)).expect(3).text
         cluster.sandboxed("destroy", "--yes", embedded).expect(0)
     assert cluster.names("StatefulSet", namespace) == []
+    assert "t-shims" not in cluster.names("ConfigMap", namespace)  # a hook, which Helm leaves
     apply(cluster, embedded).expect(0)
     assert cluster.secret("t-postgresql", namespace, "password") == password
     assert uids(cluster, "PersistentVolumeClaim", namespace) == claim
@@ -156,3 +157,8 @@ def test_a_plain_helm_release_is_adopted_in_place_unless_its_shards_differ(
     assert uids(cluster, "Deployment", namespace) == before
     assert len(before) == 6
     cluster.sandboxed("plan", "--detailed-exitcode", matching).expect(0)
+
+
+def test_a_helm_value_that_the_chart_ignores_is_pointed_out(cluster, mine):
+    planned = cluster.sandboxed("plan", mine({"helmValues.server.priorityClassName": "high"}))
+    assert "server.priorityClassName: is ignored by chart temporal-1.6.0" in planned.expect(0).text

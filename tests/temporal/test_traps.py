@@ -3,7 +3,7 @@
 import pytest
 
 import moorage
-from moorage.objects import labels_of
+from moorage.objects import Ref, labels_of
 from tests.support.manifests import blueprint, errors, notices, planned, rendered
 from tests.support.paths import MISSING, at
 from tests.support.proof import Has
@@ -29,6 +29,7 @@ from tests.temporal.samples import (
 )
 
 CA = {"secretRef": {"name": "authority", "key": "root.pem"}}
+DATABASE_CA = {"database.externalDatabase.tls.ca": CA}
 
 
 @both_charts
@@ -110,6 +111,7 @@ def test_the_java_heap_follows_the_memory_limit():
     objects = planned(temporal(CASSANDRA, {"database.embedded.resources.limits.memory": "6Gi"}))
     first = "StatefulSet/t-cassandra:spec.template.spec.containers[0]"
     assert at(objects, variable(first, "MAX_HEAP_SIZE")) == "3072M"
+    assert at(objects, f"{first}.resources.requests.memory") == "6Gi"
 
 
 def test_the_embedded_password_is_kept_and_never_rotated():
@@ -134,34 +136,26 @@ def test_a_login_without_a_password_gets_no_stock_one(version):
     )
 
 
-@both_charts
-def test_the_servers_and_the_schema_job_both_find_the_database_ca(version):
-    objects = rendered(temporal({"database.externalDatabase.tls.ca": CA}, version=version))
-    tls, job = at(objects, f"{DEFAULT}.sql.tls"), schema_job(version)
+@pytest.mark.parametrize(
+    ("version", "changes", "store", "name"),
+    [
+        (NEW, DATABASE_CA, f"{DEFAULT}.sql", "SQL_TLS_CA_FILE"),
+        (OLD, DATABASE_CA, f"{DEFAULT}.sql", "SQL_TLS_CA_FILE"),
+        (
+            NEW,
+            SEARCH | {"externalElasticsearch.tls.ca": CA},
+            f"{VISIBILITY}.elasticsearch",
+            "ES_TLS_CA_FILE",
+        ),
+    ],
+)
+def test_the_servers_and_the_schema_job_both_find_the_ca(version, changes, store, name):
+    objects, job = rendered(temporal(changes, version=version)), schema_job(version)
+    tls, last = at(objects, f"{store}.tls"), f"{job}.initContainers[-1]"
     assert Has({"enabled": True, "enableHostVerification": True}) == tls
-    assert source_of(objects, pod("history"), container("history"), tls["caFile"]) == (
-        "authority",
-        "root.pem",
-    )
-    last = f"{job}.initContainers[-1]"
-    assert source_of(objects, job, last, at(objects, variable(last, "SQL_TLS_CA_FILE"))) == (
-        "authority",
-        "root.pem",
-    )
-
-
-def test_the_servers_and_the_schema_job_both_find_the_elasticsearch_ca():
-    objects = rendered(temporal(SEARCH, {"externalElasticsearch.tls.ca": CA}))
-    file, job = at(objects, f"{VISIBILITY}.elasticsearch.tls.caFile"), schema_job(NEW)
-    assert source_of(objects, pod("history"), container("history"), file) == (
-        "authority",
-        "root.pem",
-    )
-    last = f"{job}.initContainers[-1]"
-    assert source_of(objects, job, last, at(objects, variable(last, "ES_TLS_CA_FILE"))) == (
-        "authority",
-        "root.pem",
-    )
+    for_servers = source_of(objects, pod("history"), container("history"), tls["caFile"])
+    for_job = source_of(objects, job, last, at(objects, variable(last, name)))
+    assert for_servers == for_job == ("authority", "root.pem")
 
 
 def test_chart_0x_cannot_trust_a_private_elasticsearch():
@@ -213,3 +207,16 @@ def test_0x_renders_the_same_twice_and_without_its_subcharts():
     document = temporal(CASSANDRA, version=OLD)
     assert rendered(document) == moorage.render(document)
     assert not any("heritage" in labels_of(obj) for obj in rendered(document))
+
+
+def test_two_installations_share_a_namespace():
+    one, other = (
+        {Ref.of(obj) for obj in rendered(temporal(CASSANDRA, name=name))} for name in "tu"
+    )
+    assert [ref.kind for ref in one & other] == ["Namespace"]
+
+
+@both_charts
+def test_only_servers_with_several_pods_get_a_budget(version):
+    objects = rendered(temporal({"services.history.replicas": 3}, version=version))
+    assert names(objects, "PodDisruptionBudget") == ["t-history-pdb"]

@@ -18,10 +18,17 @@ from moorage.components.temporal.stores import embedded_kinds
 from moorage.components.temporal.text import is_misread, misread
 from moorage.diagnostics import Notice, error
 from moorage.manifest.envelope import HELM_NAME_LIMIT
+from moorage.objects import dig
 
 _NAME_LIMIT = 45
 # Its pods get a label of this name and eleven more characters.
 _STATEFUL_SET_NAME_LIMIT = 52
+_WIRED_VALUES = (
+    "prometheusHelmValues.forceNamespace",
+    "prometheusHelmValues.server.fullnameOverride",
+    "grafanaHelmValues.namespaceOverride",
+    "grafanaHelmValues.fullnameOverride",
+)
 
 
 def check(manifest: Temporal) -> Iterator[Notice]:
@@ -35,6 +42,7 @@ def check(manifest: Temporal) -> Iterator[Notice]:
     yield from access_checks.check(manifest)
     yield from dynamic_config.check(spec.dynamic_config)
     yield from _without_effect(manifest)
+    yield from _monitoring_overrides(manifest)
     for section in ("labels", "annotations"):
         for key in filter(is_misread, getattr(manifest.metadata, section)):
             yield error(f'metadata.{section}["{key}"]', misread(key), "Choose another key")
@@ -56,6 +64,14 @@ def _name(manifest: Temporal) -> Iterator[Notice]:
         )
     else:
         yield from exposure.check_service_name(f"{manifest.name}-frontend")
+
+
+def _monitoring_overrides(manifest: Temporal) -> Iterator[Notice]:
+    written = manifest.spec.monitoring_stack.as_written()
+    for path in _WIRED_VALUES:
+        if dig(written, *path.split(".")):
+            cause = "would part Prometheus and Grafana from each other, and from their objects"
+            yield error(f"spec.monitoringStack.{path}", cause, "Remove it")
 
 
 def _without_effect(manifest: Temporal) -> Iterator[Notice]:

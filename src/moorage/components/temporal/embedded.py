@@ -10,7 +10,7 @@ from moorage.components.temporal import layout
 from moorage.components.temporal.layout import INSTANCE, NAME, Temporal
 from moorage.components.temporal.store_spec import EmbeddedStore
 from moorage.components.temporal.stores import PORTS, Store, embedded_name
-from moorage.objects import Json, Query, compact
+from moorage.objects import Json, Query, compact, merge
 from moorage.units import quantity
 
 _GOSSIP_PORT = 7000
@@ -137,7 +137,10 @@ def _stateful_set(manifest: Temporal, store: Store, replicas: int) -> KubeObject
 
 def _container(manifest: Temporal, store: Store, settings: EmbeddedStore) -> Json:
     image = IMAGES[store.kind]
-    resources = settings.resources.over(image.resources)
+    defaults, limit = image.resources, settings.resources.limits.memory
+    if limit and store.kind != "postgresql":  # Java takes its heap at once, so reserve all of it
+        defaults = merge(defaults, {"requests": {"memory": limit}})
+    resources = settings.resources.over(defaults)
     heap_mib = int(quantity(resources["limits"]["memory"]) / 2**21)
     if store.kind == "cassandra":
         own, alive = _cassandra(manifest, heap_mib), {"tcpSocket": {"port": _GOSSIP_PORT}}
