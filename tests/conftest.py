@@ -7,6 +7,7 @@ pytest.register_assert_rewrite("tests.support")
 
 from moorage import tools  # noqa: E402
 from tests.support.cluster import running_cluster  # noqa: E402
+from tests.translation import tofu  # noqa: E402
 
 settings.register_profile(
     "seeded",
@@ -29,6 +30,7 @@ def isolated_environment(tmp_path_factory):
         (tools.KUBERNETES, "kube-apiserver"),
     ):
         tools.locate(program, package, suits=lambda path: False)
+    tofu.install()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MOORAGE_OFFLINE", "1")
         patch.setenv("KUBECONFIG", os.devnull)

@@ -6,10 +6,10 @@ import pytest
 
 import moorage
 from moorage.components import component as registry
-from moorage.manifest.fields import KubernetesSpec
 from moorage.objects import merge
 from tests.support import coherence
 from tests.support.cluster import eventually
+from tests.support.examples import kubernetes_runs, runs
 from tests.support.manifests import blueprints, rendered
 from tests.support.upstream import EXAMPLES, ROOT
 
@@ -18,15 +18,10 @@ MODELS = [
     importlib.import_module(f"tests.{file.parent.name}.operator_model")
     for file in sorted(ROOT.glob("tests/*/operator_model.py"))
 ]
-RUNS = [
-    path
-    for path in sorted(EXAMPLES.iterdir())
-    if (path.is_dir() or path.suffix == ".yaml")
-    and all(isinstance(one.spec, KubernetesSpec) for one in moorage.load(path))
-]
+RUNS = kubernetes_runs()
 
 
-@pytest.fixture(params=RUNS, ids=lambda path: path.name)
+@pytest.fixture(params=RUNS.values(), ids=list(RUNS))
 def example(request):
     return request.param
 
@@ -36,12 +31,7 @@ def operator_made(example):
 
 
 def test_every_kind_has_an_example():
-    loaded = [
-        one
-        for path in EXAMPLES.iterdir()
-        if path.is_dir() or path.suffix == ".yaml"
-        for one in moorage.load(path)
-    ]
+    loaded = [one for paths in runs().values() for one in moorage.load(paths)]
     assert {one.kind for one in loaded} == set(registry.kinds())
 
 

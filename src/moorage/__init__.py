@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from moorage.api import (
         apply,
         destroy,
+        export,
         installations,
         outputs,
         plan,
@@ -56,6 +57,7 @@ __all__ = [
     "__version__",
     "apply",
     "destroy",
+    "export",
     "installations",
     "load",
     "outputs",

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from moorage import stack
 from moorage.diagnostics import Notice
@@ -53,6 +54,30 @@ def pull_charts(source: Source, *, progress: Progress = no_progress) -> list[Pat
     return [renderer.store.get(chart).source for chart in charts]
 
 
+def export(
+    tool: Literal["tofu", "pulumi"],
+    source: Source,
+    folder: str | os.PathLike[str],
+    *,
+    delete_data: bool = False,
+    sandbox: bool = False,
+    progress: Progress = no_progress,
+) -> list[Path]:
+    """Writes a module or project, and returns its files. With `sandbox` it waits for nothing."""
+    from moorage.charts.rendering import Renderer
+    from moorage.engines import translation
+    from moorage.engines.pulumi import export as pulumi
+    from moorage.engines.tofu import export as tofu
+
+    members = stack.assemble(load(source))
+    translation.check_one_cluster(members)
+    if tool == "pulumi":
+        return pulumi.export(members, Path(folder), delete_data=delete_data, sandbox=sandbox)
+    return tofu.export(
+        members, Path(folder), Renderer(progress), delete_data=delete_data, sandbox=sandbox
+    )
+
+
 def _members(loaded: Loaded, engines: Engines, *, facts_required: bool) -> list[stack.Member]:
     return stack.assemble(
         loaded, place_of=engines.place_of, ask=engines.look_up, facts_required=facts_required
@@ -64,7 +89,11 @@ def _run(source: Source, target: Target, options: Options, *, destroying: bool) 
 
     loaded, engines = load(source), Engines(target, options.progress)
     members = _members(loaded, engines, facts_required=not destroying)
-    return Run(members, engines, options, loaded.notices, destroying=destroying)
+    notices = [
+        *loaded.notices,
+        *(notice for member in members for notice in engines.notices(member)),
+    ]
+    return Run(members, engines, options, notices, destroying=destroying)
 
 
 def plan(

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from moorage import settings
 from moorage.blueprint import Lookup
 from moorage.blueprint.azure import AzureSpec
+from moorage.diagnostics import Notice, note
 from moorage.engines.azure.access import AzureAccess, require_sdks
 from moorage.errors import MoorageError
 from moorage.manifest.envelope import Manifest
@@ -33,6 +35,10 @@ class Target:
     """Wins over each manifest's metadata.context."""
     sandbox: bool = False
     """Manifests for Azure are then skipped."""
+    engine: Literal["kube", "pulumi"] | None = None
+    """For Kubernetes manifests. Wins over each one's metadata.engine."""
+    stack: str | None = None
+    """For the pulumi engine. Wins over metadata.stack, and defaults to the context's name."""
     azure: AzureAccess = field(default_factory=AzureAccess)
     """The credential and endpoints for manifests that go to Azure."""
 
@@ -50,6 +56,7 @@ class Engines:
         self._target = target
         self._progress = progress
         self._clusters: dict[str, KubeEngine] = {}
+        self._stacks: dict[str, Engine] = {}
 
     @cached_property
     def _kubeconfig(self) -> Kubeconfig:
@@ -102,4 +109,43 @@ class Engines:
         return self.cluster(place).look_up(lookup)
 
     def serving(self, member: Member) -> Engine:
-        return self._azure if member.blueprint.azure else self.cluster(member.place)
+        if member.blueprint.azure:
+            if self._target.engine == "pulumi" and not self._target.sandbox:
+                raise MoorageError(
+                    "--engine pulumi is for Kubernetes. For Azure use `moorage export pulumi`"
+                )
+            return self._azure
+        return (
+            self._pulumi(member.place)
+            if self.engine_of(member) == "pulumi"
+            else self.cluster(member.place)
+        )
+
+    def engine_of(self, member: Member) -> str:
+        """A try in the sandbox needs no Pulumi unless it asks for it."""
+        labelled = None if self._target.sandbox else member.manifest.metadata.engine
+        return self._target.engine or labelled or "kube"
+
+    def notices(self, member: Member) -> Iterator[Notice]:
+        metadata = member.manifest.metadata
+        if self.engine_of(member) == "kube" and (
+            metadata.engine == "pulumi" or metadata.stack or self._target.stack
+        ):
+            message = "uses the kube engine, and no Pulumi stack"
+            yield member.manifest.locate(note("kind", message, "Pass --engine pulumi for that"))
+
+    def _pulumi(self, place: str) -> Engine:
+        from moorage.engines import pulumi
+
+        pulumi.require_sdks()
+        from moorage.engines.pulumi.engine import PulumiEngine
+        from moorage.engines.pulumi.stacks import Workspace
+
+        if place not in self._stacks:
+            workspace = Workspace(
+                settings.sandbox_folder() if self._target.sandbox else None, self._progress
+            )
+            self._stacks[place] = PulumiEngine(
+                self.cluster(place).cluster, workspace, self._target.stack
+            )
+        return self._stacks[place]

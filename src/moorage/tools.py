@@ -25,6 +25,7 @@ class Package:
 HELM = Package("kubernetes-helm", "4.2.0")
 ETCD = Package("etcd", "3.4.16")
 KUBERNETES = Package("kubernetes-server", "1.34.3")
+PULUMI = Package("pulumi-core", "3.125.0")
 KUBECTL = Package("kubernetes-client", "1.34.3")
 
 

@@ -14,8 +14,9 @@ EXAMPLES = ROOT / "examples"
 SHARED = ROOT.parent / "shared"
 
 
-def absent(reason):
-    if os.environ.get("MOORAGE_REQUIRE_UPSTREAM") == "1":
+def absent(reason, what):
+    """MOORAGE_REQUIRE_UPSTREAM is 1 to require everything, or `charts` to require those."""
+    if os.environ.get("MOORAGE_REQUIRE_UPSTREAM") in ("1", what):
         pytest.fail(reason, pytrace=False)
     pytest.skip(reason)
 
@@ -24,12 +25,12 @@ def require_charts(*charts):
     """Each as `NAME-VERSION`, or as a Chart."""
     for chart in charts:
         if not any((settings.charts_folder() / f"{chart}{end}").exists() for end in ("", ".tgz")):
-            absent(f"chart {chart} is not in the chart folder: run `make charts`")
+            absent(f"chart {chart} is not in the chart folder: run `make charts`", "charts")
 
 
 def shared(path):
     if not (SHARED / path).exists():
-        absent(f"../shared/{path} is not present")
+        absent(f"../shared/{path} is not present", "shared")
     return SHARED / path
 
 

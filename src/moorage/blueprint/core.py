@@ -85,6 +85,8 @@ class Blueprint:
     rules: tuple[Rule, ...] = ()
     health: Mapping[str, HealthRule] = field(default_factory=dict)
     """By object kind. Built-in kinds have rules already (`moorage.blueprint.workloads`)."""
+    ready_when: Mapping[str, str] = field(default_factory=dict)
+    """By object kind, as much of its health rule as `kubectl wait --for` can say. For Pulumi."""
 
     teardown: tuple[TeardownStep, ...] = ()
     byproducts: tuple[Query, ...] = ()

@@ -8,6 +8,7 @@ import typer
 
 from moorage.cli import (
     cluster_commands,
+    export_commands,
     help_commands,
     json_view,
     offline_commands,
@@ -69,7 +70,10 @@ def _groups() -> dict[str, typer.Typer]:
     sandbox.command(context_settings=passing_through, add_help_option=False)(
         sandbox_commands.kubectl
     )
-    return {"charts": charts, "sandbox": sandbox}
+    export = typer.Typer(help="Write the same deployment for another tool.")
+    export.command("tofu")(export_commands.tofu)
+    export.command("pulumi")(export_commands.pulumi)
+    return {"charts": charts, "export": export, "sandbox": sandbox}
 
 
 def build(first: str = "") -> typer.Typer:

@@ -267,7 +267,7 @@ def status(given: Invocation, output: flags.Format = "text") -> None:
             terminal.write(["", *result_view.status(item)])
 
 
-@with_invocation(without=("paths", "files", "stack_input", "overlays", "sets"))
+@with_invocation(without=("paths", "files", "stack_input", "overlays", "sets", "engine", "stack"))
 def list_installations(given: Invocation, output: flags.Format = "text") -> None:
     """List the installations in the cluster, or in one namespace."""
     from moorage import api

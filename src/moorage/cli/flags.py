@@ -55,6 +55,11 @@ Context = Annotated[
 UseSandbox = Annotated[
     bool, Option("--sandbox", help="Use the embedded control plane, where nothing runs.")
 ]
+Engine = Annotated[
+    Literal["kube", "pulumi"] | None,
+    Option("--engine", help="Deploy directly (the default), or through Pulumi."),
+]
+Stack = Annotated[str | None, Option("--stack", metavar="NAME", help="The Pulumi stack.")]
 
 Format = Annotated[
     Literal["text", "json"], Option("-o", "--output", help="The form of the result.")

@@ -28,6 +28,8 @@ class Invocation:
     kubeconfig: flags.Kubeconfig = None
     context: flags.Context = None
     sandbox: flags.UseSandbox = False
+    engine: flags.Engine = None
+    stack: flags.Stack = None
     verbose: flags.Verbose = False
     progress: ProgressDisplay = field(default_factory=ProgressDisplay, init=False)
 
@@ -35,7 +37,13 @@ class Invocation:
     def target(self) -> "Target":
         from moorage.target import Target
 
-        return Target(kubeconfig=self.kubeconfig, context=self.context, sandbox=self.sandbox)
+        return Target(
+            kubeconfig=self.kubeconfig,
+            context=self.context,
+            sandbox=self.sandbox,
+            engine=self.engine,
+            stack=self.stack,
+        )
 
     def load(self, *, recorded_too: bool = False) -> "Loaded":
         """With `recorded_too`, KIND/NAME stands for the manifest in that installation's record."""

@@ -15,6 +15,7 @@ from moorage.diagnostics import Notice
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _LEVEL_STYLES = {"error": "red", "warning": "yellow", "note": "cyan"}
+_ALIKE_SHOWN = 3
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 Line = str | tuple[str, str]
@@ -64,7 +65,16 @@ def wrapped(text: str, first: str = "", rest: str = "  ") -> str:
 
 
 def show_notices(notices: Iterable[Notice]) -> None:
+    alike: dict[object, list[Notice]] = {}
     for notice in dict.fromkeys(notices):
+        alike.setdefault((notice.position, notice.field, notice.fix or notice.message), []).append(
+            notice
+        )
+    for group in alike.values():
+        if len(group) > _ALIKE_SHOWN + 1:
+            more = f"and {len(group) - _ALIKE_SHOWN} more like these"
+            group[_ALIKE_SHOWN:] = [Notice(group[0].level, more)]
+    for notice in (notice for group in alike.values() for notice in group):
         say((wrapped(f"{notice.level}: {notice}"), _LEVEL_STYLES[notice.level]))
 
 

@@ -20,6 +20,7 @@ from moorage.stack import Member
 
 DEFAULT_TIMEOUT = 900.0
 DEFAULT_LOCK_TIMEOUT = 300.0
+MANAGED_BY = "Managed by "  # starts the description of a release that another tool keeps
 
 
 class Stopped(MoorageError):

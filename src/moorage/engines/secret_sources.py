@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import hmac
 import os
 import secrets
 import string
+from collections.abc import Sequence
 from pathlib import Path
 
 from moorage.blueprint import FromEnv, FromFile, Generated, Given
@@ -28,6 +30,13 @@ def generate(policy: Generated) -> str:
     secrets.SystemRandom().shuffle(rest)
     # A leading '-' would read as an option on a command line.
     return secrets.choice(string.ascii_letters) + "".join(rest)
+
+
+def revision(parts: Sequence[Sequence[str]]) -> str:
+    """From each key's Secret uid and value. The uids keep a pod's reader from testing guesses."""
+    salt, values = (" ".join(column).encode() for column in zip(*parts, strict=True))
+    # The letter keeps a chart that leaves it unquoted from reading a number.
+    return "r" + hmac.digest(salt, values, "sha256").hex()[:15]
 
 
 def read(source: Given | FromEnv | FromFile) -> str:

@@ -10,7 +10,7 @@ from pydantic import SecretStr
 
 from moorage.blueprint import Facts
 from moorage.components import component as registry
-from moorage.diagnostics import error
+from moorage.diagnostics import error, warning
 from moorage.errors import ManifestError
 from moorage.loading.draft import Draft
 from moorage.manifest import shapes
@@ -68,6 +68,22 @@ class Resolver:
             for document in self.namespace_documents:
                 if dig(document, "metadata", "name") == name:
                     return dig(document, "spec", "name", default=name)
+            # Only Planton's service can look this kind up. Its name is usually the namespace.
+            if kind == NAMESPACE_KIND or field == "spec.name":
+                message = (
+                    f"{NAMESPACE_KIND}/{name} is not in this run, so the namespace is taken to be "
+                    f"{name}"
+                )
+                draft.add(
+                    [
+                        warning(
+                            "spec.namespace",
+                            message,
+                            "Add that manifest, or write the namespace out",
+                        )
+                    ]
+                )
+                return name
         target = self._target(f"{kind}/{name}" if kind else str(name), reference.get("env"))
         if any(target is other for other in self.under_way):
             names = " -> ".join(other.name for other in (*self.under_way, target))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, Field, SecretStr
 
@@ -48,8 +48,8 @@ class Metadata(Model):
     """Annotations for the objects that moorage makes."""
     context: str | None = None
     """The kubeconfig context to deploy to. --context wins over it."""
-    engine: str | None = None
-    """The engine that deploys it: kube or pulumi. --engine wins over it."""
+    engine: Literal["kube", "pulumi"] | None = None
+    """The engine that deploys it. --engine wins over it."""
     stack: str | None = None
     """The stack for the pulumi engine. --stack wins over it."""
     relationships: list[Relationship] = Field(default_factory=list)

@@ -58,6 +58,7 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
         replaceable=embedded.REPLACEABLE,
         rules=tuple(rules),
         health=health.RULES,
+        ready_when={"Certificate": "condition=Ready", "Gateway": "condition=Programmed"},
     )
 
 

@@ -11,7 +11,7 @@ from moorage.diagnostics import error, note
 from moorage.engines.azure import diff
 from moorage.engines.azure.observation import KEPT, Observation, provisioning_state, ref_of
 from moorage.engines.base import Options
-from moorage.engines.kube.guard import verdict
+from moorage.engines.verdicts import verdict
 from moorage.errors import AccessDenied, MoorageError
 from moorage.objects import dig
 from moorage.results import Change, FieldChange, InstallationPlan

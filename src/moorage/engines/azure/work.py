@@ -14,8 +14,8 @@ from moorage.engines.azure import planning
 from moorage.engines.azure.client import Client, translated
 from moorage.engines.azure.observation import CONTENT_TAG, KEPT, Observation, failures, is_busy
 from moorage.engines.base import Options
-from moorage.engines.kube.guard import insist
 from moorage.engines.side_by_side import for_each
+from moorage.engines.verdicts import insist
 from moorage.errors import MoorageError
 from moorage.objects import Json, compact, dig, map_leaves
 from moorage.results import Event, EventState, InstallationPlan, InstallationResult

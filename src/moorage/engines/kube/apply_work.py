@@ -9,6 +9,7 @@ from typing import Literal
 from moorage.blueprint import Finding, Scene
 from moorage.blueprint.masking import masked
 from moorage.diagnostics import Notice, error, warning
+from moorage.engines import verdicts
 from moorage.engines.base import Options
 from moorage.engines.kube import crds, guard, namespaces
 from moorage.engines.kube.applying import Application, settled_record, workloads
@@ -108,7 +109,7 @@ class ApplyWork:
                     (FieldChange("state", seen.record.state, "applied"),),
                 ),
             ]
-        return guard.verdict(member, self.cluster.description, changes, found, self.options)
+        return verdicts.verdict(member, self.cluster.description, changes, found, self.options)
 
     def _double_claims(self, seen: Observation) -> Iterator[Notice]:
         """The stack has checked what blueprints name. This adds what their charts make."""
@@ -217,7 +218,7 @@ class ApplyWork:
         own.add(seen)
         preflight = Preflight(self.cluster, view, own, writing=True)
         preflight.check(seen)
-        guard.insist(self._verdict(seen, view, list(seen.changes()), list(preflight.notices)))
+        verdicts.insist(self._verdict(seen, view, list(seen.changes()), list(preflight.notices)))
 
     def finish(self, results: dict[Member, InstallationResult]) -> None:
         """Nothing that the members share needs clearing up."""

@@ -214,9 +214,17 @@ class Application:
             for obj in history.latest.objects(self.client)
         ]
         self._after_helm(plan, made)
+        # A hook may be named by its revision, and then outlives the later ones.
+        earlier = filter(
+            None, self.client.each(self.client.get, self.record.releases[release.name].hooks)
+        )
+        hooks = {
+            Ref.of(obj): obj for obj in (*earlier, *history.latest.hooks(self.client))
+        }.values()
         self.record.releases[release.name] = replace(
             self.record.releases[release.name],
             objects=tuple(sorted(map(Ref.of, made))),
+            hooks=tuple(sorted(map(Ref.of, hooks))),
             inputs=inputs_digest(self.cluster, release, values),
             revision=history.latest.number,
             dead_values=plan.dead_values,

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from moorage.blueprint import Finding, Scene
 from moorage.diagnostics import note
+from moorage.engines import verdicts
 from moorage.engines.base import Options
 from moorage.engines.kube import guard, namespaces
 from moorage.engines.kube.client import CachedView
@@ -22,7 +23,14 @@ from moorage.stack import Member
 
 
 class DestroyWork:
-    def __init__(self, cluster: Cluster, members: Sequence[Member], options: Options) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        members: Sequence[Member],
+        options: Options,
+        remove_first: Callable[[Member], None] = lambda member: None,
+    ) -> None:
+        self.remove_first = remove_first
         self.cluster = cluster
         self.options = options
         surveys = for_each(lambda member: survey(cluster, member, options.delete_data), members)
@@ -65,7 +73,7 @@ class DestroyWork:
             findings += missing_rights(
                 self.cluster, [*writes, ("create", lease_ref(member.identity))]
             )
-        return guard.verdict(
+        return verdicts.verdict(
             member, self.cluster.description, changes, findings, self.options, kept
         )
 
@@ -100,13 +108,14 @@ class DestroyWork:
                 found = survey(self.cluster, member, self.options.delete_data)
                 if found:
                     findings = self._guard(found, CachedView(self.cluster.client))
-                    guard.insist(guard.verdict(member, "", (), findings, self.options))
+                    verdicts.insist(verdicts.verdict(member, "", (), findings, self.options))
                     client = self.cluster.client.guarded(lock.check)
                     found.run(
                         self.cluster,
                         Waiter(
                             client, member.identity, self.options, self.cluster.sandbox, lock.check
                         ),
+                        self.remove_first,
                     )
         return InstallationResult(
             identity=member.identity,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from moorage.blueprint import Crd
@@ -15,7 +15,6 @@ from moorage.engines.kube.record import (
     Record,
     applyset_id,
     memory_of,
-    read_record,
     record_ref,
     write_record,
 )
@@ -31,6 +30,8 @@ class Demolition:
     member: Member
     record: Record
     delete_data: bool
+    has_record: bool
+    """False when the record stands for another engine's state."""
     objects: list[Json] = field(default_factory=list)
     releases: list[InstalledRelease] = field(default_factory=list)
     data: list[Json] = field(default_factory=list)
@@ -49,7 +50,8 @@ class Demolition:
 
     @property
     def record_stays(self) -> bool:
-        return not self.delete_data and bool(self.data or self.record.remembered)
+        holds_data = bool(self.data or self.record.remembered)
+        return self.has_record and holds_data and not self.delete_data
 
     def changes(self) -> Iterator[Change]:
         yield from (Change(Ref.of(obj), "delete") for obj in self.byproducts)
@@ -62,9 +64,9 @@ class Demolition:
                     yield Change(Ref.of(item), "delete")
         if self.delete_data:
             yield from (Change(Ref.of(obj), "delete") for obj in self.data)
-        if not self.record_stays:
+        if self.has_record and not self.record_stays:
             yield Change(record_ref(self.member.identity), "delete")
-        elif self.record.state != "kept":
+        elif self.has_record and self.record.state != "kept":
             yield Change(
                 record_ref(self.member.identity),
                 "update",
@@ -99,14 +101,16 @@ class Demolition:
             stages.setdefault(self.record.objects[Ref.of(obj)].stage, []).append(obj)
         return [stages[index] for index in sorted(stages, reverse=True)]
 
-    def run(self, cluster: Cluster, waiter: Waiter) -> None:
+    def run(self, cluster: Cluster, waiter: Waiter, remove_first: Callable[[Member], None]) -> None:
+        """`remove_first` is another engine's destroy. What it leaves is removed after it."""
         client, blueprint = waiter.client, self.member.blueprint
         remover = Remover(
             HelmRuns(cluster, waiter, applyset_id(self.member.identity)),
             blueprint.leaked_finalizers,
         )
         record = self._intent()
-        write_record(client, record)
+        if self.has_record:
+            write_record(client, record)
         for step in blueprint.teardown:
             if step.delete_data_patch and self.delete_data:
                 query, patch = step.delete_data_patch
@@ -118,6 +122,7 @@ class Demolition:
             if step.await_jobs:
                 jobs = waiter.until_completed(step.await_jobs, expected=bool(going))
                 remover.objects(jobs, quiet=True)
+        remove_first(self.member)
         for stage in self._stages():
             for release in (item for item in stage if isinstance(item, InstalledRelease)):
                 remover.release(release)
@@ -161,16 +166,16 @@ class Demolition:
 def survey(cluster: Cluster, member: Member, delete_data: bool) -> Demolition | None:
     """None if it is not installed. Only what the record lists is ever removed."""
     client = cluster.client
-    record = read_record(client, member.identity)
+    record = cluster.record(member.identity)
     if record is None:
         return None
-    found = Demolition(member, record, delete_data)
+    found = Demolition(member, record, delete_data, not cluster.is_borrowed)
     found.releases = [installed_release(cluster, record, name) for name in record.releases]
     found.byproducts = [obj for query in member.blueprint.byproducts for obj in client.find(query)]
     data = [claim for query in record.volumes for claim in client.find(query)]
     data += [obj for release in found.releases for obj in release.kept if obj["kind"] != crds.KIND]
     for live in filter(
-        None, client.each(lambda ref: live_if_ours(client, record, ref), record.objects)
+        None, client.each(lambda ref: live_if_ours(cluster, record, ref), record.objects)
     ):
         (data if record.objects[Ref.of(live)].keep else found.objects).append(live)
     found.data = list({Ref.of(obj): obj for obj in data}.values())

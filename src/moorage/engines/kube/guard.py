@@ -7,14 +7,12 @@ from functools import partial
 
 from moorage.blueprint import Blueprint, Finding, Hazard, Rule, Scene
 from moorage.blueprint.masking import masked
-from moorage.diagnostics import Notice, note
+from moorage.diagnostics import note
 from moorage.engines.base import Options
 from moorage.engines.kube import crds
 from moorage.engines.kube.record import Record
-from moorage.errors import AccessDenied, MoorageError
+from moorage.errors import AccessDenied
 from moorage.objects import Json, Query, Ref, dig, matching
-from moorage.results import Change, InstallationPlan
-from moorage.stack import Member
 
 _ALWAYS_DATA = ("PersistentVolumeClaim", "PersistentVolume", "Namespace")
 
@@ -75,37 +73,3 @@ def _deleted_crds(scene: Scene, deleted: Sequence[Json]) -> Iterator[Finding]:
                 f"objects, such as {Ref.of(lost[0])}"
             )
             yield Hazard("delete-crd", loss, "Remove those objects first")
-
-
-def verdict(
-    member: Member,
-    target: str,
-    changes: Iterable[Change],
-    found: Sequence[Finding],
-    options: Options,
-    kept: Iterable[Ref] = (),
-) -> InstallationPlan:
-    refused, allowed = options.sort_hazards(
-        member.identity, (item for item in found if isinstance(item, Hazard))
-    )
-    notices = (member.manifest.locate(item) for item in found if isinstance(item, Notice))
-    return InstallationPlan(
-        identity=member.identity,
-        target=target,
-        changes=tuple(changes),
-        refused=refused,
-        allowed=allowed,
-        notices=tuple(dict.fromkeys(notices)),
-        kept=tuple(kept),
-        after=tuple(other.identity for other in member.after),
-    )
-
-
-def insist(plan: InstallationPlan) -> None:
-    """For the second look, under the lock."""
-    reasons = [f"{hazard.name}: {hazard.loss}" for hazard in plan.refused]
-    reasons += [str(notice) for notice in plan.notices if notice.level == "error"]
-    if reasons:
-        raise MoorageError(
-            "\n".join(["stopped before its first write, on a second look:", *reasons])
-        )

@@ -13,6 +13,7 @@ from functools import cached_property
 from moorage.blueprint import LiveRelease
 from moorage.charts.documents import read_objects
 from moorage.charts.rendering import placed
+from moorage.engines.base import MANAGED_BY
 from moorage.engines.kube.client import Client
 from moorage.errors import MoorageError
 from moorage.objects import Json, Query, Ref, annotations_of, dig, labels_of, merge
@@ -89,6 +90,12 @@ class History:
     @property
     def owner(self) -> str:
         return labels_of(self.latest.secret).get(OWNER_LABEL, "")
+
+    @property
+    def manager(self) -> str:
+        """The tool that a module of ours installed it with, if one did."""
+        description: str = dig(self.running.payload, "info", "description", default="")
+        return description.removeprefix(MANAGED_BY) if description.startswith(MANAGED_BY) else ""
 
     @property
     def never_succeeded(self) -> bool:

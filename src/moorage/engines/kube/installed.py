@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from moorage.blueprint import Finding
 from moorage.diagnostics import warning
 from moorage.engines.kube import ownership
-from moorage.engines.kube.client import Client
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.helm_storage import History, is_kept_by_helm, read_history, release_of
 from moorage.engines.kube.object_plan import ObjectPlan
@@ -18,11 +17,11 @@ from moorage.objects import Json, Ref, annotations_of
 from moorage.results import Change
 
 
-def live_if_ours(client: Client, record: Record, ref: Ref) -> Json | None:
+def live_if_ours(cluster: Cluster, record: Record, ref: Ref) -> Json | None:
     """Both must agree: operators copy our label, and others may reuse a name that we listed."""
-    live = client.get(ref)
-    if live is None:
-        return None
+    live = cluster.client.get(ref)
+    if live is None or cluster.is_borrowed:
+        return live
     left_by = record.objects[ref].release
     if left_by:
         return live if release_of(live) == (left_by, record.identity.namespace) else None
@@ -51,7 +50,7 @@ def installed_release(cluster: Cluster, record: Record, name: str) -> InstalledR
     client, namespace, entry = cluster.client, record.identity.namespace, record.releases[name]
     found = InstalledRelease(Ref("helm.sh/v4", "HelmRelease", name, namespace))
     history = read_history(client, name, namespace)
-    if history and history.owner != applyset_id(record.identity):
+    if history and history.owner != applyset_id(record.identity) and not cluster.is_borrowed:
         found.findings.append(warning("", f"the Helm release {name} is no longer ours, and stays"))
         return found
     found.history = history

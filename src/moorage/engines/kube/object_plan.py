@@ -83,7 +83,16 @@ def plan_object(
     if live is None:
         return planned("create")
     fields = diff.differences(live, outcome)
+    if live["kind"] == "CustomResourceDefinition":
+        fields = _with_schema_summed_up(fields)
     return planned("update", fields) if fields else planned("unchanged")
+
+
+def _with_schema_summed_up(fields: tuple[FieldChange, ...]) -> tuple[FieldChange, ...]:
+    """An operator's upgrade changes thousands of lines of schema, which would bury the rest."""
+    rest = tuple(field for field in fields if ".openAPIV3Schema" not in field.path)
+    count = len(fields) - len(rest)
+    return (*rest, FieldChange("schema", "as installed", f"{count} changes")) if count else rest
 
 
 def _why_unchecked(problem: ApiError | None) -> str:

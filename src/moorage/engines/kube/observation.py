@@ -15,7 +15,7 @@ from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.helm_storage import History, release_of
 from moorage.engines.kube.installed import InstalledRelease, installed_release, live_if_ours
 from moorage.engines.kube.object_plan import ObjectPlan, plan_object
-from moorage.engines.kube.record import Record, applyset_id, read_record
+from moorage.engines.kube.record import Record, applyset_id
 from moorage.engines.kube.release_plan import ReleasePlan, ReleasePlanner
 from moorage.engines.kube.secret_book import SecretBook
 from moorage.errors import AccessDenied
@@ -77,7 +77,7 @@ def fingerprint(body: Json) -> str:
 
 
 def observe(cluster: Cluster, member: Member, options: Options) -> Observation:
-    record = read_record(cluster.client, member.identity)
+    record = cluster.record(member.identity)
     book = SecretBook(cluster.client, member.identity.namespace, record.revisions if record else {})
     seen = Observation(member, record, book)
     resources = list(member.blueprint.resources())
@@ -173,7 +173,10 @@ def _check_ownership(cluster: Cluster, seen: Observation, options: Options) -> N
         )
         from_our_chart = release_of(plan.live) in [(name, namespace) for name in seen.releases]
         unlabelled_by_hand = not owner and entry is not None and bool(entry.digest)
-        if not (owner == seen.owner or from_our_chart or unlabelled_by_hand):
+        retained = (
+            cluster.is_borrowed and not owner and ownership.other_engine(plan.live) == "Pulumi"
+        )
+        if not (owner == seen.owner or from_our_chart or unlabelled_by_hand or retained):
             seen.findings += ownership.objections(cluster.client, plan.live, adopt=options.adopt)
     for plan in seen.object_plans():
         managers = diff.other_managers(plan.live, MANAGER) if plan.live and plan.desired else []
@@ -202,7 +205,7 @@ def _plan_pruning(cluster: Cluster, seen: Observation) -> None:
             continue
         if ref.kind == "Secret" and entry.keep:
             seen.retained.append(ref)
-        elif live := live_if_ours(cluster.client, record, ref):
+        elif live := live_if_ours(cluster, record, ref):
             if entry.keep and (
                 entry.release or not matching([live], seen.member.blueprint.data_holders)
             ):

@@ -12,7 +12,8 @@ from moorage.engines.kube.record import PART_OF
 from moorage.objects import Json, Ref, dig, labels_of, merge
 
 ADOPT = "Pass --adopt to take it over in place, or choose another name"
-_OTHER_ENGINES = {"pulumi": "Pulumi", "terraform": "OpenTofu or Terraform"}
+HAND_OVER = "Keep deploying it that way, or remove it from that state and pass --adopt"
+_OTHER_ENGINES = {"pulumi": "Pulumi", "terraform": "OpenTofu", "hashicorp": "OpenTofu"}
 
 
 def labelled(obj: Json, owner: str) -> Json:
@@ -39,7 +40,14 @@ def objections(client: Client, live: Json, *, adopt: bool) -> Iterator[Notice]:
         name = "/".join(filter(None, map(labels.get, ("moorage.dev/kind", "moorage.dev/name"))))
         fix = "Choose another name, or destroy that one with --delete-data"
         yield error("metadata.name", f"{ref} belongs to {name or 'another ApplySet'}", fix)
-    elif (release := release_of(live)) and read_history(client, *release):
+    elif (release := release_of(live)) and (history := read_history(client, *release)):
+        if history.manager:
+            yield error(
+                "metadata.name",
+                f"{ref} is managed by {history.manager}",
+                "Keep deploying it that way",
+            )
+            return
         message = f"{ref} belongs to the Helm release {release[1]}/{release[0]}"
         yield error(
             "metadata.name",
@@ -47,8 +55,7 @@ def objections(client: Client, live: Json, *, adopt: bool) -> Iterator[Notice]:
             "Choose another name, or give the manifest that release's name and namespace",
         )
     elif not adopt and (engine := other_engine(live)):
-        fix = "Keep deploying it that way, or remove it from that state and pass --adopt"
-        yield error("metadata.name", f"{ref} is managed by {engine}", fix)
+        yield error("metadata.name", f"{ref} is managed by {engine}", HAND_OVER)
     elif not adopt:
         yield error("metadata.name", f"{ref} exists, and this installation did not make it", ADOPT)
 

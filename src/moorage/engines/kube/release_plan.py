@@ -151,6 +151,10 @@ class ReleasePlanner:
                 f"{what} is of chart {live.chart}, and would lose its objects",
                 rename,
             )
+        elif history.manager and entry is None and not self.options.adopt:
+            yield error(
+                "metadata.name", f"{what} is managed by {history.manager}", ownership.HAND_OVER
+            )
         elif not history.owner and entry is None and not self.options.adopt:
             fix = (
                 f"{ownership.ADOPT}. If Pulumi or OpenTofu manages it, remove it from that state "

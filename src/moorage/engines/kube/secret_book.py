@@ -4,7 +4,6 @@ except inside the Secrets that it builds."""
 from __future__ import annotations
 
 import base64
-import hmac
 from typing import Any
 
 from moorage.blueprint import Generated, ManagedSecret, Revision, SecretSource
@@ -68,16 +67,11 @@ class SecretBook:
             return self._recorded.get(label, UNKNOWN_REVISION)
         if any(secret and "uid" not in secret["metadata"] for secret in secrets):
             return UNKNOWN_REVISION
-        # Keyed by the Secrets' uids, so that reading a pod is no help in guessing a password.
-        salt = " ".join(dig(secret, "metadata", "uid", default="") for secret in secrets)
-        values = [
-            dig(secret, "data", key, default="")
+        parts = [
+            (dig(secret, "metadata", "uid", default=""), dig(secret, "data", key, default=""))
             for secret, (_, key) in zip(secrets, token.keys, strict=True)
         ]
-        # The letter keeps a chart that leaves it unquoted from reading a number.
-        self.revisions[label] = (
-            "r" + hmac.digest(salt.encode(), " ".join(values).encode(), "sha256").hex()[:15]
-        )
+        self.revisions[label] = secret_sources.revision(parts)
         return self.revisions[label]
 
     def scrub(self, text: str) -> str:

@@ -48,6 +48,9 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
         ),
         rules=tuple(rules),
         health={INSTALLATION.kind: health, KEEPER.kind: health},
+        ready_when=dict.fromkeys(
+            (INSTALLATION.kind, KEEPER.kind), "jsonpath={.status.status}=Completed"
+        ),
     )
 
 

@@ -1,0 +1,75 @@
+"""The Kubernetes provider for a Planton stack input."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+import pulumi
+import pulumi_kubernetes
+
+from moorage.errors import MoorageError
+from moorage.manifest.model import camel
+from moorage.objects import Json, dig
+
+
+def provider(
+    *, kubeconfig: pulumi.Input[str] | None, context: str | None
+) -> pulumi_kubernetes.Provider:
+    # Namespaces, CRDs and passwords outlive a destroy, and the next update must take them back.
+    return pulumi_kubernetes.Provider(
+        "moorage", kubeconfig=kubeconfig, context=context, upsert_existing_objects=True
+    )
+
+
+def provider_for(config: Json, context: str | None) -> pulumi_kubernetes.Provider:
+    blocks = {
+        camel(key): {camel(k): v for k, v in value.items()}
+        for key, value in config.items()
+        if isinstance(value, dict)
+    }
+    if text := dig(blocks, "digitalOceanDoks", "kubeConfig"):
+        return provider(kubeconfig=pulumi.Output.secret(text), context=None)
+    if gke := blocks.get("gcpGke"):
+        return provider(kubeconfig=pulumi.Output.secret(gke_kubeconfig(gke)), context=None)
+    if config:
+        # Falling back to whatever cluster is current would deploy to the wrong one.
+        raise MoorageError(
+            f"the provider config for {config.get('provider', 'this provider')} holds no way to "
+            "reach a cluster. "
+            "Give gcpGke or digitalOceanDoks, or leave it out and set KUBECONFIG and KUBE_CTX"
+        )
+    return provider(kubeconfig=None, context=os.environ.get("KUBE_CTX") or context)
+
+
+def gke_kubeconfig(gke: Json) -> str:
+    """With a plugin rather than a token, because `pulumi destroy` may come long after."""
+    key = gke.get("serviceAccountKey") or gke.get("serviceAccountKeyBase64")
+    if not (key and gke.get("clusterEndpoint") and gke.get("clusterCaData")):
+        raise MoorageError("gcpGke needs clusterEndpoint, clusterCaData and serviceAccountKey")
+    plugin = {
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "command": sys.executable,
+        "args": ["-m", "moorage.engines.pulumi.gke_token"],
+        "env": [{"name": "MOORAGE_GKE_KEY", "value": key}],
+        "interactiveMode": "Never",
+    }
+    server = "https://" + str(gke["clusterEndpoint"]).removeprefix("https://")
+    return kubeconfig_text(
+        {"server": server, "certificate-authority-data": gke["clusterCaData"]}, {"exec": plugin}
+    )
+
+
+def kubeconfig_text(cluster: Json, user: Json) -> str:
+    name = "moorage"
+    return json.dumps(
+        {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": name,
+            "clusters": [{"name": name, "cluster": cluster}],
+            "users": [{"name": name, "user": user}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        }
+    )

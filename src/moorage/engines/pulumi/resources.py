@@ -1,0 +1,238 @@
+"""Translates one blueprint into the children of a ComponentResource."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pulumi
+import pulumi_random
+from pulumi_kubernetes import _utilities as kubernetes_sdk
+from pulumi_kubernetes.helm.v3 import Release
+
+from moorage.blueprint import (
+    Blueprint,
+    Generated,
+    Given,
+    HelmRelease,
+    KubeObject,
+    ManagedSecret,
+    Resource,
+    Revision,
+    SecretSource,
+)
+from moorage.blueprint.azure import AzureTemplate
+from moorage.charts.rendering import Renderer
+from moorage.engines import secret_sources, translation
+from moorage.engines.base import DEFAULT_TIMEOUT, MANAGED_BY
+from moorage.engines.pulumi import late_values
+from moorage.objects import Json, Ref, dig, map_leaves, merge
+
+COMPONENT_TYPE = "moorage:index:"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    renderer: Renderer = field(default_factory=Renderer)
+    wait: bool = True
+    run_hooks: bool = True
+    delete_data: bool = False
+    timeout: float = DEFAULT_TIMEOUT
+    live_secrets: Mapping[str, Json] = field(default_factory=dict, repr=False)
+    """By name. Only moorage's own engine can read the cluster before the program runs."""
+    shared: dict[Ref, pulumi.Resource] = field(default_factory=dict)
+    """Namespaces and CRDs that an installation of this program has declared already."""
+
+
+class Installation(pulumi.ComponentResource):
+    """One manifest's resources."""
+
+    def __init__(
+        self, blueprint: Blueprint, settings: Settings, opts: pulumi.ResourceOptions | None
+    ) -> None:
+        identity = blueprint.identity
+        super().__init__(
+            COMPONENT_TYPE + identity.kind, f"{identity.namespace}-{identity.name}", None, opts
+        )
+        self.outputs: dict[str, Any] = map_leaves(blueprint.outputs, late_values.filled)
+        self._blueprint = blueprint
+        self._settings = settings
+        self._secrets: dict[str, tuple[Any, Json]] = {
+            name: (live["metadata"]["uid"], live.get("data") or {})
+            for name, live in settings.live_secrets.items()
+        }
+
+    def declare(self, after: Sequence[pulumi.Resource]) -> None:
+        """Each stage depends on the one before."""
+        if self._blueprint.azure:
+            self._azure(self._blueprint.azure, after)
+        after = [*after, *(self._shared(obj, after) for obj in self._blueprint.namespaces)]
+        for stage in self._blueprint.stages:
+            after = [self._translate(resource, after) for resource in stage.resources]
+        self.register_outputs(self.outputs)
+
+    def _options(
+        self, after: Sequence[pulumi.Resource], *, holds_data: bool = False, keep: bool = False
+    ) -> pulumi.ResourceOptions:
+        guarded = not self._settings.delete_data
+        return pulumi.ResourceOptions(
+            parent=self,
+            depends_on=list(after),
+            protect=(holds_data and guarded) or None,
+            retain_on_delete=(keep and guarded) or None,
+        )
+
+    def _translate(self, resource: Resource, after: Sequence[pulumi.Resource]) -> pulumi.Resource:
+        holds_data = translation.holds_data(self._blueprint, resource, self._settings.renderer)
+        if isinstance(resource, HelmRelease):
+            return self._release(resource, after, holds_data)
+        options = self._options(after, holds_data=holds_data, keep=resource.keep)
+        if isinstance(resource, KubeObject):
+            return self._object(self._resolved(translation.settled(resource)), options)
+        return self._secret(resource, options)
+
+    def _object(self, body: Json, options: pulumi.ResourceOptions) -> pulumi.CustomResource:
+        """As the SDK's own classes register it, but with no key renamed on the way."""
+        ref = Ref.of(body)
+        annotations = {"pulumi.com/patchForce": "true"}
+        if not self._settings.wait or ref.kind == "PersistentVolumeClaim":  # binds only when used
+            annotations["pulumi.com/skipAwait"] = "true"
+        elif condition := self._blueprint.ready_when.get(ref.kind):
+            annotations["pulumi.com/waitFor"] = condition
+        timeout = f"{round(self._settings.timeout)}s"
+        plugin = pulumi.ResourceOptions(
+            version=kubernetes_sdk.get_version(),  # type: ignore[no-untyped-call]
+            custom_timeouts=pulumi.CustomTimeouts(timeout, timeout, timeout),
+            additional_secret_outputs=["data"] if ref.kind == "Secret" else None,
+        )
+        type_ = (
+            f"kubernetes:{ref.api_version if ref.group else 'core/' + ref.api_version}:{ref.kind}"
+        )
+        properties = merge(body, {"metadata": {"annotations": annotations}})
+        return pulumi.CustomResource(
+            type_, translation.label_of(ref), properties, plugin.merge(options)
+        )
+
+    def _shared(self, body: Json, after: Sequence[pulumi.Resource]) -> pulumi.Resource:
+        """A Namespace or CRD holds what is not ours, so Pulumi never deletes it."""
+        ref = Ref.of(body)
+        if ref not in self._settings.shared:
+            options = pulumi.ResourceOptions(
+                parent=self, depends_on=list(after), retain_on_delete=True
+            )
+            self._settings.shared[ref] = self._object(body, options)
+        return self._settings.shared[ref]
+
+    def _secret(self, secret: ManagedSecret, options: pulumi.ResourceOptions) -> pulumi.Resource:
+        data = {
+            key: pulumi.Output.secret(self._value(secret, key, source)).apply(_encoded)
+            for key, source in secret.data.items()
+        }
+        head = {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": self._resolved(secret.metadata),
+            "type": "Opaque",
+        }
+        made = self._object(head | {"data": data}, options)
+        self._secrets[secret.ref.name] = (
+            vars(made)["metadata"].apply(lambda metadata: metadata.get("uid", "")),
+            data,
+        )
+        return made
+
+    def _value(self, secret: ManagedSecret, key: str, source: SecretSource | str) -> Any:
+        if isinstance(source, str):
+            return late_values.filled(source)
+        if isinstance(source, Generated):
+            name = f"{translation.label_of(secret.ref)}-{key}"
+            password = pulumi_random.RandomPassword(
+                name,
+                **translation.password_policy(source),
+                opts=self._options((), keep=secret.keep),
+            )
+            # A password that outlived its stack still opens the volumes that did too.
+            kept = dig(self._settings.live_secrets, secret.ref.name, "data", key)
+            return base64.b64decode(kept).decode() if kept else password.result
+        if isinstance(source, Given) and late_values.is_late(source.value):
+            return late_values.filled(source.value).apply(source.decode or str)
+        return secret_sources.read(source)
+
+    def _resolved(self, tree: Json) -> Json:
+        def convert(leaf: Any) -> Any:
+            return self._revision(leaf) if isinstance(leaf, Revision) else late_values.filled(leaf)
+
+        resolved: Json = map_leaves(tree, convert)
+        return resolved
+
+    def _revision(self, token: Revision) -> pulumi.Output[str]:
+        known = [self._secrets.get(name, ("", {})) for name, _ in token.keys]
+        parts = [
+            (uid, data.get(key, ""))
+            for (uid, data), (_, key) in zip(known, token.keys, strict=True)
+        ]
+        return pulumi.Output.unsecret(
+            pulumi.Output.from_input([list(part) for part in parts]).apply(secret_sources.revision)
+        )
+
+    def _release(
+        self, release: HelmRelease, after: Sequence[pulumi.Resource], holds_data: bool
+    ) -> pulumi.Resource:
+        local = self._settings.renderer.store.get(release.chart)
+        crds = [
+            self._shared(crd.body(), after) for crd in local.crds
+        ]  # Helm would never upgrade them
+        nulls = _nulls(release.merged_values)
+        return Release(
+            translation.label_of(release.ref),
+            name=release.name,
+            namespace=release.namespace,
+            chart=str(local.folder),
+            values=self._resolved(release.merged_values),
+            # The SDK drops nulls. The provider drops empty lists too, unless nulls are allowed.
+            value_yaml_files=[pulumi.StringAsset(json.dumps(nulls))] if nulls else None,
+            allow_null_values=True,
+            skip_await=not self._settings.wait,
+            wait_for_jobs=self._settings.wait,
+            disable_webhooks=not self._settings.run_hooks,
+            timeout=round(self._settings.timeout),
+            max_history=10,
+            description=f"{MANAGED_BY}Pulumi",
+            opts=self._options([*after, *crds], holds_data=holds_data),
+        )
+
+    def _azure(self, azure: AzureTemplate, after: Sequence[pulumi.Resource]) -> None:
+        where = {
+            "resourceGroupName": azure.resource_group,
+            "deploymentStackName": azure.stack_name,
+            "tags": dict(azure.tags),
+        }
+        options = self._options(after, holds_data=translation.azure_holds_data(azure))
+        if self.get_provider("azure-native:index:any") is None:
+            subscription = {"subscriptionId": azure.subscription_id}
+            options.provider = pulumi.ProviderResource(
+                "azure-native",
+                f"azure-{azure.resource_group}-{azure.stack_name}",
+                subscription,
+                pulumi.ResourceOptions(parent=self),
+            )
+        pulumi.CustomResource(
+            "azure-native:resources:DeploymentStackAtResourceGroup",
+            f"stack-{azure.resource_group}-{azure.stack_name}",
+            self._resolved(where | translation.stack_properties(azure)),
+            options,
+        )
+
+
+def _encoded(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()
+
+
+def _nulls(values: Json) -> Json:
+    nested = {key: _nulls(value) for key, value in values.items() if isinstance(value, dict)}
+    return {key: None for key, value in values.items() if value is None} | {
+        key: inner for key, inner in nested.items() if inner
+    }

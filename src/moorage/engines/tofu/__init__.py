@@ -1,0 +1,1 @@
+"""Writes blueprints as a module for OpenTofu or Terraform."""

@@ -1,0 +1,91 @@
+"""What the engines that translate a blueprint for another tool have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from moorage.blueprint import (
+    Blueprint,
+    Generated,
+    HelmRelease,
+    Identity,
+    KubeObject,
+    ManagedSecret,
+    Resource,
+)
+from moorage.blueprint.azure import AzureTemplate
+from moorage.blueprint.masking import without_tokens
+from moorage.charts.rendering import Capabilities, Renderer, placed
+from moorage.errors import MoorageError
+from moorage.objects import Json, Ref, matching
+from moorage.stack import Member
+
+STACK_TYPE, STACK_API_VERSION = "Microsoft.Resources/deploymentStacks", "2024-03-01"
+
+
+def settled(resource: KubeObject) -> Json:
+    """The body with its tokens still in it. These tools cannot show it the live object."""
+    return resource.settle(resource.body, None) if resource.settle else resource.body
+
+
+def holds_data(blueprint: Blueprint, resource: Resource, renderer: Renderer) -> bool:
+    if isinstance(resource, ManagedSecret) or not blueprint.data_holders:
+        return False
+    if isinstance(resource, HelmRelease):
+        rendered = renderer.objects(
+            resource, without_tokens(resource.merged_values), Capabilities()
+        )
+        return bool(
+            matching((placed(obj, resource.namespace) for obj in rendered), blueprint.data_holders)
+        )
+    return bool(matching([resource.body], blueprint.data_holders))
+
+
+def label_of(ref: Ref) -> str:
+    """A resource's name in the other tool's state. A new rule here would replace resources."""
+    return "-".join(filter(None, (ref.kind.lower(), ref.namespace, ref.name)))
+
+
+def stack_properties(azure: AzureTemplate) -> Json:
+    """A deployment stack deletes what leaves its template, as removing a pool needs."""
+    return {
+        "template": azure.template,
+        "actionOnUnmanage": {"resources": "delete"},
+        "denySettings": {"mode": "none"},
+    }
+
+
+def azure_holds_data(azure: AzureTemplate) -> bool:
+    types = {item.type.lower() for item in azure.data_types}
+    return any(str(resource.body.get("type")).lower() in types for resource in azure.resources)
+
+
+def unique_names(identities: Sequence[Identity]) -> list[str]:
+    """The name alone, where no other installation has it."""
+    names = [identity.name for identity in identities]
+    return [
+        one.name if names.count(one.name) == 1 else f"{one.kind}-{one.namespace}-{one.name}"
+        for one in identities
+    ]
+
+
+def password_policy(policy: Generated) -> Json:
+    """As the random provider takes it, under both tools."""
+    return {
+        "length": policy.length,
+        "min_numeric": policy.min_digits,
+        "min_upper": policy.min_upper,
+        "min_lower": policy.min_lower,
+        "min_special": policy.min_special,
+        "special": bool(policy.min_special),
+        "override_special": policy.specials,
+    }
+
+
+def check_one_cluster(members: Sequence[Member]) -> None:
+    contexts = sorted({member.place for member in members if not member.blueprint.azure})
+    if len(contexts) > 1:
+        names = ", ".join(context or "the current one" for context in contexts)
+        raise MoorageError(
+            f"a module has one Kubernetes provider, but these manifests name the contexts {names}"
+        )

@@ -1,0 +1,183 @@
+"""moorage inside a Pulumi program. Needs the `pulumi` extra."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from moorage.engines.pulumi import require_sdks
+
+require_sdks()
+
+import pulumi
+
+from moorage import stack
+from moorage.diagnostics import Notice
+from moorage.engines import translation
+from moorage.engines.base import DEFAULT_TIMEOUT
+from moorage.engines.pulumi import late_values, provider_config
+from moorage.engines.pulumi.late_values import text
+from moorage.engines.pulumi.resources import COMPONENT_TYPE, Installation, Settings
+from moorage.errors import MoorageError
+from moorage.loading import Loaded, Source, load
+from moorage.loading.stack_input import StackInput, parse_stack_input, read_stack_input
+from moorage.objects import Ref
+
+__all__ = ["Deployment", "deploy", "main", "text"]
+
+# Per program and provider, so that several calls of `deploy` can share a Namespace.
+_shared: WeakKeyDictionary[pulumi.Resource, dict[Ref, pulumi.Resource]] = WeakKeyDictionary()
+
+
+class Deployment(pulumi.ComponentResource):
+    """What `deploy` returns: the parent of one installation for each manifest."""
+
+    outputs: dict[str, Any]
+    """By output key. With several manifests, by manifest name and then by key."""
+
+    def __init__(
+        self,
+        name: str,
+        members: Sequence[stack.Member],
+        settings: Settings,
+        opts: pulumi.ResourceOptions | None,
+    ) -> None:
+        super().__init__(f"{COMPONENT_TYPE}Deployment", name, None, opts)
+        self._parts = {
+            member: Installation(member.blueprint, settings, pulumi.ResourceOptions(parent=self))
+            for member in members
+        }
+        names = translation.unique_names([member.identity for member in members])
+        by_name = {
+            name: part.outputs for name, part in zip(names, self._parts.values(), strict=True)
+        }
+        self.outputs = by_name if len(members) > 1 else by_name[names[0]]
+
+    def export(self) -> None:
+        """Makes the outputs the stack's."""
+        for key, value in self.outputs.items():
+            pulumi.export(key, value)
+
+    def _declare(self) -> None:
+        for member, part in self._parts.items():
+            part.declare([self._parts[other] for other in member.after])
+        self.register_outputs(self.outputs)
+
+
+def deploy(
+    manifest: Source,
+    *,
+    name: str | None = None,
+    opts: pulumi.ResourceOptions | None = None,
+    wait: bool = True,
+    run_hooks: bool = True,
+    delete_data: bool = False,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Deployment:
+    """Declares a manifest's resources. It checks no hazards.
+
+    In a mapping, a text or secret field may be an Output. In a typed model, write `text(output)`.
+    `name` is the Pulumi name, which a source of several manifests should give, so that it stays.
+    """
+    is_data = isinstance(manifest, Mapping | list | tuple)
+    loaded = load(late_values.with_placeholders(manifest) if is_data else manifest)
+    settings = Settings(
+        wait=wait,
+        run_hooks=run_hooks,
+        delete_data=delete_data,
+        timeout=timeout,
+        shared=_shared_by(opts),
+    )
+    deployment = Deployment(name or _usual_name(loaded), _members(loaded), settings, opts)
+    deployment._declare()
+    return deployment
+
+
+def main() -> None:
+    """A whole module program, which deploys the stack input."""
+    with _step("load the stack input"):
+        given = _stack_input()
+    with _step("read the manifest"):
+        loaded = load(given.target, namespace=given.namespace)
+        members = _members(loaded)
+    with _step("set up the Kubernetes provider"):
+        on_azure = members[0].blueprint.azure is not None
+        providers: list[pulumi.ProviderResource] = (
+            []
+            if on_azure
+            else [provider_config.provider_for(given.provider_config, loaded[0].metadata.context)]
+        )
+    with _step("export the outputs"):
+        deployment = Deployment(
+            _usual_name(loaded), members, Settings(), pulumi.ResourceOptions(providers=providers)
+        )
+        deployment.export()
+    with _step("declare the resources"):
+        deployment._declare()
+
+
+def _usual_name(loaded: Loaded) -> str:
+    return (
+        f"{loaded[0].kind}-{loaded[0].namespace}-{loaded[0].name}"
+        if len(loaded) == 1
+        else "moorage"
+    )
+
+
+def _members(loaded: Loaded) -> list[stack.Member]:
+    members = stack.assemble(loaded)
+    translation.check_one_cluster(members)
+    notices: list[Notice] = [
+        *loaded.notices,
+        *(notice for member in members for notice in member.notices),
+    ]
+    for notice in notices:
+        (pulumi.warn if notice.level == "warning" else pulumi.info)(str(notice))
+    return members
+
+
+def _shared_by(opts: pulumi.ResourceOptions | None) -> dict[Ref, pulumi.Resource]:
+    given = (
+        [
+            opts.provider,
+            *(
+                opts.providers.values()
+                if isinstance(opts.providers, Mapping)
+                else opts.providers or ()
+            ),
+        ]
+        if opts
+        else []
+    )
+    inherited = (
+        opts.parent.get_provider("kubernetes:core/v1:Namespace") if opts and opts.parent else None
+    )
+    owner = (
+        next((one for one in given if one and one.package == "kubernetes"), inherited)
+        or pulumi.runtime.get_root_resource()
+    )
+    return _shared.setdefault(owner, {}) if owner else {}
+
+
+def _stack_input() -> StackInput:
+    for bag in ("planton-cloud", "planton"):
+        if content := pulumi.Config(bag).get("stack-input"):
+            return parse_stack_input(content, f"config {bag}:stack-input")
+    if content := os.environ.get("STACK_INPUT_YAML"):
+        return parse_stack_input(content, "STACK_INPUT_YAML")
+    if file := os.environ.get("STACK_INPUT_YAML_FILE"):
+        return read_stack_input(file)
+    raise MoorageError(
+        "set the config planton:stack-input, STACK_INPUT_YAML or STACK_INPUT_YAML_FILE"
+    )
+
+
+@contextlib.contextmanager
+def _step(name: str) -> Iterator[None]:
+    try:
+        yield
+    except MoorageError as problem:
+        raise pulumi.RunError(f"failed to {name}: {problem}") from None  # shown without a traceback
