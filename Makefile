@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint chaos charts docs
+.PHONY: demo test lint charts docs chaos bench
 
 demo: $(INSTALLED)
 	$(BIN)/moorage apply --sandbox --yes examples/clickhouse.yaml
@@ -18,6 +18,15 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+charts: $(INSTALLED)
+	$(BIN)/python -m tests.support.pull_charts
+
+docs: $(INSTALLED)
+	$(BIN)/python -m tests.docs.reference_pages
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.compare
 
 chaos: $(INSTALLED)
 	$(BIN)/python -m tests.engine.chaos

@@ -1,0 +1,30 @@
+apiVersion: moorage/v1
+kind: KubernetesClickHouse
+metadata:
+  name: analytics
+spec:
+  namespace: data
+  createNamespace: true
+  version: "25.8"
+  cluster:
+    isEnabled: true
+    shardCount: 2
+    replicaCount: 2
+  container:
+    storageClass: ceph-block
+---
+apiVersion: moorage/v1
+kind: KubernetesTemporal
+metadata:
+  name: temporal
+spec:
+  namespace: temporal
+  createNamespace: true
+  version: 1.6.0
+  database:
+    backend: postgresql
+    embedded:
+      enabled: true
+      storageClass: ceph-block
+  temporalNamespaces:
+    - name: default
