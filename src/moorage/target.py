@@ -12,6 +12,7 @@ from moorage import settings
 from moorage.blueprint import Lookup
 from moorage.blueprint.azure import AzureSpec
 from moorage.diagnostics import Notice, note
+from moorage.engines import pulumi
 from moorage.engines.azure.access import AzureAccess, require_sdks
 from moorage.errors import MoorageError
 from moorage.manifest.envelope import Manifest
@@ -43,6 +44,8 @@ class Target:
     """The credential and endpoints for manifests that go to Azure."""
 
     def __post_init__(self) -> None:
+        if self.engine == "pulumi":
+            pulumi.require_sdks()
         if self.sandbox and (self.kubeconfig or self.context):
             raise MoorageError(
                 "--sandbox is a cluster of its own: leave out --kubeconfig and --context"
@@ -135,8 +138,6 @@ class Engines:
             yield member.manifest.locate(note("kind", message, "Pass --engine pulumi for that"))
 
     def _pulumi(self, place: str) -> Engine:
-        from moorage.engines import pulumi
-
         pulumi.require_sdks()
         from moorage.engines.pulumi.engine import PulumiEngine
         from moorage.engines.pulumi.stacks import Workspace

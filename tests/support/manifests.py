@@ -41,7 +41,9 @@ def with_spec(document, changes):
 
 
 def blueprints(source):
-    return [member.blueprint for member in stack.assemble(moorage.load(source))]
+    return [
+        member.blueprint for member in stack.assemble(moorage.load(source), facts_required=False)
+    ]
 
 
 def blueprint(source):

@@ -1,0 +1,131 @@
+"""Planton's files, labels and commands."""
+
+import pytest
+import yaml
+
+import moorage
+from tests.support.cli import cli
+from tests.support.manifests import errors, manifest, notices, planned, rendered
+from tests.support.upstream import shared
+
+REFUSED = {
+    "planton-clickhouse-preset-single-instance.yaml": "<your-namespace>",
+    "scaleset-preset-github-cloud-planton-dev.yaml": "is a value of the Helm chart",
+    "cluster-readme.openmcf.yaml": "'<",
+    "operator-readme.openmcf.yaml": "'<",
+    "operator-readme.planton.yaml": "'<",
+    "openmcf-key-benefits.yaml": "lower-case",
+    "planton-configuration-philosophy-the-80-20-principle.yaml": "unexpanded",
+    "planton-e2e-embedded-postgresql.yaml": "externalDatabase",
+}
+
+
+def planton(spec=None, **metadata):
+    return manifest(
+        "ClickHouseKubernetes",
+        "db",
+        spec,
+        api_version="kubernetes.project-planton.org/v1",
+        **metadata,
+    )
+
+
+def corpus():
+    return sorted(shared("corpus").glob("*/*.yaml"))
+
+
+def test_the_corpus_loads_and_converts_without_a_change_of_meaning():
+    for file in corpus():
+        if file.name in REFUSED:
+            assert REFUSED[file.name] in errors(file)
+            continue
+        converted = yaml.safe_load(cli("convert", file).expect(0).out)
+        assert converted["apiVersion"] == "moorage/v1"
+        assert planned(converted) == planned(file), file.name
+
+
+def test_the_corpus_renders_through_the_real_charts():
+    files = corpus()
+    accepted = [file for file in files if file.name not in REFUSED and rendered(file)]
+    assert len(accepted) >= 0.9 * len(files)
+
+
+def test_the_namespace_comes_from_the_flag_the_spec_the_label_or_the_name():
+    label = {"labels": {"kubernetes.project-planton.org/namespace": "labelled"}}
+    assert moorage.load(planton({"namespace": {}}))[0].namespace == "db"
+    assert moorage.load(planton(**label))[0].namespace == "labelled"
+    assert (
+        moorage.load(planton({"namespace": {"value": "given"}}), namespace="flag")[0].namespace
+        == "flag"
+    )
+    assert "disagrees with the label" in errors(planton({"namespace": "given"}, **label))
+
+
+def test_control_labels_are_understood_and_stay_off_the_objects():
+    labels = {
+        "openmcf.org/provisioner": "Pulumi",
+        "pulumi.openmcf.org/stack.fqdn": "acme/data/prod",
+        "kubernetes.openmcf.org/context": "gke/prod",
+        "team": "data",
+    }
+    metadata = moorage.load(planton(labels=labels))[0].metadata
+    assert (metadata.engine, metadata.stack, metadata.context, metadata.labels) == (
+        "pulumi",
+        "acme/data/prod",
+        "gke/prod",
+        {"team": "data"},
+    )
+
+
+def test_the_sandbox_needs_no_pulumi_and_says_which_engine_it_uses(cluster):
+    planned_run = cluster.sandboxed(
+        "preview",
+        "--manifest",
+        planton({"createNamespace": True}, labels={"planton.dev/provisioner": "pulumi"}),
+    )
+    assert "uses the kube engine" in planned_run.expect(0).err
+
+
+def test_a_target_cluster_selects_nothing():
+    assert "spec.targetCluster: selects nothing" in notices(
+        planton({"target_cluster": {"cluster_name": "prod"}})
+    )
+
+
+def test_plantons_commands_and_flags(cluster):
+    stack_input = {"target": planton({"createNamespace": True}), "kubernetes_namespace": "override"}
+    cli("validate-manifest", "--manifest", planton()).expect(0)
+    assert 'version: "24.8"' in cli("load-manifest", planton()).expect(0).out
+    cluster.sandboxed("apply", "--stack-input", stack_input, "--auto-approve").expect(0)
+    cluster.run(
+        "delete",
+        "--stack-input",
+        stack_input,
+        "--auto-approve",
+        "--kube-context",
+        "moorage-sandbox",
+    ).expect(0)
+    assert cluster.names("Secret", "override") == ["db-password"]
+
+
+def test_convert_in_place_keeps_the_original_its_secrets_and_its_relative_files(tmp_path):
+    file = tmp_path / "db.yaml"
+    original = yaml.safe_dump(
+        planton({"password": {"file": "pw.txt"}, "users": [{"name": "app", "password": "inline"}]})
+    )
+    file.write_text(original)
+    cli("convert", "--in-place", file).expect(0)
+    spec = yaml.safe_load(file.read_text())["spec"]
+    assert (spec["password"], spec["users"][0]["password"]) == (
+        {"file": "pw.txt"},
+        {"value": "inline"},
+    )
+    assert (tmp_path / "db.yaml.bak").read_text() == original
+    assert "db.yaml.bak exists" in cli("convert", "--in-place", file).expect(1).err
+
+
+@pytest.mark.parametrize("version", ["kubernetes.planton.dev/v1", "kubernetes.planton.cloud/v1"])
+def test_a_filled_in_version_still_counts_as_omitted(version):
+    loaded = moorage.load(planton() | {"apiVersion": version})
+    for one in (loaded[0], moorage.load(loaded[0])[0]):
+        assert (one.spec.version, one.gives("spec.version")) == ("24.8", False)
