@@ -11,10 +11,10 @@ from tests.support.upstream import EXAMPLES
 PLATFORM = EXAMPLES / "platform"
 BEFORE = [
     ("rook", "ceph"),
-    ("ceph", "analytics"),
-    ("ceph", "temporal"),
+    ("ceph", "warehouse"),
+    ("ceph", "workflows"),
     ("ceph", "build"),
-    ("clickhouse-operator", "analytics"),
+    ("clickhouse-operator", "warehouse"),
     ("arc", "build"),
     ("arc", "unprivileged"),
 ]

@@ -149,8 +149,9 @@ def assert_intact(document, text):
     except moorage.ManifestError:
         return
     # ClickHouse's XML and ARM have escapes of their own, which their readers undo.
-    spellings = {text, html.escape(text, quote=False), literal(text), text.replace("$", "$$")}
+    spellings = {text, html.escape(text, quote=False), literal(text)}
     found = strings_in(rendered(document))
+    found += [one.replace("$$", "$") for one in found if "Azure" in document["kind"]]
     assert found
     assert any(spelling in one for one in found for spelling in spellings), found
 

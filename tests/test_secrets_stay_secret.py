@@ -23,18 +23,21 @@ TEMPORAL = {
     "database": {"backend": "postgresql", "externalDatabase": {"host": "db", "username": "u"}},
     "externalElasticsearch": {"host": "es", "user": "u"},
     "enableMonitoringStack": False,
-    "uiLogin": {
-        "providerUrl": "https://login.example.com",
-        "clientId": "ui",
-        "callbackUrl": "https://ui.example.com/auth/sso/callback",
+    "authorization": {
+        "uiLogin": {
+            "providerUrl": "https://login.example.com",
+            "clientId": "ui",
+            "callbackUrl": "https://ui.example.com/auth/sso/callback",
+        }
     },
 }
+CERTIFICATE = PEM.replace("PRIVATE KEY", "CERTIFICATE")
 PLANTED = [
     (
         manifest(
             "KubernetesClickHouse", "db", {"createNamespace": True, "users": [{"name": "app"}]}
         ),
-        {"password": MARK, "users[].password": MARK},
+        {"password": MARK, "users[].password": MARK, "secretSettings.key": MARK},
     ),
     (scale_set(name="token"), {"github.patToken.token": MARK}),
     (scale_set(APP, name="pem"), {"github.githubApp.privateKey": PEM}),
@@ -48,9 +51,12 @@ PLANTED = [
             (
                 "database.externalDatabase.password",
                 "externalElasticsearch.password",
-                "uiLogin.clientSecret",
+                "authorization.uiLogin.clientSecret",
             ),
             MARK,
+        )
+        | dict.fromkeys(
+            ("database.externalDatabase.tls.ca", "externalElasticsearch.tls.ca"), CERTIFICATE
         ),
     ),
 ]
@@ -77,9 +83,13 @@ def test_every_secret_field_has_a_marker():
         (kind, path)
         for kind in registry.kinds()
         for path, field, _ in shapes.walk(registry.get(kind).spec)
-        if shapes.model_in(field.annotation) is SecretValue
+        if shapes.nested_model(field.annotation)[0] is SecretValue
     }
-    assert fields == {(document["kind"], path) for document, planted in PLANTED for path in planted}
+    assert fields == {
+        (document["kind"], path.removesuffix(".key"))
+        for document, planted in PLANTED
+        for path in planted
+    }
 
 
 def test_the_marker_is_only_in_its_secrets(empty_cluster, tmp_path, monkeypatch):

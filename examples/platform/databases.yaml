@@ -1,9 +1,9 @@
 apiVersion: moorage/v1
 kind: KubernetesClickHouse
 metadata:
-  name: analytics
+  name: warehouse
 spec:
-  namespace: data
+  namespace: warehouse
   createNamespace: true
   version: "25.8"
   cluster:
@@ -16,9 +16,9 @@ spec:
 apiVersion: moorage/v1
 kind: KubernetesTemporal
 metadata:
-  name: temporal
+  name: workflows
 spec:
-  namespace: temporal
+  namespace: workflows
   createNamespace: true
   version: 1.6.0
   database:

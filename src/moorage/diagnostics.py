@@ -8,7 +8,7 @@ from typing import Literal
 Level = Literal["error", "warning", "note"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Position:
     """Where a value was written: a place in a file, or a flag (which has no line)."""
 

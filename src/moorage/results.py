@@ -47,6 +47,8 @@ class InstallationPlan:
     """What a destroy leaves in place."""
     after: tuple[Identity, ...] = ()
     """The installations of this run that it depends on."""
+    context: str = ""
+    """The kubeconfig context, for an installation on Kubernetes."""
 
     @property
     def pending(self) -> tuple[Change, ...]:

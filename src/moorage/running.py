@@ -12,7 +12,7 @@ from moorage.diagnostics import Notice, warning
 from moorage.engines.base import Engine, Options, Work, allowances
 from moorage.engines.side_by_side import WORKERS
 from moorage.errors import AccessDenied, Declined, ManifestError, MoorageError, Refused, RunFailed
-from moorage.results import InstallationResult, Plan, Result
+from moorage.results import InstallationPlan, InstallationResult, Plan, Result
 from moorage.stack import Member
 from moorage.target import Engines
 
@@ -42,7 +42,7 @@ class Run:
                     f"missing rights: {denial}. Ask for them, or use another context"
                 ) from None
             self.work |= dict.fromkeys(group, work)
-        plan = Plan(tuple(self.work[member].plans[member] for member in self.members), destroying)
+        plan = Plan(tuple(self._plan_of(member) for member in self.members), destroying)
         self.plan = replace(plan, notices=(*notices, *_unused_allowances(plan, options)))
         errors = [
             notice
@@ -52,6 +52,11 @@ class Run:
         ]
         if errors and not plan.is_refused:  # a hazard says more than the rejection that it causes
             raise ManifestError(errors)
+
+    def _plan_of(self, member: Member) -> InstallationPlan:
+        return replace(
+            self.work[member].plans[member], context="" if member.blueprint.azure else member.place
+        )
 
     def carry_out(self, confirm: Callable[[Plan], bool] | None) -> Result:
         if self.plan.is_refused:
@@ -65,7 +70,7 @@ class Run:
         for work in works if not self.options.stop.is_set() else ():
             work.finish(results)
         result = Result(self.plan, tuple(results[member] for member in self.members))
-        if any(item.state in ("failed", "skipped") for item in result.installations):
+        if any(item.error for item in result.installations):
             raise RunFailed(result)
         return result
 

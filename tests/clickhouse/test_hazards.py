@@ -5,6 +5,7 @@ import copy
 import pytest
 
 from moorage.blueprint import Hazard
+from moorage.objects import merge
 from tests.clickhouse.operator_model import made
 from tests.support.manifests import manifest, planned, rendered, with_spec
 from tests.support.paths import find
@@ -91,6 +92,15 @@ def test_changes(change, expected):
             [],
         ),
         ({"version": "24.8"}, {"version": None}, ["omitted-version"]),
+        (
+            {"container.persistenceEnabled": False},
+            {
+                "container.persistenceEnabled": False,
+                "profiles.default.max_memory_usage_for_server": 1,
+            },
+            ["erase-unpersisted"],
+        ),
+        ({"settings.storage_configuration/disks/s3/endpoint": "https://a"}, {}, ["change-disks"]),
         ({"cluster.isEnabled": False}, {}, []),
     ],
 )
@@ -116,7 +126,44 @@ def test_the_real_claims_know_better_than_the_template():
 def test_taking_over_a_keeper_that_has_no_volume():
     live = copy.deepcopy(planned(BASE))
     del find(live, "ClickHouseKeeperInstallation")["spec"]["defaults"]
-    assert hazards(BASE, BASE, live=live) == ["keeper-starts-empty"]
+    assert hazards(BASE, BASE, live=live) == [
+        "downgrade",
+        "keeper-starts-empty",
+    ]  # it runs `latest`
+
+
+@pytest.mark.parametrize(
+    ("theirs", "expected"),
+    [
+        ({"configuration": {"zookeeper": {"root": "/prod"}}}, ["change-coordination"]),
+        ({"configuration": {"files": {"s3.xml": "<storage_configuration/>"}}}, ["change-disks"]),
+        ({"configuration": {"users": {"app/password": "inline"}}}, ["replace-logins"]),
+        (
+            {
+                "configuration": {
+                    "users": {"default/k8s_secret_password": "db/db-password/admin-password"}
+                }
+            },
+            [],
+        ),
+        ({"defaults": {"templates": {"podTemplate": ""}}}, ["downgrade"]),
+    ],
+)
+def test_taking_over_someone_elses_installation(theirs, expected):
+    live = [
+        merge(obj, {"metadata": {"labels": None}, "spec": theirs})
+        if obj["kind"] == "ClickHouseInstallation"
+        else obj
+        for obj in planned(BASE)
+    ]
+    assert hazards(BASE, BASE, live=live) == expected
+
+
+def test_kept_volumes_are_counted_even_without_a_record():
+    assert hazards(None, BASE, cluster=claims(BASE)) == []
+    assert hazards(None, with_spec(BASE, {"cluster.shardCount": 1}), cluster=claims(BASE)) == [
+        "remove-shards"
+    ]
 
 
 def test_destroy_needs_the_volumes_to_be_marked_as_retained():

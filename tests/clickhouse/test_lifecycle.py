@@ -125,3 +125,43 @@ def test_adopting_drops_the_settings_that_would_override_ours(with_crds, namespa
         "files"
         not in with_crds.get("ClickHouseInstallation", "db", namespace)["spec"]["configuration"]
     )
+
+
+def test_volumes_that_another_installation_took_over_are_left_to_it(with_crds, namespace):
+    place = {"namespace": namespace, "createNamespace": True}
+    old, new = (
+        manifest("KubernetesClickHouse", "old", place),
+        manifest("KubernetesClickHouse", "new", place | {"clusterName": "old"}),
+    )
+    with_crds.sandboxed("apply", "--yes", old).expect(0)
+    altinity_operator(with_crds)
+    with_crds.sandboxed("destroy", "--yes", old).expect(0)
+    assert (
+        "the volumes of KubernetesClickHouse/old"
+        in with_crds.sandboxed("apply", "--yes", new).expect(3).err
+    )
+    with_crds.sandboxed("apply", "--yes", new, "--allow", "new:take-volumes").expect(0)
+    with_crds.sandboxed("destroy", "--yes", "--delete-data", old).expect(0)
+    assert with_crds.names("PersistentVolumeClaim", namespace) == ["data-volume-chi-old-old-0-0-0"]
+
+
+def test_a_password_that_was_added_by_hand_shows_in_no_diff_and_no_record(with_crds, namespace):
+    document = manifest(
+        "KubernetesClickHouse", "db", {"namespace": namespace, "createNamespace": True}
+    )
+    with_crds.sandboxed("apply", "--yes", document).expect(0)
+    users = {
+        "default/networks/ip": ["::1"],
+        "app/password": "typed-in-by-hand",
+        "default/password": "also-by-hand",
+    }
+    with_crds.edit(
+        with_crds.get("ClickHouseInstallation", "db", namespace),
+        {"spec": {"configuration": {"users": users}}},
+    )
+    said = (
+        with_crds.sandboxed("plan", document).expect(0).text
+        + with_crds.sandboxed("destroy", "--yes", document).expect(0).text
+    )
+    assert "(hidden)" in said
+    assert "by-hand" not in said + str(with_crds.list("ConfigMap", namespace))

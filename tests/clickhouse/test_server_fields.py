@@ -1,8 +1,11 @@
 """Every field of KubernetesClickHouse reaches the place that the operator reads."""
 
+from dataclasses import replace
+
 import pytest
 
 from moorage.components.clickhouse.server import ClickHouseSpec
+from moorage.objects import digest
 from tests.support.manifests import manifest
 from tests.support.paths import MISSING
 from tests.support.proof import (
@@ -45,7 +48,14 @@ USER_PROOFS, USER_REASONS = secret_proofs(
     given=USER,
 )
 
+SETTING_PROOFS, SETTING_REASONS = secret_proofs(
+    "secretSettings.*",
+    f"{CONFIG}.settings.key.valueFrom.secretKeyRef",
+    (f"db-setting-{digest('key')[:8]}", "value"),
+)
+
 PROOFS = [
+    *(replace(proof, field="secretSettings.key") for proof in SETTING_PROOFS),
     *namespace_proofs("ClickHouseInstallation"),
     Proof("clusterName", "other", "ClickHouseInstallation:metadata.name"),
     Proof("clusterName", "other", f"{CONFIG}.clusters[0].name"),
@@ -177,6 +187,7 @@ REASONS = {
     "container.replicas": "only checked against spec.cluster: any other count is refused",
     **ADMIN_REASONS,
     **USER_REASONS,
+    **SETTING_REASONS,
 }
 
 

@@ -67,7 +67,7 @@ class Reader:
             (self.folder / name[1]).write_text(text)
 
     def type(self, line):
-        words = shlex.split(line, comments=True)
+        words = shlex.split(line, comments=True) if line.startswith(("moorage ", "mkdir ")) else []
         if words[:1] == ["mkdir"]:
             (self.folder / words[1]).mkdir()
         if words[:1] != ["moorage"]:
@@ -118,7 +118,7 @@ def test_the_commands_run(page, empty_cluster, tmp_path, monkeypatch):
         elif language == "console":
             command, *shown = text.splitlines()
             printed = reader.type(command.removeprefix("$ ")).text.splitlines()
-            assert [line for line in shown if line not in printed] == []
+            assert [line for line in shown if line not in (*printed, "...")] == []
 
 
 def test_the_python_examples_run(cluster, monkeypatch):

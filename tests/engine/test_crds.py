@@ -68,3 +68,15 @@ def test_dropping_a_templated_crd_that_has_objects_is_a_hazard(cluster, apply, n
     )
     assert "--allow app:delete-crd" in apply(demo(namespace)).expect(3).err
     assert "--allow app:delete-crd" in cluster.run("destroy", "--yes", with_crd).expect(3).err
+
+
+def test_a_crd_that_someone_upgraded_under_our_stamp_stays(cluster, charts, apply, namespace):
+    apply(demo(namespace)).expect(0)
+    cluster.put(chart_crd(charts, "2.0.0"))
+    apply(demo(namespace)).expect(0)
+    assert fields(cluster) == ["colour", "size"]
+
+
+def test_of_two_charts_in_one_run_the_newer_one_wins(cluster, apply, namespace):
+    apply(demo(namespace, "newer", version="2.0.0"), demo(namespace, "older")).expect(0)
+    assert fields(cluster) == ["colour", "size"]

@@ -40,7 +40,7 @@ def test_a_field_removed_by_hand(cluster, namespace, healed):
 def test_a_field_added_by_hand_stays_and_is_mentioned(cluster, namespace, healed):
     cluster.edit(cluster.get("ConfigMap", "app-settings", namespace), {"data": {"mine": "x"}})
     shown = cluster.run("plan", "--detailed-exitcode", demo(namespace)).expect(0)
-    assert "app-settings has fields that were added with kubectl" in shown.err
+    assert "were added with kubectl, and they stay: data.mine" in shown.err
 
 
 @pytest.mark.parametrize(("kind", "name"), [("Deployment", "app"), ("ConfigMap", "app-settings")])
@@ -105,3 +105,18 @@ def test_a_deleted_record_is_made_again_without_touching_the_password(
 def test_a_deleted_data_holder_is_still_guarded(cluster, apply, namespace, healed):
     cluster.delete("ConfigMap", "app-settings", namespace)
     apply(demo(namespace, shards=1)).expect(3)
+
+
+def test_a_release_installed_again_by_hand(cluster, charts, namespace, healed):
+    cluster.helm("uninstall", "app", "-n", namespace)
+    cluster.helm(
+        "install",
+        "app",
+        charts / "demo-1.0.0",
+        "-n",
+        namespace,
+        "--skip-crds",
+        "--set",
+        "server.replicaCount=3",
+    )
+    assert "spec.replicas: 3 -> 1" in healed()

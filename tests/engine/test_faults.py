@@ -89,3 +89,13 @@ def test_a_closed_watch_does_not_end_the_wait_for_a_hook(cluster, proxy, namespa
     with cluster.playing(roles.kubelet):
         proxy.apply(demo(namespace, helmValues={"migration": True})).expect(0)
     assert next(watches) > 1
+
+
+def test_a_gateways_404_is_not_taken_for_a_missing_password(cluster, proxy, namespace):
+    proxy.apply(demo(namespace, withRelease=False)).expect(0)
+    stray = Refuse(404, "", "404 page not found", by_gateway=True)
+    proxy.spoil = lambda request: (
+        stray if request.method == "GET" and request.path.endswith("app-password") else None
+    )
+    with cluster.unwritten():
+        assert "answered 404" in proxy.apply(demo(namespace, withRelease=False)).expect(1).err

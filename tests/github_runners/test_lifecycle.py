@@ -12,6 +12,7 @@ from moorage.objects import annotations_of, dig, merge
 from tests.github_runners.manifests import CACHE, controller, scale_set
 from tests.github_runners.operator_model import made, runner_controller
 from tests.support import roles
+from tests.support.cli import cli
 from tests.support.cluster import eventually
 from tests.support.manifests import rendered
 from tests.support.paths import find
@@ -74,7 +75,7 @@ def test_a_minor_upgrade_under_live_sets_is_refused_and_its_printed_steps_work(e
         cluster.kubectl(*drain[1:])
         assert cluster.get("AutoscalingRunnerSet", "ci", "runners")["spec"]["maxRunners"] == 0
         cluster.kubectl(*wait[1:])
-        cluster.run(*remove[1:], "--yes").expect(0)
+        cli(*remove[1:], "--yes").expect(0)
         assert cluster.names("ServiceAccount", "runners") == ["default"]  # 0.13 leaks a finalizer
         cluster.run(upgrade[1], "--yes", scale_set(NEW | sets), controller(NEW)).expect(0)
     assert "runnerScaleSetLabels" in set_fields(cluster)

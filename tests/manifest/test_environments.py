@@ -50,7 +50,7 @@ def test_an_overlay_merges_named_items_replaces_other_lists_and_unsets():
         ("create_namespace=true", "createNamespace", True),
         ("cluster.shardCount=3", "cluster", {"shardCount": 3}),
         ("db:imagePullSecrets=[a, b]", "imagePullSecrets", ["a", "b"]),
-        ("imagePullSecrets[1]=z", "imagePullSecrets", ["x", "z"]),
+        ("db:imagePullSecrets[1]=z", "imagePullSecrets", ["x", "z"]),
         (
             "users[etl].password.env=OTHER",
             "users",
@@ -76,6 +76,8 @@ def test_errors_point_at_the_file_or_flag_that_gave_the_value(tmp_path):
         "users[9].name=a",
         "--set",
         "none:a=b",
+        "--set",
+        "password=",
         "-n",
         "Bad",
     )
@@ -85,6 +87,7 @@ def test_errors_point_at_the_file_or_flag_that_gave_the_value(tmp_path):
         "--set cluster.shardCount: spec.cluster.shardCount",
         "--set users[9].name: spec.users: has no item 9",
         "is called none",
+        "--set password: has no value",
         "--namespace: spec.namespace",
     ):
         assert place in failed

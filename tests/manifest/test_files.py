@@ -1,4 +1,4 @@
-"""Files as people save them give the same result as a clean one, or an error that names the cause."""
+"""Files as people save them give a clean file's result, or an error that names the cause."""
 
 import json
 import subprocess
@@ -130,6 +130,10 @@ def test_other_files_in_a_folder_are_skipped_with_a_note(tmp_path):
     (tmp_path / "template.yaml").write_text("kind: Service\n{{- if }}\n")
     validated = cli("validate", tmp_path).expect(0)
     assert validated.err.count("skipped") == 2
+    (tmp_path / "typo.yaml").write_text(
+        CLEAN.replace("moorage", "kubernetes.planton.dev").replace("House", "Huose")
+    )
+    assert "Did you mean KubernetesClickHouse?" in cli("validate", tmp_path).expect(1).err
     assert "has no kind" in cli("validate", tmp_path / "kustomization.yaml").expect(1).err
 
 

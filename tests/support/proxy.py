@@ -30,6 +30,8 @@ class Refuse:
     status: int
     reason: str
     message: str
+    by_gateway: bool = False
+    """Without the Status object that the API server would send."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,7 @@ class _Handler(BaseHTTPRequestHandler):
     def refuse(self, verdict):
         status = {"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": verdict.status}
         body = json.dumps(status | {"reason": verdict.reason, "message": verdict.message}).encode()
+        body = verdict.message.encode() if verdict.by_gateway else body
         self.send_response(verdict.status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))

@@ -162,3 +162,14 @@ def test_a_plain_helm_release_is_adopted_in_place_unless_its_shards_differ(
 def test_a_helm_value_that_the_chart_ignores_is_pointed_out(cluster, mine):
     planned = cluster.sandboxed("plan", mine({"helmValues.server.priorityClassName": "high"}))
     assert "server.priorityClassName: is ignored by chart temporal-1.6.0" in planned.expect(0).text
+
+
+def test_a_deleted_password_of_the_embedded_database_is_not_replaced_unasked(cluster, namespace):
+    require_charts("temporal-1.6.0")
+    run = ("apply", "--yes", EXAMPLES / "temporal.yaml", "-n", namespace)
+    cluster.sandboxed(*run).expect(0)
+    cluster.delete("Secret", "temporal-postgresql", namespace)
+    assert "lost-password" in cluster.sandboxed(*run).expect(3).err
+    cluster.put_secret("temporal-postgresql", namespace, {"password": "from-the-backup"})
+    cluster.sandboxed(*run).expect(0)
+    assert cluster.secret("temporal-postgresql", namespace, "password") == "from-the-backup"

@@ -10,6 +10,7 @@ from moorage.cli import (
     cluster_commands,
     export_commands,
     help_commands,
+    hints,
     json_view,
     offline_commands,
     sandbox_commands,
@@ -87,9 +88,7 @@ def build(first: str = "") -> typer.Typer:
     )
     for name, command in _COMMANDS.items():
         if first == name or first not in _COMMANDS:
-            app.command(
-                name, short_help=(command.__doc__ or "").partition(". ")[0].rstrip(".") + "."
-            )(command)
+            app.command(name, short_help=re.split(r"(?<=\.)\s", command.__doc__ or "")[0])(command)
     for name, group in _groups().items() if first not in _COMMANDS else ():
         app.add_typer(group, name=name)
     return app
@@ -109,7 +108,8 @@ def run(arguments: Sequence[str]) -> int:
     except typer.TyperException as misuse:
         command = getattr(getattr(misuse, "ctx", None), "command_path", "moorage")
         message = getattr(misuse, "format_message", misuse.__str__)().rstrip(".")
-        return _fail([Notice("error", f"{message}\nSee `{command} --help`")], arguments)
+        advice = hints.for_misuse(message, arguments) or f"See `{command} --help`"
+        return _fail([Notice("error", message.replace("Value error, ", ""), fix=advice)], arguments)
     except BrokenPipeError:
         raise
     except OSError as failure:  # a full disk, a folder that cannot be written

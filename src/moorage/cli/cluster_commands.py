@@ -24,10 +24,10 @@ def _show_plan(plan: "Plan", output: str) -> None:
     terminal.write(plan_view.text(plan), sys.stdout if output == "text" else sys.stderr)
 
 
-def _refuse(plan: "Plan") -> Exit:
+def _refuse(given: Invocation, plan: "Plan") -> Exit:
     from moorage.cli import plan_view
 
-    terminal.say(*plan_view.refusals(plan))
+    terminal.say(*plan_view.refusals(plan, given.kubeconfig, given.sandbox))
     return Exit(REFUSED)
 
 
@@ -75,7 +75,7 @@ def plan(
             plan_view.markdown(result) if output == "markdown" else plan_view.text(result)
         )
     if result.is_refused:
-        raise _refuse(result)
+        raise _refuse(given, result)
     if detailed_exitcode and result.has_changes:
         raise Exit(CHANGES_PENDING)
 
@@ -111,7 +111,7 @@ def _carry_out(
         _show_plan(refusal.plan, output)
         if output == "json":
             terminal.write_json({"installations": [], "plan": json_view.plan(refusal.plan)})
-        raise _refuse(refusal.plan) from None
+        raise _refuse(given, refusal.plan) from None
     except RunFailed as failure:
         result = failure.result
     _report(result, output, given.sandbox)

@@ -18,7 +18,7 @@ def seconds(text: str) -> float:
 Paths = Annotated[
     list[str] | None,
     Argument(
-        metavar="PATH...",
+        metavar="PATH",
         help="Manifest files, folders, or - for standard input.",
         show_default=False,
     ),
@@ -88,8 +88,8 @@ Timeout = Annotated[
         "--timeout",
         parser=seconds,
         metavar="TIME",
-        help="How long each stage may take.",
-        show_default="15m",
+        help="How long each stage may take. The default is 15m.",
+        show_default=False,
     ),
 ]
 LockTimeout = Annotated[
@@ -98,7 +98,7 @@ LockTimeout = Annotated[
         "--lock-timeout",
         parser=seconds,
         metavar="TIME",
-        help="How long to wait for another run.",
-        show_default="5m",
+        help="How long to wait for another run. The default is 5m.",
+        show_default=False,
     ),
 ]

@@ -62,7 +62,9 @@ def explain(
         name = item.path.rpartition(".")[2] if indent else item.path
         default = {"": "", "required": ", required"}.get(item.default, f", default {item.default}")
         details = [item.meaning, *([f"Limits: {item.limits}."] if item.limits else [])]
-        terminal.write([(f"{indent}{name} ({item.type}{default})", "bold")])
+        terminal.write(
+            [(terminal.wrapped(f"{name} ({item.type}{default})", indent, indent + "  "), "bold")]
+        )
         terminal.write(terminal.wrapped(text, indent + "    ", indent + "    ") for text in details)
 
 

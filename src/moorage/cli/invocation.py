@@ -62,6 +62,13 @@ class Invocation:
                         path, self.target, namespace=self.namespace, progress=self.progress
                     )
                 )
+            elif re.fullmatch(r"([A-Z][A-Za-z]+/)?[-a-z0-9]{2,}", path) and not Path(path).exists():
+                usage = (
+                    "Name a file, a folder or KIND/NAME"
+                    if recorded_too
+                    else "This command needs the manifest's file"
+                )
+                raise MoorageError(f"there is no file or folder {path}. {usage}")
             else:
                 sources.append(path)
         namespace = self.namespace

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from moorage.blueprint import Hazard
+from moorage.cli import hints
 from moorage.cli.terminal import Line, wrapped
 from moorage.diagnostics import Notice
 from moorage.results import Change, FieldChange, InstallationPlan, Plan
@@ -122,14 +123,15 @@ def _lines(value: Any) -> list[str]:
     return [] if value is None else str(value).splitlines()
 
 
-def refusals(plan: Plan) -> Iterator[Line]:
+def refusals(plan: Plan, kubeconfig: str | None = None, sandbox: bool = False) -> Iterator[Line]:
     for item in plan.installations:
         for hazard in item.refused:
             yield ""
             yield f"Refused: {item.identity}: {hazard.name}", "red"
             yield wrapped(f"{hazard.loss[:1].upper()}{hazard.loss[1:]}.", "  ")
             if hazard.advice:
-                yield wrapped(hazard.advice + "." * ("\n" not in hazard.advice), "  ")
+                advice = hints.aimed(hazard.advice, item.context, kubeconfig, sandbox)
+                yield wrapped(advice + "." * ("\n" not in advice), "  ")
             override = f"To do it anyway: {allow_flag(plan, item, hazard)}"
             yield f"  {override if hazard.overridable else 'No flag overrides this.'}"
     yield ""

@@ -27,7 +27,11 @@ def output_text(value: Output) -> str:
 def outputs(values: Mapping[str, Output]) -> Iterator[Line]:
     """Never folded, so that commands can be copied."""
     for key, value in values.items():
-        yield f"  {key}: {output_text(value)}".rstrip()
+        if text := output_text(value):
+            # A value that is itself a line of YAML, ready to paste, needs no second key.
+            yield (
+                f"  {text}" if text.startswith(f"{key.replace('_', '-')}: ") else f"  {key}: {text}"
+            )
 
 
 def result(outcome: Result) -> Iterator[Line]:
@@ -45,11 +49,8 @@ def _state(item: Installation) -> str:
 
 
 def listing(items: Sequence[Installation]) -> list[str]:
-    rows = [
-        (str(i.identity), i.identity.namespace, _state(i), f"{i.applied_at} by {i.applied_by}")
-        for i in items
-    ]
-    return table([("INSTALLATION", "NAMESPACE", "STATE", "LAST APPLIED"), *rows])
+    rows = [(str(i.identity), i.identity.namespace, _state(i), i.applied_at[:10]) for i in items]
+    return table([("INSTALLATION", "NAMESPACE", "STATE", "APPLIED"), *rows])
 
 
 def status(item: Installation) -> Iterator[Line]:

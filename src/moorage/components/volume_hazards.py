@@ -35,10 +35,15 @@ def claim_changes(
     old_class, new_class = before.get("storageClassName"), after.get("storageClassName")
     classes = {spec.get("storageClassName") for spec in specs}
     if new_class != old_class and classes != {new_class}:
-        names = ", ".join(sorted(name or "the default" for name in classes))
+        old, new = (
+            ", ".join(
+                sorted(f"the class {name}" if name else "the default class" for name in names)
+            )
+            for names in (classes, [new_class])
+        )
         yield Hazard(
             "change-storage-class",
-            f"{what} would move from storage class {names} to {new_class or 'the default'}, "
+            f"{what} would move from {old} to {new}, "
             "but existing volumes keep their class and nothing copies the data",
             "Keep the class, or copy the data to a new installation",
         )

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from moorage.components import component as registry
 from moorage.components.component import Component
-from moorage.diagnostics import Notice, error, warning
+from moorage.diagnostics import Notice, Position, error, warning
 from moorage.errors import ManifestError
 from moorage.manifest import planton, shapes
 from moorage.manifest.envelope import API_VERSION, Manifest, Metadata
@@ -41,6 +41,10 @@ def recognise(found: Found) -> Draft | Notice:
     if isinstance(kind, str) and (component := registry.find(kind)):
         return Draft(document, component)
     claims_ours = is_mapping and _api_version(document).lower().startswith("moorage")
+    # Planton has many other kinds, so only a near miss of one of ours counts as a typing error.
+    claims_ours |= bool(
+        is_mapping and _is_planton(document) and nearest(str(kind), registry.kinds(), 0.93)
+    )
     if not (found.named or claims_ours):
         what = f"kind {kind} is not one of moorage's" if kind else "not a manifest"
         return Notice("note", f"skipped: {what}", position=found.position)
@@ -92,7 +96,8 @@ class Draft:
         version = _api_version(self.document)
         if not _is_planton(self.document) and version != API_VERSION:
             cause = f"{version!r} is not known" if version else "is required"
-            yield error("apiVersion", cause, f"Write `apiVersion: {API_VERSION}`")
+            overlay = "" if version else ", or pass the file as --overlay if it is one"
+            yield error("apiVersion", cause, f"Write `apiVersion: {API_VERSION}`{overlay}")
         elif version not in (API_VERSION, *planton.API_VERSIONS):
             yield warning("apiVersion", f"{version!r} is read as {planton.API_VERSIONS[-1]}")
         for key in (key for key in self.document if key not in _TOP_LEVEL):
@@ -124,7 +129,8 @@ class Draft:
         return replace(manifest, notices=tuple(dict.fromkeys(self.notices)))
 
     def _errors(self) -> list[Notice]:
-        return [notice for notice in self.notices if notice.level == "error"]
+        errors = [notice for notice in self.notices if notice.level == "error"]
+        return sorted(errors, key=lambda notice: notice.position or Position(""))
 
     def _section(self, name: str, model: type[Model]) -> Any:
         try:
@@ -143,6 +149,9 @@ def _foreign_secrets(value: Any, path: str, namespace: str) -> Iterator[Notice]:
     elif isinstance(value, BaseModel):
         for name, info in type(value).model_fields.items():
             yield from _foreign_secrets(getattr(value, name), f"{path}.{info.alias}", namespace)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _foreign_secrets(item, f'{path}["{key}"]', namespace)
     elif isinstance(value, list):
         for index, item in enumerate(value):
             yield from _foreign_secrets(item, f"{path}[{index}]", namespace)

@@ -157,8 +157,9 @@ class _Reading:
     def assign(self, drafts: Sequence[Draft], text: str) -> None:
         try:
             assignment = Assignment(text)
-            for draft in _targets(assignment, drafts):
-                assignment.apply(draft.document)
+            targets = _targets(assignment, drafts)
+            for draft in targets:
+                assignment.apply(draft.document, draft.name if len(targets) > 1 else "")
         except ManifestError as failure:
             self.notices += failure.problems
 

@@ -63,6 +63,10 @@ def _quantity(value: Any) -> Any:
         return value
     # `10 Gi` and `10K` have one meaning, though Kubernetes takes neither.
     text = re.sub(r"K$", "k", re.sub(r"(?<=[0-9]) +(?=[A-Za-z])", "", str(value).strip()))
+    if re.fullmatch(r"[0-9.]+[KMGT]i?B", text, re.IGNORECASE):
+        raise ValueError(
+            f"{text!r} is not how Kubernetes writes a size. Write {text[:-1]}, without the B"
+        )
     quantity(text)
     return text
 

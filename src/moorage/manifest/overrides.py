@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from moorage.diagnostics import Notice, Position
@@ -66,27 +67,40 @@ class Assignment:
             self.path = ("spec", *self.path)
         # The value may be a secret, so the position names the path alone.
         self.origin = Origin(Position(f"--set {match[1]}"), match[2])
+        if not match[2]:  # most often a shell variable that is not set
+            fix = "Write null to unset the field, or '\"\"' for empty text"
+            raise ManifestError([Notice("error", "has no value", "", fix, self.origin.position)])
+        if re.match(r"[^\[{\"']*,(spec|metadata)\.[\w.]+=|[\w.]*,\w+\.[\w.]+=", match[2]):
+            fix = "Give each a --set of its own, or put the text in quotes"
+            raise ManifestError(
+                [Notice("error", "holds several assignments", "", fix, self.origin.position)]
+            )
         self.value = scalar(match[2])
         if match[2][:1] in ("[", "{", '"', "'"):
             self.value = parse(match[2].encode(errors="replace"), self.origin.position.file)[0]
 
-    def apply(self, document: Block) -> None:
+    def apply(self, document: Block, among_several: str = "") -> None:
+        """`among_several` is the manifest's name, for errors, when the flag changes others too."""
+        place = (
+            f"{self.origin.position} (for {among_several}; NAME: picks one)"
+            if among_several
+            else str(self.origin.position)
+        )
+        origin = replace(self.origin, position=Position(place))
         node: Any = document
         for depth, step in enumerate(self.path):
             key = self._key(node, step, depth)
             if isinstance(node, Items) and key == len(node):
-                node.add(None, self.origin)
+                node.add(None, origin)
             if depth == len(self.path) - 1:
-                node.put(key, adopt(self.value, self.origin), self.origin)
+                node.put(key, adopt(self.value, origin), origin)
                 return
             child = node[key] if isinstance(node, Items) else node.get(key)
             rest = self.path[depth + 1 :]
-            replaced = isinstance(child, Block) and _is_one_of(
-                child, adopt({rest[0]: 0}, self.origin)
-            )
+            replaced = isinstance(child, Block) and _is_one_of(child, adopt({rest[0]: 0}, origin))
             if replaced or not isinstance(child, Block | Items):
-                child = Items(self.origin) if isinstance(rest[0], int) else Block(self.origin)
-                node.put(key, child, self.origin)
+                child = Items(origin) if isinstance(rest[0], int) else Block(origin)
+                node.put(key, child, origin)
             node = child
 
     def _key(self, node: Block | Items, step: str | int, depth: int) -> Any:

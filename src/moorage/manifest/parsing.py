@@ -53,7 +53,7 @@ def parse(content: bytes, file: str, folder: str = "") -> list[Any]:
         return list(_Builder(content, file, folder).documents())
     except yaml.MarkedYAMLError as problem:
         # JSON may spell a character as two surrogates, which YAML forbids.
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, RecursionError):
             if "Unicode character escape" in str(problem.problem):
                 text = json.dumps(json.loads(content), ensure_ascii=False, indent=2)
                 return parse(text.encode(), file, folder)
@@ -73,6 +73,8 @@ def _refuse_syntax(problem: yaml.MarkedYAMLError, content: bytes, file: str) -> 
     line = b"".join(content.replace(b"\0", b"").splitlines()[position.line - 1 : position.line])
     if re.match(rb" *\t", line):
         _refuse(position, "the line is indented with a tab", "YAML allows only spaces there")
+    if "nesting depth" in str(problem.problem):  # the scanner reads ahead of our own count
+        _refuse(position, f"is nested deeper than the limit of {MAX_DEPTH} levels")
     context = f" ({problem.context})" if problem.context else ""
     _refuse(position, f"is not valid YAML: {problem.problem}{context}")
 

@@ -112,7 +112,7 @@ def follow(root: Block, path: Sequence[str | int]) -> tuple[Origin, bool]:
     return origin, True
 
 
-_STEP = re.compile(r'\["((?:[^"\\]|\\.)*)"\]|\[([0-9]+)\]|((?:[^.\[\\]|\\.)+)')
+_STEP = re.compile(r'\["((?:[^"\\]|\\.)*)"\]|\[([0-9]+)\]|((?:[^.\[\]\\]|\\.)+)')
 
 
 def parse_path(text: str) -> Path:

@@ -30,9 +30,9 @@ _EXPECTED = {
 }
 
 
-def nearest(word: str, candidates: Iterable[str]) -> str | None:
+def nearest(word: str, candidates: Iterable[str], likeness: float = 0.6) -> str | None:
     by_lower = {candidate.lower(): candidate for candidate in candidates}
-    close = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.6)
+    close = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=likeness)
     return by_lower[close[0]] if close else None
 
 
@@ -85,6 +85,8 @@ def _trace(location: Path, model: type[BaseModel]) -> tuple[Path, type[BaseModel
 
 
 def _suggest(key: str, parent: type[BaseModel], root: type[BaseModel], section: str) -> str:
+    if (section, key) == ("metadata", "namespace"):
+        return "It belongs at spec.namespace"
     siblings = shapes.fields_of(parent)
     close = nearest(key, siblings)
     homes = [f"{section}.{path}" for path, _, _ in shapes.walk(root) if path.split(".")[-1] == key]

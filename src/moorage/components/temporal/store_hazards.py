@@ -109,7 +109,7 @@ def _volumes(scene: Scene, before: Json, after: Json) -> Iterator[Finding]:
             "grow-volume",
             f"a StatefulSet does not resize its volumes, so those of {ref.name} would stay "
             f"below {size}",
-            f"Grow them first: kubectl patch pvc -n {ref.namespace} {names} -p '{patch}'",
+            f"Grow them first:\n  kubectl patch pvc -n {ref.namespace} {names} -p '{patch}'",
         )
     else:
         yield warning("", f"{ref} is made again, so all its pods restart. Its volumes stay")

@@ -28,7 +28,7 @@ class _NoWork:
         """The members share nothing."""
 
     def execute(self, member: Member) -> InstallationResult:
-        return InstallationResult(identity=member.identity, state="unchanged")
+        return InstallationResult(identity=member.identity, state="skipped")
 
     def finish(self, results: dict[Member, InstallationResult]) -> None:
         """The members share nothing."""

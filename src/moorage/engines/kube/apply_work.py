@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Literal
 
 from moorage.blueprint import Finding, Scene
 from moorage.blueprint.masking import masked
-from moorage.diagnostics import Notice, error, warning
+from moorage.diagnostics import Notice, error
 from moorage.engines import verdicts
 from moorage.engines.base import Options
-from moorage.engines.kube import crds, guard, namespaces
-from moorage.engines.kube.applying import Application, settled_record, workloads
+from moorage.engines.kube import crds, guard, namespaces, neighbours
+from moorage.engines.kube.applying import Application, workloads
 from moorage.engines.kube.client import CachedView
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.lock import Lock, lease_ref
 from moorage.engines.kube.object_plan import ObjectPlan
 from moorage.engines.kube.observation import Observation, observe
 from moorage.engines.kube.preflight import Arriving, Preflight, missing_rights
-from moorage.engines.kube.record import RECORDS, identity_of, record_ref
+from moorage.engines.kube.record import record_ref
+from moorage.engines.kube.recording import settled_record
 from moorage.engines.kube.waiting import Waiter
 from moorage.engines.side_by_side import for_each
 from moorage.errors import AccessDenied, MoorageError
@@ -32,6 +33,7 @@ class ApplyWork:
     def __init__(self, cluster: Cluster, members: Sequence[Member], options: Options) -> None:
         self.cluster = cluster
         self.options = options
+        self.identities = {member.identity for member in members}
         self.seen = dict(
             zip(
                 members,
@@ -67,7 +69,7 @@ class ApplyWork:
             *member.notices,
             *preflight.notices,
             *self._double_claims(seen),
-            *self._predecessors(seen, view),
+            *self._neighbours(seen, view),
         ]
         if self.options.writing and _needs_writing(seen, changes):
             found += missing_rights(self.cluster, list(_writes(seen, changes)))
@@ -109,7 +111,9 @@ class ApplyWork:
                     (FieldChange("state", seen.record.state, "applied"),),
                 ),
             ]
-        return verdicts.verdict(member, self.cluster.description, changes, found, self.options)
+        return verdicts.verdict(
+            member, self.cluster.description, changes, found, self.options, seen.retained
+        )
 
     def _double_claims(self, seen: Observation) -> Iterator[Notice]:
         """The stack has checked what blueprints name. This adds what their charts make."""
@@ -123,30 +127,13 @@ class ApplyWork:
                 yield error("metadata.name", message, "Give one of them another name")
                 return
 
-    def _predecessors(self, seen: Observation, view: CachedView) -> Iterator[Notice]:
-        """A renamed or moved manifest makes a second, empty installation."""
-        identity = seen.member.identity
-        if seen.record:
-            return
-        for query in (RECORDS, replace(RECORDS, namespace=identity.namespace)):
-            try:
-                found = set(map(identity_of, view.find(query, metadata_only=True)))
-            except AccessDenied:
-                continue
-            for other in sorted(found - {member.identity for member in self.seen}):
-                if other.kind == identity.kind and (
-                    other.name == identity.name or other.namespace == identity.namespace
-                ):
-                    message = (
-                        f"this is a new, empty installation; {other} in {other.namespace} and its "
-                        "data are left alone"
-                    )
-                    yield warning(
-                        "metadata.name",
-                        message,
-                        "If you renamed or moved the manifest, change it back",
-                    )
-            return
+    def _neighbours(self, seen: Observation, view: CachedView) -> Iterator[Finding]:
+        identity, known = seen.member.identity, seen.record.volumes if seen.record else ()
+        new_volumes = [query for query in seen.member.blueprint.volumes if query not in known]
+        with contextlib.suppress(AccessDenied):  # who may not list records there may not apply
+            yield from neighbours.taken_volumes(view, identity, new_volumes)
+        if not seen.record:
+            yield from neighbours.predecessors(view, identity, self.identities)
 
     def begin(self) -> None:
         client = self.cluster.client.guarded(self.options.check_stop)
@@ -184,9 +171,9 @@ class ApplyWork:
                     seen = observe(self.cluster, member, self.options)
                     self._check_again(seen)
                     self.written.add(member)
-                    Application(self.cluster, seen, self._waiter(member, lock.check)).run()
+                    Application(self.cluster, seen, self._waiter(seen, lock.check)).run()
             else:
-                waiter = self._waiter(member, self.options.check_stop)
+                waiter = self._waiter(seen, self.options.check_stop)
                 waiter.until_healthy(
                     ref for stage in member.blueprint.stages for ref in workloads(seen, stage)
                 )
@@ -200,7 +187,8 @@ class ApplyWork:
             identity=member.identity, state=state, outputs=member.blueprint.outputs
         )
 
-    def _waiter(self, member: Member, check: Callable[[], None]) -> Waiter:
+    def _waiter(self, seen: Observation, check: Callable[[], None]) -> Waiter:
+        member = seen.member
         client = self.cluster.client.guarded(check)
         return Waiter(
             client,
@@ -209,6 +197,7 @@ class ApplyWork:
             self.cluster.sandbox,
             check,
             member.blueprint.health,
+            seen.book.scrub,
         )
 
     def _check_again(self, seen: Observation) -> None:

@@ -6,81 +6,27 @@ vouches for its content only after the run has finished.
 
 from __future__ import annotations
 
+import contextlib
+import copy
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from moorage.blueprint import HelmRelease, KubeObject, ManagedSecret, Stage
 from moorage.engines.kube import crds, diff, ownership
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.helm_runs import HelmRuns
 from moorage.engines.kube.helm_storage import as_helm_applies, is_kept_by_helm, release_of
-from moorage.engines.kube.lock import who
 from moorage.engines.kube.object_plan import ObjectPlan
 from moorage.engines.kube.observation import Observation, fingerprint
-from moorage.engines.kube.record import ObjectEntry, Record, ReleaseEntry, memory_of, write_record
+from moorage.engines.kube.record import Record, memory_of, write_record
+from moorage.engines.kube.recording import settled_record
 from moorage.engines.kube.release_plan import ReleasePlan, inputs_digest
 from moorage.engines.kube.removal import Remover
 from moorage.engines.kube.transport import ApiError
 from moorage.engines.kube.waiting import Waiter
 from moorage.errors import MoorageError
-from moorage.objects import Json, Ref, matching
+from moorage.objects import Json, Ref
 
 _DONE = {"create": "created", "update": "updated", "replace": "replaced"}
-
-
-def settled_record(seen: Observation) -> Record:
-    """The record once the run has finished, except that it does not vouch for what changes."""
-    blueprint, old = seen.member.blueprint, seen.record
-    objects = {ref: old.objects[ref] for ref in seen.retained} if old else {}
-    releases = {}
-    for index, stage in enumerate(blueprint.stages):
-        for resource in stage.resources:
-            if isinstance(resource, HelmRelease):
-                releases[resource.name] = _release_entry(seen, seen.releases[resource.name], index)
-            else:
-                plan = seen.objects[resource.ref]
-                vouched = plan.change.action == "unchanged"
-                digest = fingerprint(plan.desired) if plan.desired and vouched else ""
-                objects[resource.ref] = ObjectEntry(index, resource.keep, digest)
-    for dropped in seen.uninstall:
-        objects |= kept_entries(dropped.kept, dropped.ref.name)
-    for name, release in seen.releases.items():
-        left = [plan.live for plan in release.objects if plan.live and not plan.desired]
-        objects |= kept_entries([obj for obj in left if is_kept_by_helm(obj)], name)
-    desired = [plan.desired for plan in seen.object_plans() if plan.desired]
-    remembered = matching(desired, (*blueprint.data_holders, *blueprint.remembered))
-    return Record(
-        identity=blueprint.identity,
-        state="applied",
-        objects=objects,
-        releases=releases,
-        volumes=tuple(dict.fromkeys((*(old.volumes if old else ()), *blueprint.volumes))),
-        remembered=tuple(memory_of(obj) for obj in remembered if not diff.is_secret(obj)),
-        revisions=dict(seen.book.revisions),
-        outputs=dict(blueprint.outputs),
-        manifest=seen.member.manifest.to_mapping(),
-        applied_by=who(),
-        applied_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-    )
-
-
-def kept_entries(objects: list[Json], release: str) -> dict[Ref, ObjectEntry]:
-    """For what a chart marks to keep. Its CRDs are not listed, because we never delete them."""
-    return {
-        Ref.of(obj): ObjectEntry(0, keep=True, release=release)
-        for obj in objects
-        if obj["kind"] != crds.KIND
-    }
-
-
-def _release_entry(seen: Observation, plan: ReleasePlan, stage: int) -> ReleaseEntry:
-    old = seen.record.releases.get(plan.release.name) if seen.record else None
-    if old and plan.change.action == "unchanged":
-        return replace(old, stage=stage)
-    hooks = {*map(Ref.of, plan.hooks), *(old.hooks if old else ())}
-    objects = plan.known | {item.ref for item in plan.objects} - hooks
-    started = old.started if old else 0
-    return ReleaseEntry(stage, tuple(sorted(objects)), tuple(sorted(hooks)), started=started)
 
 
 def workloads(seen: Observation, stage: Stage) -> list[Ref]:
@@ -128,6 +74,7 @@ class Application:
         write_record(self.client, intent)
 
     def _apply_stage(self, stage: Stage) -> None:
+        before = copy.deepcopy(self.record)
         plain = [item for item in stage.resources if not isinstance(item, HelmRelease)]
         todo = [(item, self.seen.objects[item.ref]) for item in plain]
         todo = [(item, plan) for item, plan in todo if plan.change.action != "unchanged"]
@@ -139,6 +86,8 @@ class Application:
         refs = workloads(self.seen, stage)
         for release in (item for item in stage.resources if isinstance(item, HelmRelease)):
             refs += self._apply_release(self.seen.releases[release.name])
+        if self.waiter.waits and self.record != before:
+            self._record_intent()  # so that a run that gives up here need not repeat the stage
         self.waiter.until_healthy(dict.fromkeys(refs))
 
     def _body(self, resource: KubeObject | ManagedSecret, plan: ObjectPlan) -> Json:
@@ -180,14 +129,25 @@ class Application:
         remembered = (memory_of(by_ref.get(Ref.of(obj), obj)) for obj in self.record.remembered)
         self.record = replace(self.record, remembered=tuple(remembered))
 
+    def _apply_crds(self, planned: list[crds.CrdPlan]) -> None:
+        with contextlib.ExitStack() as held:
+            for name in sorted(plan.crd.name for plan in planned):
+                held.enter_context(crds.write_lock(name))
+            # Another installation of this run may have brought a newer one meanwhile.
+            again = self.client.each(
+                lambda plan: crds.plan_crd(self.client, plan.crd, plan.chart), planned
+            )
+            todo = [plan for plan in again if plan.change.action != "unchanged"]
+            bodies = [plan.body() for plan in todo]
+            self.client.each(self._send, bodies)
+        self.waiter.until_served(bodies)
+        for plan in todo:
+            self.waiter.report(plan.change.ref, "done", _DONE[plan.change.action])
+
     def _apply_release(self, plan: ReleasePlan) -> list[Ref]:
         """Returns the Jobs to wait for, whose names only Helm knows."""
         release = plan.release
-        definitions = [(crd, crd.body()) for crd in plan.crds if crd.change.action != "unchanged"]
-        self.client.each(self._send, [body for _, body in definitions])
-        self.waiter.until_served([body for _, body in definitions])
-        for crd, _ in definitions:
-            self.waiter.report(crd.change.ref, "done", _DONE[crd.change.action])
+        self._apply_crds([crd for crd in plan.crds if crd.change.action != "unchanged"])
         if plan.change.action == "unchanged":
             return []
         self.waiter.report(release.ref, "working", f"installing chart {release.chart}")
@@ -226,7 +186,7 @@ class Application:
             objects=tuple(sorted(map(Ref.of, made))),
             hooks=tuple(sorted(map(Ref.of, hooks))),
             inputs=inputs_digest(self.cluster, release, values),
-            revision=history.latest.number,
+            revision_uid=history.latest.uid,
             dead_values=plan.dead_values,
         )
         self._remember(made)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import json
 import threading
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -16,6 +18,7 @@ from moorage.engines.kube.transport import CONNECTIONS, ApiError, Transport
 from moorage.objects import Json, Query, Ref, dig
 
 MANAGER = "moorage"
+_STRAY_404_ATTEMPTS = 6
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
 
 T = TypeVar("T")
@@ -30,6 +33,16 @@ class ApiResource:
     namespaced: bool
     verbs: tuple[str, ...]
 
+    @classmethod
+    def of(cls, api_version: str, listed: Json) -> ApiResource:
+        return cls(
+            api_version,
+            listed["kind"],
+            listed["name"],
+            listed["namespaced"],
+            tuple(listed["verbs"] or ()),
+        )
+
     def path(self, namespace: str = "", name: str = "") -> str:
         scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and self.namespaced else ""
         item = f"/{quote(name, safe='')}" if name else ""
@@ -38,6 +51,12 @@ class ApiResource:
 
 def _root(api_version: str) -> str:
     return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+
+
+def _group_versions(apis: Json) -> list[str]:
+    return sorted(
+        item["groupVersion"] for group in apis.get("groups", ()) for item in group["versions"]
+    )
 
 
 class Client:
@@ -60,19 +79,36 @@ class Client:
         return list(self._workers.map(request, todo) if len(todo) > 1 else map(request, todo))
 
     def _read(self, path: str, query: Json | None = None, accept: str = "") -> Json | None:
-        try:
-            headers = {"Accept": accept} if accept else None
-            reply: Json = json.loads(
-                self.transport.request("GET", path, query=query, headers=headers)
-            )
-            return reply
-        except ApiError as problem:
-            if problem.status == 404:
-                return None
-            raise
-        except ValueError:
-            server = self.transport.connection.server
-            raise ApiError(0, f"{server} does not answer like a Kubernetes API server") from None
+        headers = {"Accept": accept} if accept else None
+        for attempt in itertools.count(1):
+            try:
+                reply: Json = json.loads(
+                    self.transport.request("GET", path, query=query, headers=headers)
+                )
+                return reply
+            except ApiError as problem:
+                # A gateway can say 404 too, and so can a CRD that is just starting.
+                if problem.status == 404 and (problem.is_servers_own or self._is_unserved(path)):
+                    return None
+                if problem.status != 404 or attempt == _STRAY_404_ATTEMPTS:
+                    raise
+                time.sleep(0.05 * attempt)
+            except ValueError:
+                break
+        server = self.transport.connection.server
+        raise ApiError(0, f"{server} does not answer like a Kubernetes API server")
+
+    def _is_unserved(self, path: str) -> bool:
+        """Whether discovery confirms that the path's group or kind does not exist."""
+        root, *steps = path.strip("/").split("/")
+        if root != "apis" or not steps:
+            return False
+        api_version = "/".join(steps[:2])
+        if api_version not in _group_versions(self._read("/apis") or {}):
+            return True
+        plural = steps[4:5] if steps[2:3] == ["namespaces"] else steps[2:3]
+        served = dig(self._read(_root(api_version)), "resources", default=[]) if plural else []
+        return bool(plural) and plural[0] not in (item["name"] for item in served)
 
     def _discover(self, path: str) -> Json:
         with self._discovering:
@@ -87,26 +123,19 @@ class Client:
             for path in [path for path in self._discovered if path.startswith("/apis")]:
                 del self._discovered[path]
 
-    def resources(self, api_version: str) -> list[ApiResource]:
-        return [
-            ApiResource(
-                api_version,
-                item["kind"],
-                item["name"],
-                item["namespaced"],
-                tuple(item["verbs"] or ()),
-            )
+    def _listed(self, api_version: str) -> Iterator[Json]:
+        return (
+            item
             for item in self._discover(_root(api_version)).get("resources") or ()
             if "/" not in item["name"]
-        ]
+        )
+
+    def resources(self, api_version: str) -> list[ApiResource]:
+        return [ApiResource.of(api_version, item) for item in self._listed(api_version)]
 
     def resource(self, api_version: str, kind: str) -> ApiResource | None:
-        for item in self._discover(_root(api_version)).get("resources") or ():
-            if item["kind"] == kind and "/" not in item["name"]:
-                return ApiResource(
-                    api_version, kind, item["name"], item["namespaced"], tuple(item["verbs"])
-                )
-        return None
+        found = (item for item in self._listed(api_version) if item["kind"] == kind)
+        return next((ApiResource.of(api_version, item) for item in found), None)
 
     def preferred_versions(self) -> list[str]:
         groups = self._discover("/apis").get("groups", ())
@@ -119,9 +148,7 @@ class Client:
         return str(version)
 
     def capabilities(self) -> Capabilities:
-        groups = self._discover("/apis").get("groups", ())
-        versions = (item["groupVersion"] for group in groups for item in group["versions"])
-        return Capabilities(self.version(), tuple(sorted(versions)))
+        return Capabilities(self.version(), tuple(_group_versions(self._discover("/apis"))))
 
     def is_namespaced(self, obj: Json) -> bool:
         known = self.resource(obj["apiVersion"], obj["kind"])

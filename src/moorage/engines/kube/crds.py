@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -18,10 +19,16 @@ KIND = "CustomResourceDefinition"
 _VERSION = "moorage.dev/chart-version"
 _DIGEST = "moorage.dev/crd-digest"
 _PLACEHOLDER = "moorage.dev/placeholder"
+_write_locks: dict[str, threading.Lock] = {}
 
 
 def crd_ref(name: str) -> Ref:
     return Ref("apiextensions.k8s.io/v1", KIND, name)
+
+
+def write_lock(name: str) -> threading.Lock:
+    """Installations run side by side, and two of them may bring one CRD."""
+    return _write_locks.setdefault(name, threading.Lock())
 
 
 def is_placeholder(live: Json | None) -> bool:
@@ -92,15 +99,17 @@ def plan_crd(client: Client, crd: ChartCrd, chart: Chart) -> CrdPlan:
     stamped = annotations_of(live).get(_VERSION, "")
     if version_numbers(stamped) > version_numbers(chart.version):
         return planned("unchanged", note("", f"the CRDs stay at the newer chart version {stamped}"))
-    if annotations_of(live).get(_DIGEST) == crd.digest and stamped == chart.version:
-        # An edit takes the ownership of `versions`, which holds the whole schema, away from us.
-        entries = dig(live, "metadata", "managedFields", default=[])
-        ours = (entry for entry in entries if entry["manager"] == MANAGER)
-        intact = any("f:versions" in dig(entry, "fieldsV1", "f:spec", default={}) for entry in ours)
-        return planned("unchanged") if intact else planned("update", drift=True)
-    if stamped or is_placeholder(live):
+    # An edit takes the ownership of `versions`, which holds the whole schema, away from us.
+    ours = [
+        entry for entry in live["metadata"].get("managedFields", ()) if entry["manager"] == MANAGER
+    ]
+    intact = "f:versions" in dig(ours, 0, "fieldsV1", "f:spec", default={})
+    is_this_chart = (annotations_of(live).get(_DIGEST), stamped) == (crd.digest, chart.version)
+    if intact and is_this_chart:
+        return planned("unchanged")
+    if intact or is_placeholder(live):
         return planned("update", before=stamped or "placeholder")
-    # Someone else installed it, so only its fields tell whether it is newer than ours.
+    # Someone else wrote it, so only its fields tell whether it is newer than ours.
     theirs, wanted = set(_fields(client.get(ref) or {})), set(_fields(crd.body()))
     if theirs > wanted:
         return planned(
@@ -113,7 +122,7 @@ def plan_crd(client: Client, crd: ChartCrd, chart: Chart) -> CrdPlan:
         )
         advice = "Allow it if this chart is newer than the one that installed the CRD"
         return planned("update", Hazard("replace-crds", loss, advice))
-    return planned("update")
+    return planned("update", before=stamped, drift=is_this_chart)
 
 
 def _fields(crd: Json) -> Iterator[str]:

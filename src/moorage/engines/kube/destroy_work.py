@@ -33,12 +33,17 @@ class DestroyWork:
         self.remove_first = remove_first
         self.cluster = cluster
         self.options = options
-        surveys = for_each(lambda member: survey(cluster, member, options.delete_data), members)
+        self.identities = {member.identity for member in members}
+        surveys = for_each(lambda member: self._survey(member), members)
         self.found = dict(zip(members, surveys, strict=True))
+        self.last_in = {ref: member for member in members for ref in self._namespaces(member)}
         view = CachedView(cluster.client)
         self.plans = {
             member: self._plan(member, found, view) for member, found in self.found.items()
         }
+
+    def _survey(self, member: Member) -> Demolition | None:
+        return survey(self.cluster, member, self.options.delete_data, self.identities)
 
     def _namespaces(self, member: Member) -> list[Ref]:
         names = (
@@ -61,6 +66,8 @@ class DestroyWork:
             changes.append(Change(Ref.of(lease), "delete"))
         for ref in self._namespaces(member):
             if self.options.delete_data and namespaces.made_by_us(client, ref.name):
+                if self.last_in[ref] is not member:
+                    continue
                 changes.append(
                     Change(ref, "delete", unchecked="only if it holds nothing else by then")
                 )
@@ -90,12 +97,16 @@ class DestroyWork:
                 for item in found.releases
                 if item.history
             },
-            leaving=frozenset(Ref.of(obj) for other in others for obj in other.deleted),
+            leaving=frozenset(ref for other in others for ref in other.leaving),
             destroying=True,
             delete_data=self.options.delete_data,
             sandbox=self.cluster.sandbox,
         )
         own = [finding for release in found.releases for finding in release.findings]
+        own += [
+            note("", f"the volumes that {other} uses too are left to it")
+            for other in set(found.shared_volumes.values())
+        ]
         return own + guard.findings(found.member.blueprint, scene, found.deleted, self.options)
 
     def begin(self) -> None:
@@ -105,7 +116,7 @@ class DestroyWork:
         plan = self.plans[member]
         if any(change.ref.kind != "Namespace" for change in plan.pending):
             with Lock(self.cluster.client, member.identity, self.options) as lock:
-                found = survey(self.cluster, member, self.options.delete_data)
+                found = self._survey(member)
                 if found:
                     findings = self._guard(found, CachedView(self.cluster.client))
                     verdicts.insist(verdicts.verdict(member, "", (), findings, self.options))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 
-from moorage.blueprint import Crd
-from moorage.engines.kube import crds, diff
-from moorage.engines.kube.applying import kept_entries
+from moorage.blueprint import Crd, Identity
+from moorage.engines.kube import crds, diff, neighbours
+from moorage.engines.kube.client import CachedView
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.helm_runs import HelmRuns
 from moorage.engines.kube.installed import InstalledRelease, installed_release, live_if_ours
@@ -18,9 +18,10 @@ from moorage.engines.kube.record import (
     record_ref,
     write_record,
 )
+from moorage.engines.kube.recording import kept_entries
 from moorage.engines.kube.removal import Remover
 from moorage.engines.kube.waiting import Waiter
-from moorage.objects import Json, Ref, matching
+from moorage.objects import Json, Query, Ref, matching
 from moorage.results import Change, FieldChange
 from moorage.stack import Member
 
@@ -37,6 +38,12 @@ class Demolition:
     data: list[Json] = field(default_factory=list)
     """Volumes, the passwords that open them, and what charts mark to keep."""
     byproducts: list[Json] = field(default_factory=list)
+    shared_volumes: dict[Query, Identity] = field(default_factory=dict)
+    """Volumes that another installation has taken over, and so are not ours to delete."""
+
+    @property
+    def volumes(self) -> list[Query]:
+        return [query for query in self.record.volumes if query not in self.shared_volumes]
 
     @property
     def live(self) -> list[Json]:
@@ -47,6 +54,16 @@ class Demolition:
     def deleted(self) -> list[Json]:
         made = [plan.live for release in self.releases for plan in release.deletions() if plan.live]
         return [*self.byproducts, *self.objects, *made, *(self.data if self.delete_data else ())]
+
+    @property
+    def leaving(self) -> set[Ref]:
+        """For the rules of the run's other manifests. A data holder goes, or its run is refused."""
+        holders = matching(self.live, self.member.blueprint.data_holders)
+        stay = ("PersistentVolumeClaim", "Secret")
+        return {
+            Ref.of(obj)
+            for obj in (*self.deleted, *(one for one in holders if one["kind"] not in stay))
+        }
 
     @property
     def record_stays(self) -> bool:
@@ -129,7 +146,7 @@ class Demolition:
             remover.objects([item for item in stage if isinstance(item, dict)])
         if self.delete_data:
             # Listed again: an operator may have made a claim since the plan.
-            claims = [claim for query in record.volumes for claim in client.find(query)]
+            claims = [claim for query in self.volumes for claim in client.find(query)]
             remover.objects(list({Ref.of(obj): obj for obj in (*claims, *self.data)}.values()))
         if self.record_stays:
             kept = {ref: entry for ref, entry in record.objects.items() if entry.keep}
@@ -163,7 +180,9 @@ class Demolition:
         return self.record
 
 
-def survey(cluster: Cluster, member: Member, delete_data: bool) -> Demolition | None:
+def survey(
+    cluster: Cluster, member: Member, delete_data: bool, leaving: Collection[Identity]
+) -> Demolition | None:
     """None if it is not installed. Only what the record lists is ever removed."""
     client = cluster.client
     record = cluster.record(member.identity)
@@ -172,7 +191,9 @@ def survey(cluster: Cluster, member: Member, delete_data: bool) -> Demolition | 
     found = Demolition(member, record, delete_data, not cluster.is_borrowed)
     found.releases = [installed_release(cluster, record, name) for name in record.releases]
     found.byproducts = [obj for query in member.blueprint.byproducts for obj in client.find(query)]
-    data = [claim for query in record.volumes for claim in client.find(query)]
+    shared = neighbours.sharing_volumes(CachedView(client), member.identity, record.volumes)
+    found.shared_volumes = {query: other for query, other in shared.items() if other not in leaving}
+    data = [claim for query in found.volumes for claim in client.find(query)]
     data += [obj for release in found.releases for obj in release.kept if obj["kind"] != crds.KIND]
     for live in filter(
         None, client.each(lambda ref: live_if_ours(cluster, record, ref), record.objects)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import base64
+import json
 from collections.abc import Iterator
 from typing import Any
 
+from moorage.engines.kube.hiding import hidden
 from moorage.manifest.tree import format_path
 from moorage.objects import Json, dig
 from moorage.results import FieldChange
@@ -46,7 +48,11 @@ def unmet(live: Json, desired: Json) -> tuple[FieldChange, ...]:
 
 def _shown(obj: Json, changes: Iterator[FieldChange]) -> tuple[FieldChange, ...]:
     return tuple(
-        _hidden(change) if is_secret(obj) and change.path.startswith("data") else change
+        _hidden(change)
+        if is_secret(obj) and change.path.startswith("data")
+        else FieldChange(
+            change.path, hidden(change.before, change.path), hidden(change.after, change.path)
+        )
         for change in changes
     )
 
@@ -134,3 +140,32 @@ def other_managers(live: Json, manager: str) -> list[str]:
 
 def changed_keys(before: Json, after: Json, path: str) -> list[FieldChange]:
     return [_hidden(change) for change in _walk(before, after, path)]
+
+
+def added_by_hand(live: Json, desired: Json) -> list[str]:
+    """The fields that kubectl has written and we do not set. Applying leaves them alone."""
+    entries = dig(live, "metadata", "managedFields", default=[])
+    by_hand = (
+        entry
+        for entry in entries
+        if entry["manager"].startswith("kubectl") and not entry.get("subresource")
+    )
+    owned = (dict(entry.get("fieldsV1", {}), **{"f:metadata": {}}) for entry in by_hand)
+    return sorted({path for fields in owned for path in _not_in(fields, _comparable(desired), "")})
+
+
+def _not_in(fields: Json, desired: Any, path: str) -> Iterator[str]:
+    for key, inner in fields.items():
+        mark, _, name = key.partition(":")
+        if mark == "f":
+            child, step = dig(desired, name), f"{path}.{name}".lstrip(".")
+        elif mark == "k" and isinstance(desired, list):
+            keys = json.loads(name)
+            child = next(
+                (item for item in desired if all(item.get(k, v) == v for k, v in keys.items())),
+                None,
+            )
+            step = f"{path}[{','.join(map(str, keys.values()))}]"
+        else:
+            continue
+        yield from [step] if child is None else _not_in(inner, child, step)

@@ -30,6 +30,10 @@ class Revision:
         return int(labels_of(self.secret)["version"])
 
     @property
+    def uid(self) -> str:
+        return str(self.secret["metadata"]["uid"])
+
+    @property
     def status(self) -> str:
         return labels_of(self.secret)["status"]
 

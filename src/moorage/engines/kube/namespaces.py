@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from moorage.engines.kube.client import Client
 from moorage.engines.kube.object_plan import ObjectPlan, is_terminating, plan_object
 from moorage.errors import AccessDenied, MoorageError
@@ -36,7 +38,8 @@ def plan_namespace(client: Client, namespace: Json, owner: str) -> ObjectPlan | 
         set(owned.get(f"f:{part}", ())) == {f"f:{key}" for key in desired["metadata"].get(part, ())}
         for part in ("labels", "annotations")
     )
-    return plan_object(client, desired, live, applied_before=same_keys)
+    plan = plan_object(client, desired, live, applied_before=same_keys)
+    return replace(plan, change=replace(plan.change, drift=False))  # nothing records its values
 
 
 def made_by_us(client: Client, name: str) -> Json | None:

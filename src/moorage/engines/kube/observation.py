@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from moorage.blueprint import Finding, Generated, HelmRelease, KubeObject, ManagedSecret
+from moorage.blueprint import Finding, Generated, Hazard, HelmRelease, KubeObject, ManagedSecret
 from moorage.blueprint.masking import shown
 from moorage.diagnostics import note, warning
 from moorage.engines.base import Options
 from moorage.engines.kube import diff, ownership
-from moorage.engines.kube.client import MANAGER
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.helm_storage import History, release_of
 from moorage.engines.kube.installed import InstalledRelease, installed_release, live_if_ours
@@ -19,7 +18,7 @@ from moorage.engines.kube.record import Record, applyset_id
 from moorage.engines.kube.release_plan import ReleasePlan, ReleasePlanner
 from moorage.engines.kube.secret_book import SecretBook
 from moorage.errors import AccessDenied
-from moorage.objects import Json, Ref, digest, matching
+from moorage.objects import Json, Ref, dig, digest, matching
 from moorage.results import Change
 from moorage.stack import Member
 
@@ -99,6 +98,7 @@ def observe(cluster: Cluster, member: Member, options: Options) -> Observation:
         seen.findings += plan_.findings
     _check_ownership(cluster, seen, options)
     _plan_pruning(cluster, seen)
+    seen.findings += _remarks(seen, options)
     for problem in book.problems:
         unchecked = replace(problem, level="note", message=f"went unchecked: {problem.message}")
         seen.findings.append(problem if options.writing else unchecked)
@@ -140,7 +140,21 @@ def _plan_plain(
         if options.writing:
             raise
         return _unreadable(seen, seen.body(resource, None))
-    return _plan(cluster, seen, seen.body(resource, live), live, options)
+    body = seen.body(resource, live)
+    plan = _plan(cluster, seen, body, live, options)
+    # What `settle` derives from the rest only repeats it.
+    derived = (
+        {
+            field.path
+            for field in diff.differences(
+                ownership.labelled(seen.book.resolve(resource.body), seen.owner), body
+            )
+        }
+        if plan.change.fields
+        else set()
+    )
+    told = tuple(field for field in plan.change.fields if field.path not in derived)
+    return replace(plan, change=replace(plan.change, fields=told)) if told else plan
 
 
 def _plan_secret(
@@ -155,11 +169,29 @@ def _plan_secret(
         return _unreadable(seen, shown(secret))
     body = ownership.labelled(seen.book.build(secret, live, rotate=options.rotate), seen.owner)
     plan = _plan(cluster, seen, body, live, options)
-    generated = any(isinstance(source, Generated) for source in secret.data.values())
-    if live is None and generated and plan.change.drift:
-        seen.findings.append(warning("", f"{secret.ref} was deleted, so it gets a new password"))
+    seen.findings += _lost_passwords(seen, secret, live)
     # The record holds nothing about values, so it cannot tell a new one from an edited one.
     return replace(plan, change=replace(plan.change, drift=plan.change.drift and live is None))
+
+
+def _lost_passwords(
+    seen: Observation, secret: ManagedSecret, live: Json | None
+) -> Iterator[Finding]:
+    entry = seen.record.objects.get(secret.ref) if seen.record else None
+    for key, source in secret.data.items() if entry and entry.digest else ():
+        if isinstance(source, Generated) and not dig(live, "data", key):
+            if source.rotatable:
+                yield warning("", f"the password in {secret.ref} was deleted, so it gets a new one")
+            else:
+                loss = (
+                    f"the password in {secret.ref} was deleted. The data store keeps its own "
+                    "copy, so a new one would lock everyone out"
+                )
+                advice = (
+                    f"Restore the Secret with its key {key}, or set a password in the store and "
+                    "put that there"
+                )
+                yield Hazard("lost-password", loss, advice)
 
 
 def _check_ownership(cluster: Cluster, seen: Observation, options: Options) -> None:
@@ -178,21 +210,33 @@ def _check_ownership(cluster: Cluster, seen: Observation, options: Options) -> N
         )
         if not (owner == seen.owner or from_our_chart or unlabelled_by_hand or retained):
             seen.findings += ownership.objections(cluster.client, plan.live, adopt=options.adopt)
+
+
+def _remarks(seen: Observation, options: Options) -> Iterator[Finding]:
     for plan in seen.object_plans():
-        managers = diff.other_managers(plan.live, MANAGER) if plan.live and plan.desired else []
-        if plan.change.action == "unchanged" and any(
-            name.startswith("kubectl") for name in managers
-        ):
-            seen.findings.append(
-                note("", f"{plan.ref} has fields that were added with kubectl. They stay")
+        if plan.live and plan.desired and (added := diff.added_by_hand(plan.live, plan.desired)):
+            message = (
+                f"{plan.ref} has fields that were added with kubectl, and they stay: "
+                f"{', '.join(added)}"
             )
+            yield warning("", message, "Remove them with kubectl if they are not meant")
+    before, after = (
+        dig(seen.record and seen.record.manifest, "metadata", "env"),
+        seen.member.manifest.metadata.env,
+    )
+    if before and before != after:
+        message = (
+            f"this changes the installation of environment {before}, but the manifest is for "
+            f"{after or 'none'}"
+        )
+        yield warning("metadata.env", message, "Environments need a namespace or a context each")
     if options.rotate and not any(
         isinstance(source, Generated) and source.rotatable
         for secret in seen.member.blueprint.resources()
         if isinstance(secret, ManagedSecret)
         for source in secret.data.values()
     ):
-        seen.findings.append(note("", "has no generated password that can be rotated"))
+        yield note("", f"{seen.member.identity} has no generated password that can be rotated")
 
 
 def _plan_pruning(cluster: Cluster, seen: Observation) -> None:

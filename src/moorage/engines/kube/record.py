@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from moorage.blueprint import Identity
 from moorage.engines.kube.client import Client
+from moorage.engines.kube.hiding import hidden
 from moorage.errors import MoorageError
 from moorage.objects import Json, Query, Ref, compact, dig, labels_of
 from moorage.version import __version__
@@ -36,8 +37,9 @@ class ReleaseEntry:
     """All that it may have made, a killed revision's objects included."""
     hooks: tuple[Ref, ...] = ()
     inputs: str = ""
-    """A digest of the chart and values that gave `revision`. Empty while a change is under way."""
-    revision: int = 0
+    """A digest of the chart and values last applied. Empty while a change is under way."""
+    revision_uid: str = ""
+    """Of its Secret. A number would fit a release that was installed again by hand, too."""
     started: int = 0
     """The newest revision that a run of ours set out to make."""
     dead_values: tuple[tuple[str, str, str], ...] = ()
@@ -172,7 +174,7 @@ def _record(content: Any) -> Record:
                 tuple(map(_ref, item["objects"])),
                 tuple(map(_ref, item["hooks"])),
                 item["inputs"],
-                item["revision"],
+                item["revision_uid"],
                 item["started"],
                 tuple((path, message, fix) for path, message, fix in item["dead_values"]),
             )
@@ -200,6 +202,5 @@ def identity_of(config_map: Json) -> Identity:
 def memory_of(obj: Json) -> Json:
     """What the record keeps of an object that rules may need after it is gone."""
     metadata = {key: obj["metadata"].get(key) for key in ("name", "namespace", "labels")}
-    return {key: value for key, value in obj.items() if key != "status"} | {
-        "metadata": compact(metadata)
-    }
+    memory: Json = hidden({key: value for key, value in obj.items() if key != "status"})
+    return memory | {"metadata": compact(metadata)}

@@ -63,7 +63,7 @@ def known_objects(
     cluster: Cluster, history: History | None, entry: ReleaseEntry | None
 ) -> set[Ref]:
     known = set(entry.objects if entry else ())
-    if history and not (entry and entry.inputs and entry.revision == history.latest.number):
+    if history and not (entry and entry.inputs and entry.revision_uid == history.latest.uid):
         for revision in (history.running, history.latest):
             known |= set(map(Ref.of, revision.objects(cluster.client)))
     return known
@@ -114,7 +114,7 @@ class ReleasePlanner:
             installed = history is not None
             latest = history.latest if history else None
             is_current &= bool(
-                latest and entry and (latest.number, latest.status) == (entry.revision, "deployed")
+                latest and entry and (latest.uid, latest.status) == (entry.revision_uid, "deployed")
             )
             plan.findings += self._objections(release, history, entry)
         plan.is_blocked = any(

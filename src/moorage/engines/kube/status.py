@@ -62,7 +62,7 @@ def _releases(seen: Observation) -> Iterator[ResourceStatus]:
                 seen.record.releases.get(name) if seen.record else None,
             )
             reason = f"revision {latest.number} is {latest.status}"
-            if entry and entry.inputs and entry.revision != latest.number:
+            if entry and entry.inputs and entry.revision_uid != latest.uid:
                 reason += ", and was not made by moorage"
             yield ResourceStatus(
                 plan.change.ref, "ready" if latest.status == "deployed" else "failed", reason

@@ -32,9 +32,10 @@ log = logging.getLogger("moorage")
 
 
 class ApiError(MoorageError):
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, *, is_servers_own: bool = False) -> None:
         super().__init__(message)
         self.status = status
+        self.is_servers_own = is_servers_own
 
     @property
     def is_rejection(self) -> bool:
@@ -132,15 +133,19 @@ class Transport:
 
     def _failure(self, response: urllib3.BaseHTTPResponse) -> ApiError:
         try:
-            message = str(json.loads(response.data)["message"])
+            status = json.loads(response.data)
+            message, is_servers_own = str(status["message"]), status.get("kind") == "Status"
         except (ValueError, KeyError, TypeError):
+            is_servers_own = False
             message = f"{self.connection.server} answered {response.status} {response.reason}"
         if response.status == 401:
             message = (
                 "the cluster does not accept the credentials of context "
                 f"{self.connection.context}. Sign in again"
             )
-        return (Forbidden if response.status == 403 else ApiError)(response.status, message)
+        return (Forbidden if response.status == 403 else ApiError)(
+            response.status, message, is_servers_own=is_servers_own
+        )
 
     def _unreachable(self, problem: BaseException) -> MoorageError:
         while inner := problem.__cause__ or problem.__context__:

@@ -42,9 +42,15 @@ class Waiter:
     sandbox: bool
     check: Callable[[], None]
     rules: Mapping[str, HealthRule] = field(default_factory=dict)
+    scrub: Callable[[str], str] = str
+    """Removes known secrets from text that the cluster wrote."""
+
+    @property
+    def waits(self) -> bool:
+        return self.options.wait and not self.sandbox
 
     def report(self, subject: object, state: EventState, detail: str = "") -> None:
-        self.options.progress(Event(self.identity, str(subject), state, detail))
+        self.options.progress(Event(self.identity, str(subject), state, self.scrub(detail)))
 
     def _rounds(self, timeout: float) -> Iterator[None]:
         deadline, delay = time.monotonic() + timeout, 0.05
@@ -57,7 +63,7 @@ class Waiter:
             delay = min(delay * 1.5, 2)
 
     def until_healthy(self, refs: Iterable[Ref]) -> None:
-        if self.options.wait and not self.sandbox:
+        if self.waits:
             self._until_healthy(refs, self.options.timeout)
 
     def until_served(self, definitions: Sequence[Json]) -> None:

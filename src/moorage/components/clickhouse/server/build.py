@@ -8,8 +8,14 @@ from moorage.blueprint import Blueprint, Facts, KubeObject, Need, Output
 from moorage.components import common, exposure
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.components.clickhouse.server import hazards, keeper
+from moorage.components.clickhouse.server.configuration_hazards import configuration
 from moorage.components.clickhouse.server.health import health
-from moorage.components.clickhouse.server.installation import ADMIN, installation, passwords
+from moorage.components.clickhouse.server.installation import (
+    ADMIN,
+    installation,
+    passwords,
+    secret_settings,
+)
 from moorage.components.clickhouse.server.layout import (
     HTTP_PORT,
     NATIVE_PORT,
@@ -23,25 +29,33 @@ from moorage.components.secret_fields import BoundSecret
 
 def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
     layout = layout_of(manifest)
-    bound = passwords(manifest)
+    bound, settings = passwords(manifest), secret_settings(manifest)
+    secrets = [*bound.values(), *settings.values()]
     owners = [
         (INSTALLATION, layout.installation),
         *([(KEEPER, layout.keeper)] if layout.keepers else []),
     ]
-    rules = [hazards.servers, hazards.keepers, hazards.destruction, hazards.operator_watches]
+    rules = [
+        hazards.servers,
+        hazards.keepers,
+        hazards.kept_volumes,
+        configuration,
+        hazards.destruction,
+        hazards.operator_watches,
+    ]
     if not manifest.gives("spec.version"):
         rules.append(hazards.omitted_version)
     return Blueprint(
         identity=common.identity(manifest),
         namespaces=common.namespaces(manifest),
         stages=common.stages(
-            passwords=[secret.managed for secret in bound.values()],
+            passwords=[secret.managed for secret in secrets],
             keeper=[keeper.keeper(manifest, layout) if layout.keepers else None],
-            servers=[installation(manifest, layout, bound)],
+            servers=[installation(manifest, layout, bound, settings)],
             ingress=[_load_balancer(manifest, layout)],
         ),
         outputs=_outputs(manifest, layout, bound),
-        needs=(*(crd for crd, _ in owners), *_needs(manifest, layout, bound)),
+        needs=(*(crd for crd, _ in owners), *_needs(manifest, layout, secrets)),
         data_holders=(INSTALLATION.query(), KEEPER.query()),
         volumes=tuple(
             made_for(crd, manifest.namespace, name, "PersistentVolumeClaim") for crd, name in owners
@@ -72,9 +86,9 @@ def _load_balancer(manifest: ClickHouse, layout: Layout) -> KubeObject | None:
     )
 
 
-def _needs(manifest: ClickHouse, layout: Layout, bound: dict[str, BoundSecret]) -> Iterator[Need]:
+def _needs(manifest: ClickHouse, layout: Layout, secrets: list[BoundSecret]) -> Iterator[Need]:
     spec = manifest.spec
-    yield from (secret.needed for secret in bound.values() if secret.needed)
+    yield from (secret.needed for secret in secrets if secret.needed)
     yield from common.needed_pull_secrets(manifest, spec.image_pull_secrets)
     keeper_class = layout.keeper_config.storage_class if layout.keepers else None
     if spec.container.persistence_enabled or (layout.keepers and not keeper_class):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from moorage.components import exposure
 from moorage.components.clickhouse.server.layout import (
@@ -13,7 +13,6 @@ from moorage.components.clickhouse.server.layout import (
     Layout,
     layout_of,
 )
-from moorage.components.clickhouse.server.spec import Settings
 from moorage.components.common import unused
 from moorage.diagnostics import Notice, error, note, warning
 
@@ -155,12 +154,14 @@ def _settings(manifest: ClickHouse) -> Iterator[Notice]:
         yield error(
             "spec.settings.logger/level", "has a field of its own", "Use spec.logging.level"
         )
-    yield from _writable("spec.settings", spec.settings)
+    for key in spec.secret_settings.keys() & {*spec.settings, "logger/level"}:
+        yield error(f'spec.secretSettings["{key}"]', "is set elsewhere too")
+    yield from _writable("spec.settings", [*spec.settings, *spec.secret_settings])
     for name, settings in spec.profiles.items():
         yield from _writable(f"spec.profiles.{name}", settings)
 
 
-def _writable(path: str, settings: Settings) -> Iterator[Notice]:
+def _writable(path: str, settings: Collection[str]) -> Iterator[Notice]:
     for key in settings:
         if nested := next((other for other in settings if other.startswith(f"{key}/")), None):
             yield error(f'{path}["{key}"]', f"has a value, so the operator would drop {nested}")

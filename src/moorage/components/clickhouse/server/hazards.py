@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from moorage.blueprint import Finding, Hazard, Scene
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.clickhouse.watching import operators
+from moorage.components.common import listing
 from moorage.components.volume_hazards import claim_changes
 from moorage.diagnostics import note, warning
 from moorage.errors import AccessDenied
-from moorage.objects import Query, Ref, dig, labels_of
+from moorage.objects import Query, Ref, annotations_of, dig, labels_of
 from moorage.units import version_numbers
+
+_SERVER_WIDE = re.compile(r"default/(background_.*_pool_size|max_.*_for_server)")
 
 
 def _pair(scene: Scene, query: Query) -> tuple[Observed | None, Observed | None]:
@@ -110,17 +114,37 @@ def _volumes(scene: Scene, what: str, before: Observed, after: Observed) -> Iter
 
 
 def _restarts(before: Observed, after: Observed) -> bool:
+    """By the operator's restart policy. It also copies our labels and annotations to the pods."""
+
     def read_at_start(one: Observed) -> object:
-        settings = dict(dig(one.obj, "spec", "configuration", "settings", default={}))
-        settings.pop("logger/level", None)
+        settings, profiles = (
+            dig(one.obj, "spec", "configuration", key, default={})
+            for key in ("settings", "profiles")
+        )
         return (
             one.pod_template,
-            settings,
-            labels_of(one.obj),
-            dig(one.obj, "metadata", "annotations"),
+            {key: value for key, value in settings.items() if not key.startswith("logger/")},
+            {key: value for key, value in profiles.items() if _SERVER_WIDE.fullmatch(key)},
         )
 
-    return read_at_start(before) != read_at_start(after)
+    is_relabelled = any(
+        not read(after.obj).items() <= read(before.obj).items()
+        for read in (labels_of, annotations_of)
+    )
+    return is_relabelled or read_at_start(before) != read_at_start(after)
+
+
+def kept_volumes(scene: Scene) -> Iterator[Finding]:
+    """With no installation and no record, the volumes themselves say what they hold."""
+    before, after = _pair(scene, INSTALLATION.query())
+    if after and not before:
+        claims = scene.cluster.find(after.made("PersistentVolumeClaim"))
+        if left_out := [Ref.of(claim) for claim in claims if not after.is_current(claim)]:
+            loss = (
+                f"the kept volumes {listing(left_out)} would have no server, and their rows would "
+                "be missing"
+            )
+            yield Hazard("remove-shards", loss, "Keep the old counts, or delete those volumes")
 
 
 def _downgrade(what: str, before: Observed, after: Observed) -> Iterator[Finding]:
@@ -152,7 +176,7 @@ def keepers(scene: Scene) -> Iterator[Finding]:
 def omitted_version(scene: Scene) -> Iterator[Finding]:
     """Only for a manifest that leaves `version` out."""
     before, after = _pair(scene, INSTALLATION.query())
-    if before and after and before.version not in ("", after.version):
+    if before and after and before.version != after.version:
         yield Hazard(
             "omitted-version",
             f"the manifest names no version, and the default {after.version} is not the "

@@ -12,7 +12,8 @@ from moorage.components.clickhouse.server import pods
 from moorage.components.clickhouse.server.layout import ClickHouse, Layout
 from moorage.components.clickhouse.server.spec import Settings
 from moorage.components.secret_fields import BoundSecret
-from moorage.objects import Json, compact
+from moorage.manifest.tree import format_path
+from moorage.objects import Json, compact, digest
 
 RESOURCES = {"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"cpu": "2", "memory": "4Gi"}}
 ADMIN = "default"
@@ -40,6 +41,25 @@ def passwords(manifest: ClickHouse) -> dict[str, BoundSecret]:
     return bound
 
 
+def secret_settings(manifest: ClickHouse) -> dict[str, BoundSecret]:
+    """By setting. They are kept with the data, since they may open its disks."""
+    return {
+        key: secret_fields.bind(
+            manifest,
+            value,
+            format_path(("spec", "secretSettings", key)),
+            f"{manifest.name}-setting-{digest(key)[:8]}",
+            "value",
+            keep=True,
+        )
+        for key, value in manifest.spec.secret_settings.items()
+    }
+
+
+def _from_secret(secret: BoundSecret) -> Json:
+    return {"valueFrom": {"secretKeyRef": secret.key_ref}}
+
+
 def _xml(value: str | list[str]) -> str | list[str]:
     """The operator pastes values into XML files as they are."""
     if isinstance(value, list):
@@ -52,10 +72,7 @@ def _settings(settings: Settings, prefix: str = "") -> Json:
 
 
 def _users(manifest: ClickHouse, bound: dict[str, BoundSecret]) -> Json:
-    users: Json = {
-        f"{name}/password": {"valueFrom": {"secretKeyRef": secret.key_ref}}
-        for name, secret in bound.items()
-    }
+    users: Json = {f"{name}/password": _from_secret(secret) for name, secret in bound.items()}
     users[f"{ADMIN}/networks/ip"] = ["0.0.0.0/0", "::/0"]
     for user in manifest.spec.users:
         fields = {
@@ -67,7 +84,12 @@ def _users(manifest: ClickHouse, bound: dict[str, BoundSecret]) -> Json:
     return users
 
 
-def _configuration(manifest: ClickHouse, layout: Layout, bound: dict[str, BoundSecret]) -> Json:
+def _configuration(
+    manifest: ClickHouse,
+    layout: Layout,
+    bound: dict[str, BoundSecret],
+    settings: dict[str, BoundSecret],
+) -> Json:
     spec = manifest.spec
     cluster = {
         "name": layout.cluster,
@@ -75,21 +97,28 @@ def _configuration(manifest: ClickHouse, layout: Layout, bound: dict[str, BoundS
         "secret": {"auto": "true"},  # else a password on `default` breaks distributed queries
     }
     profiles: Json = {}
-    for name, settings in spec.profiles.items():
-        profiles |= _settings(settings, f"{name}/")
+    for name, profile in spec.profiles.items():
+        profiles |= _settings(profile, f"{name}/")
     nodes = [{"host": host, "port": port} for host, port in layout.nodes]
     return compact(
         {
             "clusters": [cluster],
             "users": _users(manifest, bound),
             "profiles": profiles,
-            "settings": _settings(spec.settings) | {"logger/level": spec.logging.level},
+            "settings": _settings(spec.settings)
+            | {key: _from_secret(secret) for key, secret in settings.items()}
+            | {"logger/level": spec.logging.level},
             "zookeeper": compact({"nodes": nodes}),
         }
     )
 
 
-def installation(manifest: ClickHouse, layout: Layout, bound: dict[str, BoundSecret]) -> KubeObject:
+def installation(
+    manifest: ClickHouse,
+    layout: Layout,
+    bound: dict[str, BoundSecret],
+    settings: dict[str, BoundSecret],
+) -> KubeObject:
     spec = manifest.spec
     container = {
         "name": "clickhouse",
@@ -106,9 +135,9 @@ def installation(manifest: ClickHouse, layout: Layout, bound: dict[str, BoundSec
         manifest,
         INSTALLATION,
         layout.installation,
-        configuration=_configuration(manifest, layout, bound),
+        configuration=_configuration(manifest, layout, bound, settings),
         container=container,
         affinity=pods.anti_affinity(manifest, peers),
         claim=claim if spec.container.persistence_enabled else None,
-        pod_annotations=secret_fields.revision_annotation(*bound.values()),
+        pod_annotations=secret_fields.revision_annotation(*bound.values(), *settings.values()),
     )

@@ -59,7 +59,11 @@ class Observed:
 
     @property
     def version(self) -> str:
-        return image_tag(dig(self.pod_template, "spec", "containers", 0, "image", default=""))
+        # With no image or no tag, the operator runs `latest`.
+        return (
+            image_tag(dig(self.pod_template, "spec", "containers", 0, "image", default=""))
+            or "latest"
+        )
 
     @property
     def nodes(self) -> set[str]:

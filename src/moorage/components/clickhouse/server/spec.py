@@ -201,6 +201,8 @@ class ClickHouseSpec(KubernetesSpec):
     """Query settings by profile name. The profile `default` applies to everyone."""
     settings: Settings = Field(default_factory=dict)
     """Server settings, such as merge_tree/parts_to_delay_insert. Most changes restart servers."""
+    secret_settings: dict[SettingPath, SecretValue] = Field(default_factory=dict)
+    """Server settings whose values are secrets, such as an S3 disk's key."""
     placement: Placement = Field(default_factory=Placement)
     """Which nodes the servers and Keepers run on."""
     spread: Spread = Field(default_factory=Spread)

@@ -58,7 +58,7 @@ def selection(scene: Scene) -> Iterator[Finding]:
     elif EVERY_NODE in after and not old_reach.covers(new_reach):
         loss = f"OSDs would be let onto more nodes, where Rook formats {after[EVERY_NODE]}"
         yield Hazard("widen-disks", f"{loss}. {_IRREVERSIBLE}", advice)
-    if dropped := _beyond(before, after):
+    if not added and (dropped := _beyond(before, after)):
         yield warning(
             "spec.cluster.storage",
             f"a narrower selection removes no OSD: those made from {_worded(dropped)} keep their "
