@@ -40,4 +40,5 @@ lint: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,azure,pulumi]'
+	$(BIN)/python -m compileall -q src
 	touch $@

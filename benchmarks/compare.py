@@ -1,6 +1,7 @@
 """moorage, helmfile and plain Helm do the same work on the sandbox, in interleaved rounds."""
 
 import argparse
+import compileall
 import sys
 import tempfile
 from collections import defaultdict
@@ -10,7 +11,7 @@ from statistics import median
 from benchmarks.contenders import MOORAGE, command, temporal, the_stack
 from benchmarks.measuring import count_requests, measure
 from tests.support.cluster import running_cluster
-from tests.support.upstream import EXAMPLES
+from tests.support.upstream import EXAMPLES, ROOT
 
 TOOLS = ("moorage", "helmfile", "helm")
 STACK = {"Stack, first install": 3, "Stack, nothing changed": 3, "Stack, one field changed": 4}
@@ -88,6 +89,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", choices=parts)
+    compileall.compile_dir(ROOT / "src", quiet=1)  # as installing a wheel does
     given, table = parser.parse_args(), Table()
     print(
         "| Work | Tool | Wall s | Ratio | CPU s | Peak MB | Requests "

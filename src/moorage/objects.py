@@ -50,9 +50,11 @@ class Query:
     labels: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def matches(self, obj: Mapping[str, Any]) -> bool:
+        if obj["kind"] != self.kind:
+            return False
         ref = Ref.of(obj)
         return (
-            (ref.group, ref.kind) == (group_of(self.api_version), self.kind)
+            ref.group == group_of(self.api_version)
             and self.namespace in ("", ref.namespace)
             and self.name in ("", ref.name)
             and self.labels.items() <= labels_of(obj).items()

@@ -67,7 +67,7 @@ class Scene:
     def staying(self, query: Query) -> list[Json]:
         """The matching objects of the whole cluster, as the run's other manifests leave them."""
         found = {Ref.of(obj): obj for obj in self.cluster.find(query)}
-        found |= {Ref.of(obj): obj for obj in matching(self.others, [query])}
+        found |= {Ref.of(obj): obj for obj in filter(query.matches, self.others)}
         return [obj for ref, obj in found.items() if ref not in self.leaving]
 
 

@@ -3,47 +3,66 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import yaml
 
 from moorage.errors import MoorageError
+from moorage.manifest.parsing import Loader, scalar
 from moorage.objects import Json
 
-_Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
+_STARTS_A_VALUE = frozenset("-+.0123456789~nNyYtTfFoO")
 
 
-class _Loader(_Base):  # type: ignore[misc]
-    """Unlike PyYAML, Go's YAML leaves dates, `=` and `1:30` as text, and keys are always text."""
+def _documents(text: str | bytes) -> Iterator[Any]:
+    """Straight from parser events, which is several times faster than PyYAML's constructor.
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Json:
-        self.flatten_mapping(node)
-        return {key.value: self.construct_object(value, deep) for key, value in node.value}
+    As in Go's YAML, dates, `=` and `1:30` stay text, `1e+06` is a number, and keys are text.
+    """
+    next_event = Loader(text).get_event
+    anchors: dict[str, Any] = {}
 
-    def number(self, node: yaml.ScalarNode) -> Any:
-        if ":" in node.value:
-            return node.value
-        is_integer = node.tag == f"{_TAG}int"
-        return self.construct_yaml_int(node) if is_integer else self.construct_yaml_float(node)
+    def node(event: Any) -> Any:
+        value: Any
+        if isinstance(event, yaml.ScalarEvent):
+            value = event.value
+            if not (event.style or event.tag == f"{_TAG}str") and (
+                not value or value[0] in _STARTS_A_VALUE
+            ):
+                value = scalar(value)
+        elif isinstance(event, yaml.MappingStartEvent):
+            value = {}
+            while not isinstance(key := next_event(), yaml.MappingEndEvent):
+                name = key.value if isinstance(key, yaml.ScalarEvent) else str(node(key))
+                item = node(next_event())
+                if name != "<<":
+                    value[name] = item
+                else:
+                    for merged in item if isinstance(item, list) else [item]:
+                        value = merged | value
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = []
+            while not isinstance(item := next_event(), yaml.SequenceEndEvent):
+                value.append(node(item))
+        else:
+            return anchors[event.anchor]
+        if event.anchor:
+            anchors[event.anchor] = value
+        return value
 
-
-for _name in ("timestamp", "value"):
-    _Loader.add_constructor(_TAG + _name, _Loader.construct_yaml_str)
-for _name in ("int", "float"):
-    _Loader.add_constructor(_TAG + _name, _Loader.number)
-# Helm prints a million as 1e+06.
-_Loader.add_implicit_resolver(f"{_TAG}float", re.compile(r"[-+]?\d+[eE][-+]?\d+$"), "-+0123456789")
+    while event := next_event():
+        if isinstance(event, yaml.DocumentStartEvent):
+            yield node(next_event())
 
 
 def read_yaml(text: str | bytes, source: str) -> list[Any]:
     try:
-        return [document for document in yaml.load_all(text, Loader=_Loader) if document]
-    except yaml.YAMLError as problem:
-        raise MoorageError(
-            f"{source} is not valid YAML: {getattr(problem, 'problem', '')}"
-        ) from None
+        return [document for document in _documents(text) if document]
+    except (yaml.YAMLError, KeyError, TypeError, RecursionError) as problem:
+        cause = getattr(problem, "problem", "it is malformed")
+        raise MoorageError(f"{source} is not valid YAML: {cause}") from None
 
 
 def read_objects(text: str | bytes, source: str) -> list[Json]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -10,6 +11,9 @@ from collections.abc import Sequence
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # A run is short and makes few cycles, while each collection walks all that the imports made.
+    gc.set_threshold(200_000, 20, 50)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")  # spares a scan of every package
     from moorage.cli.app import run
 
     with contextlib.suppress(ValueError):  # only the main thread may set it
@@ -20,4 +24,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `moorage render | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+    gc.freeze()  # spares the collection at exit
     return status

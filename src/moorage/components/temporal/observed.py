@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -14,6 +15,7 @@ from moorage.objects import Json, Ref, dig, labels_of
 from moorage.units import image_tag, version_numbers
 
 _CONFIG_KEY = "config_template.yaml"
+_TextLoader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 @dataclass(frozen=True)
@@ -53,19 +55,24 @@ def config_maps(objects: Iterable[Json]) -> list[Json]:
 
 def read_config(config_map: Json) -> SeenConfig | None:
     """None if it cannot be understood."""
-    text = re.sub(r"\{\{.*?\}\}", "masked", config_map["data"][_CONFIG_KEY])
+    release = labels_of(config_map).get(INSTANCE, "")
+    return _read(config_map["data"][_CONFIG_KEY], Ref.of(config_map).namespace, release)
+
+
+@lru_cache(maxsize=4096)  # each installation reads the configs of all the others
+def _read(template: str, namespace: str, release: str) -> SeenConfig | None:
+    text = re.sub(r"\{\{.*?\}\}", "masked", template)
     try:
-        persistence = dig(yaml.load(text, yaml.BaseLoader), "persistence")
+        persistence = dig(yaml.load(text, _TextLoader), "persistence")
     except yaml.YAMLError:
         return None
-    namespace = Ref.of(config_map).namespace
     default, visibility = (
         _store(dig(persistence, "datastores", dig(persistence, key)), namespace)
         for key in ("defaultStore", "visibilityStore")
     )
     if default is None:
         return None
-    release, shards = labels_of(config_map).get(INSTANCE, ""), dig(persistence, "numHistoryShards")
+    shards = dig(persistence, "numHistoryShards")
     return SeenConfig(namespace, release, str(shards), default, visibility)
 
 

@@ -138,11 +138,18 @@ class Application:
                 lambda plan: crds.plan_crd(self.client, plan.crd, plan.chart), planned
             )
             todo = [plan for plan in again if plan.change.action != "unchanged"]
-            bodies = [plan.body() for plan in todo]
-            self.client.each(self._send, bodies)
+            bodies = self.client.each(self._send_crd, todo)
         self.waiter.until_served(bodies)
         for plan in todo:
             self.waiter.report(plan.change.ref, "done", _DONE[plan.change.action])
+
+    def _send_crd(self, plan: crds.CrdPlan) -> Json:
+        body = plan.body()
+        if plan.change.action == "create":
+            # For a large CRD, this costs the server far less than an apply.
+            with contextlib.suppress(ApiError):
+                return self.client.create(body)
+        return self._send(body)
 
     def _apply_release(self, plan: ReleasePlan) -> list[Ref]:
         """Returns the Jobs to wait for, whose names only Helm knows."""

@@ -66,12 +66,19 @@ class Client:
         self._discovering = threading.RLock()
         self._workers = ThreadPoolExecutor(CONNECTIONS, "moorage-request")
         self._before_write: Callable[[], None] | None = None
+        self._absent_namespace: str | None = None
 
     def guarded(self, check: Callable[[], None]) -> Client:
         """The same client, except that `check` can veto each write by raising."""
         guarded = copy.copy(self)
         guarded._before_write = check
         return guarded
+
+    def knowing_absent(self, namespace: str) -> Client:
+        """The same client, except that it does not ask about a namespace that is not there."""
+        knowing = copy.copy(self)
+        knowing._absent_namespace = namespace
+        return knowing
 
     def each(self, request: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Runs requests side by side. `request` must not call `each` itself."""
@@ -155,6 +162,8 @@ class Client:
         return known.namespaced if known else is_namespaced_by_convention(obj)
 
     def get(self, ref: Ref, *, metadata_only: bool = False) -> Json | None:
+        if ref.namespace == self._absent_namespace:
+            return None
         resource = self.resource(ref.api_version, ref.kind)
         accept = _METADATA.format("") if metadata_only else ""
         obj = (
@@ -213,6 +222,8 @@ class Client:
         resource = self.resource(ref.api_version, ref.kind)
         if resource is None:
             raise ApiError(404, f"the cluster has no kind {ref.kind} in {ref.api_version}")
+        if ref.namespace == self._absent_namespace:
+            raise ApiError(404, f"the namespace {ref.namespace} does not exist")
         reply: Json = json.loads(
             self.transport.request(
                 method,

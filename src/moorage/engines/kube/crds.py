@@ -103,7 +103,7 @@ def plan_crd(client: Client, crd: ChartCrd, chart: Chart) -> CrdPlan:
     ours = [
         entry for entry in live["metadata"].get("managedFields", ()) if entry["manager"] == MANAGER
     ]
-    intact = "f:versions" in dig(ours, 0, "fieldsV1", "f:spec", default={})
+    intact = any("f:versions" in dig(entry, "fieldsV1", "f:spec", default={}) for entry in ours)
     is_this_chart = (annotations_of(live).get(_DIGEST), stamped) == (crd.digest, chart.version)
     if intact and is_this_chart:
         return planned("unchanged")

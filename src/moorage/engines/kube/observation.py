@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -77,6 +78,11 @@ def fingerprint(body: Json) -> str:
 
 def observe(cluster: Cluster, member: Member, options: Options) -> Observation:
     record = cluster.record(member.identity)
+    with contextlib.suppress(AccessDenied):
+        if not record and not cluster.client.get(Ref("v1", "Namespace", member.identity.namespace)):
+            cluster = replace(
+                cluster, client=cluster.client.knowing_absent(member.identity.namespace)
+            )
     book = SecretBook(cluster.client, member.identity.namespace, record.revisions if record else {})
     seen = Observation(member, record, book)
     resources = list(member.blueprint.resources())

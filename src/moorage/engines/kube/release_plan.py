@@ -126,7 +126,10 @@ class ReleasePlanner:
         plan.crds = client.each(lambda crd: crds.plan_crd(client, crd, release.chart), chart.crds)
         plan.findings += [finding for crd in plan.crds for finding in crd.findings]
         plan.known = known_objects(self.cluster, plan.history, entry)
-        self._plan_objects(plan, self._desired(plan, values, is_current), is_current)
+        desired = self._desired(plan, values, is_current)
+        is_ours = bool(entry and plan.history and plan.history.latest.uid == entry.revision_uid)
+        last = desired if is_current else self._desired(plan, values, True) if is_ours else []
+        self._plan_objects(plan, desired, {Ref.of(obj): obj for obj in last}, is_current)
         self._find_dead_values(plan, values, entry if is_current else None)
         if not is_current or any(item.change.action != "unchanged" for item in plan.objects):
             self._plan_helm_run(plan, values, installed, is_current)
@@ -183,7 +186,13 @@ class ReleasePlanner:
             plan.hooks = [obj for obj in everything if hook_events(obj)]
         return [as_helm_applies(obj, release.name, release.namespace) for obj in objects]
 
-    def _plan_objects(self, plan: ReleasePlan, desired: list[Json], is_current: bool) -> None:
+    def _plan_objects(
+        self,
+        plan: ReleasePlan,
+        desired: list[Json],
+        last_applied: dict[Ref, Json],
+        is_current: bool,
+    ) -> None:
         client, name = self.cluster.client, plan.release.name
 
         def plan_one(obj: Json) -> ObjectPlan:
@@ -208,7 +217,7 @@ class ReleasePlanner:
                 client,
                 obj,
                 live,
-                applied_before=is_current,
+                applied_before=last_applied.get(ref) == obj,
                 release=name,
                 replaceable=self.replaceable,
             )

@@ -68,7 +68,6 @@ class Waiter:
 
     def until_served(self, definitions: Sequence[Json]) -> None:
         """Even `--no-wait` needs this: the next write may be of one of these kinds."""
-        self._until_healthy(map(Ref.of, definitions), _CRD_TIMEOUT, quiet=True)
         kinds = [
             (f"{crd['spec']['group']}/{version['name']}", crd["spec"]["names"]["kind"])
             for crd in definitions
@@ -79,8 +78,10 @@ class Waiter:
             self.client.forget_kinds()
             if all(self.client.resource(*kind) for kind in kinds):
                 return
+        if kinds:  # discovery is far cheaper to ask, but only the CRDs can tell what is wrong
+            self._until_healthy(map(Ref.of, definitions), 0)
 
-    def _until_healthy(self, refs: Iterable[Ref], timeout: float, *, quiet: bool = False) -> None:
+    def _until_healthy(self, refs: Iterable[Ref], timeout: float) -> None:
         rules = {**BUILT_IN, **self.rules}
         pending: dict[Ref, Health | None] = {ref: None for ref in refs if ref.kind in rules}
         failing_since: dict[Ref, float] = {}
@@ -90,10 +91,10 @@ class Waiter:
                 list(pending), judge(self.client, list(pending), rules), strict=True
             ):
                 if health.state == "ready":
-                    if (pending.pop(ref) or health.reason) and not quiet:
+                    if pending.pop(ref) or health.reason:
                         self.report(ref, "done", health.reason or "ready")
                     continue
-                if health != pending[ref] and not quiet:
+                if health != pending[ref]:
                     self.report(ref, "waiting", health.reason)
                 pending[ref] = health
                 if health.state != "failed":
