@@ -73,6 +73,11 @@ def _refuse_syntax(problem: yaml.MarkedYAMLError, content: bytes, file: str) -> 
     line = b"".join(content.replace(b"\0", b"").splitlines()[position.line - 1 : position.line])
     if re.match(rb" *\t", line):
         _refuse(position, "the line is indented with a tab", "YAML allows only spaces there")
+    # The scanner may stumble only on the line after it.
+    for number, text in enumerate(content.splitlines()[: position.line], 1):
+        if number >= position.line - 1 and re.match(rb"[ \w-]*:?\xc2\xa0", text):
+            cause = "the line holds a no-break space, as text copied from a web page may"
+            _refuse(Position(file, number, 1), cause, "Replace it with a plain space")
     if "nesting depth" in str(problem.problem):  # the scanner reads ahead of our own count
         _refuse(position, f"is nested deeper than the limit of {MAX_DEPTH} levels")
     context = f" ({problem.context})" if problem.context else ""
