@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +9,9 @@ pytest.register_assert_rewrite("tests.support")
 from moorage import tools  # noqa: E402
 from tests.support.cluster import running_cluster  # noqa: E402
 from tests.translation import tofu  # noqa: E402
+
+# A suite started in the background ignores SIGINT, and the processes that it starts would too.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

@@ -181,7 +181,6 @@ BROKEN = {
     "cluster-readme.openmcf.yaml": "'<cluster-name>' is not a name",
     "operator-readme.openmcf.yaml": "'<operator-name>' is not a name",
     "operator-readme.planton.yaml": "'<operator-name>' is not a name",
-    "operator-using-foreign-key-references.planton.yaml": "rook-ceph-ns, which is not in this run",
 }
 
 

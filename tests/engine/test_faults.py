@@ -7,7 +7,7 @@ import pytest
 
 from moorage.engines.kube import transport
 from tests.engine import chaos
-from tests.engine.demo import demo
+from tests.engine.demo import WIDGETS, demo
 from tests.support import roles
 from tests.support.cli import cli
 from tests.support.proxy import Drop, Proxy, Refuse
@@ -99,3 +99,19 @@ def test_a_gateways_404_is_not_taken_for_a_missing_password(cluster, proxy, name
     )
     with cluster.unwritten():
         assert "answered 404" in proxy.apply(demo(namespace, withRelease=False)).expect(1).err
+
+
+def test_a_new_group_that_is_listed_before_it_is_served_is_waited_for(cluster, proxy, namespace):
+    if cluster.get("CustomResourceDefinition", WIDGETS):
+        cluster.delete("CustomResourceDefinition", WIDGETS)
+    group, refused = WIDGETS.partition(".")[2], []
+
+    def slow_discovery(request):
+        if request.path.split("?")[0] == f"/apis/{group}/v1" and len(refused) < 15:
+            refused.append(request)
+            return Refuse(404, "", "404 page not found", by_gateway=True)
+        return None
+
+    proxy.spoil = slow_discovery
+    proxy.apply(demo(namespace)).expect(0)
+    assert len(refused) == 15

@@ -123,7 +123,7 @@ def test_an_interrupt_stops_cleanly_and_says_where_things_stand(
 ):
     process = blocked_in_helm(cluster, namespace, tmp_path)
     process.send_signal(interrupt)
-    output = process.communicate()[0]
+    output = process.communicate(timeout=120)[0]
     assert process.returncode == 1
     assert "Demo/app: interrupted" in output
     assert "Running the same command again" in output

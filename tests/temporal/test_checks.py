@@ -188,7 +188,6 @@ def test_plantons_examples_load_unless_they_could_not_work():
         "openmcf-key-benefits": "metadata.name",
         "planton-configuration-philosophy-the-80-20-principle": "Write {env: VARIABLE}",
         "planton-e2e-embedded-postgresql": "spec.database.embedded.enabled: true",
-        "planton-using-foreign-key-references": "which is not in this run",
     }
     files = sorted(shared("corpus/temporal").glob("*.yaml"))
     assert len(files) > len(unsound)

@@ -11,6 +11,7 @@ from moorage.blueprint.workloads import BUILT_IN
 from moorage.engines.base import Options
 from moorage.engines.kube import diagnosis
 from moorage.engines.kube.client import CachedView, Client
+from moorage.engines.kube.transport import ApiError
 from moorage.errors import MoorageError
 from moorage.objects import Json, Query, Ref, dig
 from moorage.results import Event, EventState
@@ -76,8 +77,12 @@ class Waiter:
         ]
         for _ in self._rounds(_CRD_TIMEOUT) if kinds else ():
             self.client.forget_kinds()
-            if all(self.client.resource(*kind) for kind in kinds):
-                return
+            try:
+                if all(self.client.resource(*kind) for kind in kinds):
+                    return
+            except ApiError as problem:
+                if problem.status != 404:  # a new group is listed before it is served
+                    raise
         if kinds:  # discovery is far cheaper to ask, but only the CRDs can tell what is wrong
             self._until_healthy(map(Ref.of, definitions), 0)
 
