@@ -1,10 +1,13 @@
 """What `validate` refuses and warns about, and what it makes of Planton's files."""
 
+import json
+
 import pytest
 
 import moorage
 from moorage.components import component as registry
 from tests.ceph.samples import DEVICE_SET, OLDEST, ceph, rook, storage
+from tests.support.cli import cli
 from tests.support.manifests import blueprint, errors, manifest, notices, rendered
 from tests.support.upstream import shared
 
@@ -144,7 +147,8 @@ def test_the_starters_fit_together(tmp_path):
         (tmp_path / f"{kind}.yaml").write_text(
             component.starter.replace("{name}", component.usual_name)
         )
-    assert notices(tmp_path) == ""
+    (only,) = notices(tmp_path).splitlines()
+    assert "nothing says which disks" in only
 
 
 def planton(spec, domain="planton.dev"):
@@ -197,3 +201,11 @@ def test_plantons_examples_render_or_are_refused_with_a_cause():
             document["spec"]["crdsEnabled"] = False  # they are slow, and the same for all
         kinds = {obj["kind"] for obj in rendered(document)}
         assert ("Deployment" if is_operator else "CephCluster") in kinds, file.name
+
+
+def test_an_export_warns_when_nothing_says_which_disks(tmp_path):
+    def exported(document):
+        return cli("export", "pulumi", "-", "--out", tmp_path, stdin=json.dumps(document)).expect(0)
+
+    assert "format every blank disk" in exported(storage()).err
+    assert "format every blank disk" not in exported(storage(useAllDevices=True)).err

@@ -18,7 +18,7 @@ metadata:
   name: {{name}}
 spec:
   azure:
-    subscriptionId: {_SUBSCRIPTION}
+    subscriptionId: {_SUBSCRIPTION} # yours
     resourceGroup: rg-{{name}} # created if it is missing
     location: westeurope
   github:
@@ -28,6 +28,7 @@ spec:
       id: 1
       installationId: 1
       privateKey:
+        # Put in your subscription, GROUP and NAME.
         keyVaultId: {_VAULT}
         secretName: github-app-key
   pools:

@@ -36,6 +36,8 @@ pulumi up
 
 `pulumi up` checks none of moorage's hazards. Resources that hold data are protected until you pass
 `delete_data=True` to `deploy` and run `pulumi up` once more.
+
+`requirements.txt` points to where moorage was installed from. Change it for another machine.
 """
 
 

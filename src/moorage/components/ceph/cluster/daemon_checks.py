@@ -18,6 +18,13 @@ def check_daemons(manifest: ClusterManifest) -> Iterator[Notice]:
     yield from _contradictions(daemons.storage)
     if not dig(manifest.spec.helm_values, "cephClusterSpec", "storage"):
         yield from _idle_selection(daemons.storage)
+        if daemons.storage.use_all_devices is None and daemons.storage.leaves_disks_open:
+            yield warning(
+                _STORAGE,
+                "nothing says which disks to use. `moorage apply` refuses that, but an exported "
+                "module would have Rook format every blank disk",
+                "Choose the disks, or consent with useAllDevices: true",
+            )
     if (mons := daemons.mon.count) <= 2:
         yield warning("spec.cluster.mon.count", f"with {mons}, losing one mon stops Ceph", "Use 3")
     elif mons % 2 == 0:
