@@ -12,7 +12,7 @@ import signal
 import sys
 import tempfile
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 from moorage.objects import dig
@@ -190,14 +190,22 @@ def every_write(fault):
 
 def main(faults):
     with ProcessPoolExecutor(2) as pool:
-        for fault, counts in zip(faults, pool.map(every_write, faults), strict=True):
+        runs = {pool.submit(every_write, fault): fault for fault in faults}
+        for run in as_completed(runs):
+            fault = runs[run]
+            if failure := run.exception():
+                sys.stdout.write(f"{fault}: FAILED: {failure}\n")
+                sys.stdout.flush()
+                continue
+            counts = run.result()
             report = ", ".join(
                 f"{phase} {count} ({alone} finished regardless)"
                 for phase, (count, alone) in counts.items()
             )
             sys.stdout.write(f"{fault}: converged after each write of {report}\n")
             sys.stdout.flush()
+    return any(run.exception() for run in runs)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(FAULTS))
+    sys.exit(main(sys.argv[1:] or list(FAULTS)))

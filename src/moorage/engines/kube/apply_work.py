@@ -15,7 +15,7 @@ from moorage.engines.kube import crds, guard, namespaces, neighbours
 from moorage.engines.kube.applying import Application, workloads
 from moorage.engines.kube.client import CachedView
 from moorage.engines.kube.cluster import Cluster
-from moorage.engines.kube.lock import Lock, lease_ref
+from moorage.engines.kube.lock import Lock, clear_abandoned, lease_ref
 from moorage.engines.kube.object_plan import ObjectPlan
 from moorage.engines.kube.observation import Observation, observe
 from moorage.engines.kube.preflight import Arriving, Preflight, missing_rights
@@ -173,6 +173,7 @@ class ApplyWork:
                     self.written.add(member)
                     Application(self.cluster, seen, self._waiter(seen, lock.check)).run()
             else:
+                clear_abandoned(self.cluster.client, member.identity, self.options)
                 waiter = self._waiter(seen, self.options.check_stop)
                 waiter.until_healthy(
                     ref for stage in member.blueprint.stages for ref in workloads(seen, stage)

@@ -9,6 +9,7 @@ import secrets
 import socket
 import threading
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
@@ -18,7 +19,7 @@ from moorage.engines.base import Options, Stopped
 from moorage.engines.kube.client import Client
 from moorage.engines.kube.record import record_ref
 from moorage.engines.kube.transport import ApiError
-from moorage.errors import MoorageError
+from moorage.errors import AccessDenied, MoorageError
 from moorage.objects import Json, Ref, annotations_of, dig
 from moorage.results import Event
 
@@ -60,6 +61,18 @@ def _holder_is_dead(lease: Json) -> bool:
         return False
     renewed = dig(lease, "spec", "renewTime")
     return not renewed or time.time() - datetime.fromisoformat(renewed).timestamp() > _CLOCK_SKEW
+
+
+def clear_abandoned(client: Client, identity: Identity, options: Options) -> None:
+    """For a run with nothing else to write: one that died after its last write left its lock."""
+    lease = None
+    with contextlib.suppress(AccessDenied):
+        lease = client.get(lease_ref(identity))
+    if lease and _holder_is_dead(lease):
+        # Taking it first makes sure that no live run just has.
+        impatient = Lock(client, identity, replace(options, lock_timeout=0))
+        with contextlib.suppress(MoorageError), impatient:
+            pass
 
 
 class Lock:
