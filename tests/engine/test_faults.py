@@ -16,6 +16,7 @@ BROKEN = Refuse(500, "InternalError", "etcd is on fire")
 _sample = random.Random(7)
 SAMPLE = [("kill", index) for index in _sample.sample(range(16), 3)]
 SAMPLE += [("kill", 11)]  # the upgrade's last write before it frees its lock
+SAMPLE += [("409", 8)]  # where Helm supersedes the old revision, and ignores a failure
 SAMPLE += [(fault, _sample.randrange(12)) for fault in chaos.FAULTS if fault != "kill"]
 
 

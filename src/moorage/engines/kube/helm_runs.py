@@ -13,7 +13,13 @@ from moorage.blueprint.workloads import BUILT_IN
 from moorage.charts.helm import HelmError
 from moorage.charts.rendering import hook_events, values_text
 from moorage.engines.kube.cluster import Cluster
-from moorage.engines.kube.helm_storage import OWNER_LABEL, History, mark_failed, read_history
+from moorage.engines.kube.helm_storage import (
+    OWNER_LABEL,
+    History,
+    mark_failed,
+    read_history,
+    supersede_earlier,
+)
 from moorage.engines.kube.installed import InstalledRelease
 from moorage.engines.kube.waiting import Waiter, judge
 from moorage.errors import MoorageError
@@ -69,6 +75,7 @@ class HelmRuns:
         history = read_history(self.waiter.client, release.name, release.namespace)
         if history is None or history.latest.status != "deployed":
             raise MoorageError(f"Helm could not store the outcome of release {release.name}")
+        supersede_earlier(self.waiter.client, history)
         return history
 
     def uninstall(self, installed: InstalledRelease) -> None:

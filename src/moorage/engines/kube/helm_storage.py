@@ -116,12 +116,23 @@ def read_history(client: Client, name: str, namespace: str) -> History | None:
 
 def mark_failed(client: Client, revision: Revision) -> None:
     """Frees a release from a killed Helm. Unlike a rollback, this touches no workload."""
-    info = {"status": "failed", "description": "The run that made this revision did not finish"}
+    description = "The run that made this revision did not finish"
+    _mark(client, revision, {"status": "failed", "description": description})
+
+
+def supersede_earlier(client: Client, history: History) -> None:
+    """Helm only logs it when it fails to do this, and leaves two revisions deployed."""
+    for revision in history.revisions[:-1]:
+        if revision.status == "deployed":
+            _mark(client, revision, {"status": "superseded"})
+
+
+def _mark(client: Client, revision: Revision, info: Json) -> None:
     payload = json.dumps(merge(revision.payload, {"info": info})).encode()
     packed = base64.b64encode(base64.b64encode(gzip.compress(payload))).decode()
     metadata = {
         "resourceVersion": revision.secret["metadata"]["resourceVersion"],
-        "labels": {"status": "failed"},
+        "labels": {"status": info["status"]},
     }
     client.patch(Ref.of(revision.secret), {"metadata": metadata, "data": {"release": packed}})
 
