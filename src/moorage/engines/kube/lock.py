@@ -129,9 +129,16 @@ class Lock:
         self._released.set()
         self._renewer.join(5)
         with contextlib.suppress(MoorageError):  # it expires by itself
-            lease = self._client.get(self._ref)
-            if lease and not self._lost and dig(lease, "spec", "holderIdentity") == self._holder:
-                self._client.delete(lease)
+            try:
+                self._release()
+            except ApiError as failure:
+                if failure.status == 409:
+                    self._release()
+
+    def _release(self) -> None:
+        lease = self._client.get(self._ref)
+        if lease and not self._lost and dig(lease, "spec", "holderIdentity") == self._holder:
+            self._client.delete(lease)
 
     def _write(self, lease: Json | None) -> bool:
         """False if another run was quicker."""
