@@ -16,7 +16,6 @@ from tests.azure.samples import AS_APP, runners
 JQ = tools.Package("jq", "1.8.1")
 REGISTER = "generate-jitconfig"
 A_JOB = "listen accept hook:STARTED hook:COMPLETED"
-SOON_IDLE = {"MOORAGE_IDLE_SECONDS": "1"}
 
 
 def pem(key):
@@ -224,19 +223,21 @@ def test_a_failed_sweep_does_not_cost_the_runner(replica, github):
 
 
 def test_an_idle_runner_is_stopped(registered):
-    ended = registered.run("listen wait", **SOON_IDLE)
+    ended = registered.run_past_idle_limit("listen wait", after="waiting")
     assert (ended.code, ended.names) == (0, ["idle_exit"])
     assert "stopped in good order" in ended.log
 
 
 def test_a_runner_that_ignores_the_stop_is_not_waited_for(registered):
-    ended = registered.run("ignore-signals listen wait", MOORAGE_GRACE_SECONDS="0", **SOON_IDLE)
+    ended = registered.run_past_idle_limit(
+        "ignore-signals listen wait", after="waiting", MOORAGE_GRACE_SECONDS="0"
+    )
     assert (ended.code, ended.names) == (0, ["idle_exit"])
 
 
-@pytest.mark.parametrize("steps", ["hook:STARTED work", "set-up hook:STARTED"])
+@pytest.mark.parametrize("steps", ["hook:STARTED work", "worker work hook:STARTED"])
 def test_a_busy_runner_outlives_the_idle_limit(registered, steps):
-    ended = registered.run(f"listen {steps} hook:COMPLETED", **SOON_IDLE)
+    ended = registered.run_past_idle_limit(f"listen {steps} hook:COMPLETED", after="working")
     assert (ended.code, ended.names) == (0, ["job_started", "job_completed"])
 
 
@@ -267,7 +268,7 @@ def test_a_failure_that_run_sh_hides_fails_the_execution(registered, steps, reas
 
 
 def test_endless_restarts_are_a_failure_and_not_idleness(registered):
-    ended = registered.run("exit:2", **SOON_IDLE)
+    ended = registered.run_past_idle_limit("exit:2", after="Restarting")
     assert (ended.code, ended.names) == (1, ["runner_failed"])
     assert "kept restarting" in ended.reason
 

@@ -1,5 +1,6 @@
 """Stands in for the runner binary. STAND_IN lists the steps that it takes."""
 
+import atexit
 import json
 import os
 import signal
@@ -23,6 +24,18 @@ def say(text):
     os.write(1, f"{text}\n".encode())
 
 
+def start_worker():
+    """Like the real worker, it lasts from the job's set-up to the end of the last hook."""
+    program = [sys.executable, "-ISc", "import sys; print(flush=True); sys.stdin.read()"]
+    worker = subprocess.Popen(
+        [*program, Path("bin/Runner.Worker").absolute()],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
+    worker.stdout.readline()
+    atexit.register(worker.communicate)
+
+
 def take(step):
     match step.split(":"):
         case ["listen"]:
@@ -36,10 +49,10 @@ def take(step):
             assert hook.endswith(".sh")
             subprocess.run(["bash", "-e", hook], env=os.environ | JOB, check=True)
         case ["work"]:
+            say("working")
             time.sleep(PAST_IDLE_LIMIT)
-        case ["set-up"]:
-            worker = [sys.executable, "-ISc", f"import time; time.sleep({PAST_IDLE_LIMIT})"]
-            subprocess.run([*worker, Path("bin/Runner.Worker").absolute()], check=True)
+        case ["worker"]:
+            start_worker()
         case ["ignore-signals"]:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
         case ["wait"]:
