@@ -1,7 +1,7 @@
 """Concurrent runs, dead runs and interrupts."""
 
 import signal
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
@@ -15,9 +15,9 @@ from tests.support.cluster import eventually
 HOOKED = {"helmValues": {"migration": True}}
 
 
-def hold_lock(cluster, namespace, seconds):
+def hold_lock(cluster, namespace, seconds, clock_error=timedelta(hours=1)):
     cluster.put_namespace(namespace)
-    renewed = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    renewed = (datetime.now(UTC) + clock_error).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     spec = {
         "holderIdentity": "ci@another-host",
         "leaseDurationSeconds": seconds,
@@ -66,6 +66,24 @@ def test_a_lock_that_is_not_renewed_frees_itself(cluster, apply, namespace):
         "lock: held by ci@another-host" in apply(demo(namespace, withRelease=False)).expect(0).err
     )
     assert lock.GIVE_UP_AFTER < lock.DURATION <= 30
+
+
+def test_a_live_holder_whose_clock_is_behind_keeps_its_lock(cluster, apply, namespace):
+    def renew(cluster):
+        hold_lock(cluster, namespace, 600, clock_error=timedelta(hours=-1))
+
+    renew(cluster)
+    with cluster.playing(renew):
+        refused = apply(demo(namespace), "--lock-timeout", "0").expect(1)
+    assert "locked by ci@another-host" in refused.err
+
+
+@pytest.mark.parametrize("shards", [2, 3], ids=["nothing to change", "a change"])
+def test_an_old_lock_is_waited_out_however_short_the_timeout(cluster, apply, namespace, shards):
+    apply(demo(namespace, withRelease=False)).expect(0)
+    hold_lock(cluster, namespace, 1, clock_error=timedelta(hours=-1))
+    apply(demo(namespace, withRelease=False, shards=shards), "--lock-timeout", "0").expect(0)
+    assert cluster.names("Lease", namespace) == []
 
 
 def test_a_run_that_loses_its_lock_stops_writing(cluster, namespace, monkeypatch):

@@ -26,7 +26,6 @@ from moorage.results import Event
 DURATION = 20
 RENEW_EVERY = 3
 GIVE_UP_AFTER = 14  # well before anyone else may take the lock
-_CLOCK_SKEW = 300
 _PROCESS = "moorage.dev/process"
 
 
@@ -52,15 +51,20 @@ def _process_space() -> str:
 
 
 def _holder_is_dead(lease: Json) -> bool:
+    """Known for sure, and so only of a holder on this machine."""
     space, _, pid = annotations_of(lease).get(_PROCESS, "").rpartition(" ")
     if space and space == _process_space() and pid.isdecimal():
         try:
             os.kill(int(pid), 0)
         except OSError as problem:
             return isinstance(problem, ProcessLookupError)
-        return False
+    return False
+
+
+def _looks_abandoned(lease: Json) -> bool:
+    """By the holder's clock, which may be wrong. A reason to watch it, never to take it."""
     renewed = dig(lease, "spec", "renewTime")
-    return not renewed or time.time() - datetime.fromisoformat(renewed).timestamp() > _CLOCK_SKEW
+    return not renewed or time.time() - datetime.fromisoformat(renewed).timestamp() > DURATION
 
 
 def clear_abandoned(client: Client, identity: Identity, options: Options) -> None:
@@ -68,7 +72,7 @@ def clear_abandoned(client: Client, identity: Identity, options: Options) -> Non
     lease = None
     with contextlib.suppress(AccessDenied):
         lease = client.get(lease_ref(identity))
-    if lease and _holder_is_dead(lease):
+    if lease and (_holder_is_dead(lease) or _looks_abandoned(lease)):
         # Taking it first makes sure that no live run just has.
         impatient = Lock(client, identity, replace(options, lock_timeout=0))
         with contextlib.suppress(MoorageError), impatient:
@@ -97,20 +101,24 @@ class Lock:
 
     def __enter__(self) -> Self:
         started = unchanged_since = time.monotonic()
-        seen = announced = None
+        versions: set[str | None] = set()
+        announced = None
         while True:
             lease = self._client.get(self._ref)
             holder, now = dig(lease, "spec", "holderIdentity"), time.monotonic()
             # Expiry goes by our own clock: the holder's may be wrong.
-            if (version := dig(lease, "metadata", "resourceVersion")) != seen:
-                seen, unchanged_since = version, now
+            if (version := dig(lease, "metadata", "resourceVersion")) not in versions:
+                versions.add(version)
+                unchanged_since = now
             expired = now - unchanged_since > dig(
                 lease, "spec", "leaseDurationSeconds", default=DURATION
             )
             if lease is None or holder in (None, self._holder) or expired or _holder_is_dead(lease):
                 if self._write(lease):
                     break
-            elif now - started > self._options.lock_timeout:
+            elif now - started > self._options.lock_timeout and not (
+                len(versions) == 1 and _looks_abandoned(lease)  # else no short run could ever heal
+            ):
                 raise MoorageError(
                     f"it is locked by {holder}. Try again when that run has finished"
                 )
