@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from moorage import stack
-from moorage.diagnostics import Notice
 from moorage.engines.base import DEFAULT_LOCK_TIMEOUT, DEFAULT_TIMEOUT, Options
 from moorage.engines.side_by_side import for_each
 from moorage.errors import MoorageError
@@ -16,19 +15,13 @@ from moorage.loading import Loaded, Source, load
 from moorage.objects import Json
 from moorage.results import Installation, Plan, Progress, Result, no_progress
 from moorage.target import Engines, Target
+from moorage.validating import validate as validate
 
 if TYPE_CHECKING:
     from moorage.running import Run
 
 Confirm = Callable[[Plan], bool]
 _DEFAULT = Target()
-
-
-def validate(source: Source) -> list[Notice]:
-    """The warnings and notes. Raises ManifestError. Needs no cluster, chart or Helm."""
-    loaded = load(source)
-    members = stack.assemble(loaded, facts_required=False)
-    return [*loaded.notices, *(notice for member in members for notice in member.notices)]
 
 
 def render(

@@ -6,11 +6,10 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from moorage import settings
 from moorage.blueprint import Lookup
-from moorage.blueprint.azure import AzureSpec
 from moorage.diagnostics import Notice, note
 from moorage.engines import pulumi
 from moorage.engines.azure.access import AzureAccess, require_sdks
@@ -50,6 +49,14 @@ class Target:
             raise MoorageError(
                 "--sandbox is a cluster of its own: leave out --kubeconfig and --context"
             )
+
+
+@runtime_checkable
+class AzureSpec(Protocol):
+    """The spec of a kind that goes to Azure, so that no kubeconfig is read for it."""
+
+    @property
+    def azure_subscription(self) -> str: ...
 
 
 class Engines:

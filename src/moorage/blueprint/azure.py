@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 from moorage.blueprint.rules import Finding
 from moorage.diagnostics import Notice
@@ -37,14 +37,6 @@ def name_of(resource_id: str) -> str:
 def same(one: str | None, other: str | None) -> bool:
     """For ids, types and locations, which Azure spells as it likes ("West Europe")."""
     return (one or "").lower().replace(" ", "") == (other or "").lower().replace(" ", "")
-
-
-@runtime_checkable
-class AzureSpec(Protocol):
-    """The spec of a kind that goes to Azure, so that no kubeconfig is read for it."""
-
-    @property
-    def azure_subscription(self) -> str: ...
 
 
 class AzureView(Protocol):

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from moorage.blueprint.azure import AzureTemplate
 from moorage.blueprint.needs import Crd, Need
 from moorage.blueprint.resources import HelmRelease, Resource
 from moorage.blueprint.rules import HealthRule, Rule
 from moorage.diagnostics import Notice
 from moorage.objects import Json, Query, Ref
+
+if TYPE_CHECKING:
+    from moorage.blueprint.azure import AzureTemplate
 
 Output = str | int | bool | list[str]
 

@@ -45,9 +45,13 @@ class Invocation:
             stack=self.stack,
         )
 
+    def _recorded(self, name: str) -> Any:
+        from moorage import api
+
+        return api.recorded(name, self.target, namespace=self.namespace, progress=self.progress)
+
     def load(self, *, recorded_too: bool = False) -> "Loaded":
         """With `recorded_too`, KIND/NAME stands for the manifest in that installation's record."""
-        from moorage import api
         from moorage.loading import load
 
         sources: list[Any] = []
@@ -57,11 +61,7 @@ class Invocation:
                 and re.fullmatch(r"[A-Za-z]+/[-a-z0-9]+", path)
                 and not Path(path).exists()
             ):
-                sources.append(
-                    api.recorded(
-                        path, self.target, namespace=self.namespace, progress=self.progress
-                    )
-                )
+                sources.append(self._recorded(path))
             elif re.fullmatch(r"([A-Z][A-Za-z]+/)?[-a-z0-9]{2,}", path) and not Path(path).exists():
                 usage = (
                     "Name a file, a folder or KIND/NAME"

@@ -11,10 +11,10 @@ from moorage.cli.invocation import Invocation, with_invocation
 @with_invocation()
 def validate(given: Invocation, output: flags.Format = "text") -> None:
     """Check manifests. Needs no cluster, chart or Helm."""
-    from moorage import api
+    from moorage import validating
 
     loaded = given.load()
-    notices = api.validate(loaded)
+    notices = validating.validate(loaded)
     terminal.show_notices(notices)
     if output == "json":
         manifests = [

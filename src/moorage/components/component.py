@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, distributions, entry_points
 from typing import Any, Generic
 
 from moorage.blueprint import Blueprint, Fact, Facts, Lookup
@@ -58,6 +58,15 @@ def _entry_points() -> dict[str, EntryPoint]:
     return {_loosely(entry.name): entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
 
 
+def _own_entry_point(kind: str) -> EntryPoint | None:
+    """Spares reading the metadata of every installed package."""
+    for package in distributions(name="moorage"):
+        for entry in package.entry_points.select(group=ENTRY_POINT_GROUP):
+            if _loosely(entry.name) == _loosely(kind):
+                return entry
+    return None
+
+
 def kinds() -> list[str]:
     return sorted(entry.name for entry in _entry_points().values())
 
@@ -65,7 +74,7 @@ def kinds() -> list[str]:
 @cache
 def find(kind: str) -> Component[Any] | None:
     """Imports only the kind asked for, unless it goes by a former name."""
-    if entry := _entry_points().get(_loosely(kind)):
+    if entry := _own_entry_point(kind) or _entry_points().get(_loosely(kind)):
         component: Component[Any] = entry.load()
         return component
     for entry in _entry_points().values():
