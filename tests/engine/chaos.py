@@ -119,7 +119,7 @@ class Trial:
                 "--kubeconfig",
                 self.proxy.kubeconfig,
             ]
-            if fault and index < self.writes[phase]:
+            if fault and index < len(self.writes[phase]):
                 self.survived[fault, phase] += self._spoilt(arguments, fault, index) == 0
                 kept = data(cluster, namespace) | kept
             self.proxy.spoil, self.proxy.requests = lambda request: None, []
@@ -128,7 +128,7 @@ class Trial:
             assert outcome.code == 0, f"{where}: {outcome.text}"
             if phase == "install":
                 cluster.put_secret("bystander", namespace, {"keeps": "the namespace"})
-            self.writes.setdefault(phase, sum(request.is_write for request in self.proxy.requests))
+            self.writes.setdefault(phase, [one for one in self.proxy.requests if one.is_write])
             actual = objects(cluster, namespace)
             expected = self.expected.setdefault(phase, actual)
             assert actual == expected, (
@@ -180,11 +180,11 @@ def every_write(fault):
             running_cluster(folder / "sandbox") as cluster,
             trial(cluster, folder) as ready,
         ):
-            for index in range(max(ready.writes.values())):
+            for index in range(max(map(len, ready.writes.values()))):
                 ready.run(fault, index)
             return {
-                phase: (count, ready.survived[fault, phase])
-                for phase, count in ready.writes.items()
+                phase: (len(writes), ready.survived[fault, phase])
+                for phase, writes in ready.writes.items()
             }
 
 

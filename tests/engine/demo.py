@@ -25,12 +25,14 @@ def demo(namespace, name="app", **spec):
 
 @contextlib.contextmanager
 def installed_plugin(folder):
-    """Yields the chart folder. Version 2.0.0 adds a field to the CRD."""
+    """Yields the chart folder. Version 2.0.0 adds a field to the CRD, and drops a name."""
     for version in ("1.0.0", "2.0.0"):
         chart = shutil.copytree(HERE / "chart", folder / f"demo-{version}")
         (chart / "Chart.yaml").write_text(f"apiVersion: v2\nname: demo\nversion: {version}\n")
-    with (chart / "crds" / "widgets.yaml").open("a") as crd:
-        crd.write("            colour: {type: string}\n")
+    crd = chart / "crds" / "widgets.yaml"
+    crd.write_text(
+        crd.read_text().replace(", shortNames: [wd]", "") + " " * 12 + "colour: {type: string}\n"
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MOORAGE_CHARTS", str(folder))
         patch.setenv("PYTHONPATH", str(HERE / "plugin"), prepend=os.pathsep)

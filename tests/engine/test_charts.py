@@ -113,5 +113,6 @@ def test_a_broken_or_mislabelled_archive_is_named(folder):
 def test_a_rendered_secret_is_refused_by_the_server(cluster):
     items = cli("render", "-o", "json", demo("default")).expect(0).json()["items"]
     (secret,) = (item for item in items if item["kind"] == "Secret")
-    with pytest.raises(MoorageError, match="base64"):
+    with pytest.raises(MoorageError, match="base64") as refusal:
         cluster.client.apply(secret, dry_run=True)
+    assert refusal.value.is_rejection  # though its status is 500, which is otherwise retried

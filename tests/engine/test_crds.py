@@ -18,15 +18,19 @@ def fields(cluster):
     return sorted(dig(crd, "spec", "versions", 0, "schema", "openAPIV3Schema", "properties"))
 
 
+def short_names(cluster):
+    return dig(cluster.get("CustomResourceDefinition", WIDGETS), "spec", "names", "shortNames")
+
+
 def chart_crd(charts, version):
     return read_objects((charts / f"demo-{version}/crds/widgets.yaml").read_text(), "")[0]
 
 
 def test_they_move_up_with_the_chart_but_not_down(cluster, apply, namespace):
     apply(demo(namespace)).expect(0)
-    assert fields(cluster) == ["size"]
+    assert (fields(cluster), short_names(cluster)) == (["size"], ["wd"])
     assert "chart version: 1.0.0 -> 2.0.0" in apply(demo(namespace, version="2.0.0")).expect(0).out
-    assert fields(cluster) == ["colour", "size"]
+    assert (fields(cluster), short_names(cluster)) == (["colour", "size"], None)
     assert "stay at the newer chart version 2.0.0" in apply(demo(namespace, "older")).expect(0).err
     cluster.run(
         "destroy", "--yes", "--delete-data", demo(namespace), demo(namespace, "older")

@@ -1,9 +1,12 @@
 """The path that starts no Helm still sees whatever was done behind its back."""
 
+from functools import partial
+
 import pytest
 
 from moorage.objects import dig
 from tests.engine.demo import WIDGETS, demo
+from tests.support.cluster import request_log
 
 REPLICAS = ("spec", "replicas")
 
@@ -120,3 +123,21 @@ def test_a_release_installed_again_by_hand(cluster, charts, namespace, healed):
         "server.replicaCount=3",
     )
     assert "spec.replicas: 3 -> 1" in healed()
+
+
+def test_objects_that_are_read_together_each_show_their_drift(cluster, apply, namespace):
+    book = demo(namespace, helmValues={"pages": 4})
+    apply(book).expect(0)
+    with request_log() as requests:
+        cluster.run("plan", "--detailed-exitcode", book).expect(0)
+    assert [line for line in requests if "app-page" in line] == []
+
+    page = partial(cluster.get, "ConfigMap", namespace=namespace)
+    cluster.edit(page("app-page-0"), {"data": {"text": "edited"}})
+    cluster.edit(page("app-page-1"), {"metadata": {"labels": {"book": None}}})
+    cluster.delete("ConfigMap", "app-page-2", namespace)
+    shown = cluster.run("plan", "--detailed-exitcode", book).expect(2).out
+    assert "~ ConfigMap app-page-0 (drift)\n        data.text: edited ->" in shown
+    assert "~ ConfigMap app-page-1 (drift)\n        metadata.labels.book: (none) -> app" in shown
+    assert "+ ConfigMap app-page-2 (drift: deleted)" in shown
+    assert "app-page-3" not in shown

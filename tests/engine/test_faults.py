@@ -2,10 +2,11 @@
 
 import itertools
 import random
+import time
 
 import pytest
 
-from moorage.engines.kube import transport
+from moorage.engines.kube import transport, watching
 from tests.engine import chaos
 from tests.engine.demo import WIDGETS, demo
 from tests.support import roles
@@ -13,10 +14,9 @@ from tests.support.cli import cli
 from tests.support.proxy import Drop, Proxy, Refuse
 
 BROKEN = Refuse(500, "InternalError", "etcd is on fire")
+DENIED = Refuse(403, "Forbidden", "you cannot do that")
 _sample = random.Random(7)
 SAMPLE = [("kill", index) for index in _sample.sample(range(16), 3)]
-SAMPLE += [("kill", 11)]  # the upgrade's last write before it frees its lock
-SAMPLE += [("409", 8)]  # where Helm supersedes the old revision, and ignores a failure
 SAMPLE += [(fault, _sample.randrange(12)) for fault in chaos.FAULTS if fault != "kill"]
 
 
@@ -30,15 +30,31 @@ def trial(cluster, tmp_path_factory):
 def proxy(cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(transport, "FIRST_DELAY", 0.001)
     with Proxy(cluster, tmp_path) as running:
-        running.apply = lambda *arguments: cli(
-            "apply", "--yes", "--no-wait", *arguments, "--kubeconfig", running.kubeconfig
-        )
+        running.run = lambda *arguments: cli(*arguments, "--kubeconfig", running.kubeconfig)
+        running.apply = lambda *arguments: running.run("apply", "--yes", "--no-wait", *arguments)
         yield running
+
+
+def is_our_watch(request):
+    return "watch=true" in request.path and request.headers["User-Agent"].startswith("moorage")
 
 
 @pytest.mark.parametrize(("fault", "index"), SAMPLE)
 def test_one_more_run_converges(trial, fault, index):
     trial.run(fault, index)
+
+
+def upgrade_write(trial, method, path_part):
+    writes = enumerate(trial.writes["upgrade"])
+    return next(n for n, write in writes if write.method == method and path_part in write.path)
+
+
+def test_a_run_killed_just_before_it_frees_its_lock_leaves_none_for_good(trial):
+    trial.run("kill", upgrade_write(trial, "DELETE", "/leases/") - 1)
+
+
+def test_a_revision_that_helm_failed_to_supersede_is_superseded(trial):
+    trial.run("409", upgrade_write(trial, "PUT", "sh.helm.release.v1.app.v1"))
 
 
 @pytest.mark.parametrize("fault", [BROKEN, Drop()], ids=["500", "dropped"])
@@ -103,17 +119,66 @@ def test_a_gateways_404_is_not_taken_for_a_missing_password(cluster, proxy, name
         assert "answered 404" in proxy.apply(demo(namespace, withRelease=False)).expect(1).err
 
 
-def test_a_new_group_that_is_listed_before_it_is_served_is_waited_for(cluster, proxy, namespace):
+@pytest.mark.parametrize("used_by_the_chart", [False, True])
+def test_a_new_group_that_is_listed_before_it_is_served_is_waited_for(
+    cluster, proxy, namespace, used_by_the_chart
+):
     if cluster.get("CustomResourceDefinition", WIDGETS):
         cluster.delete("CustomResourceDefinition", WIDGETS)
-    group, refused = WIDGETS.partition(".")[2], []
+    group, refused, refused_before_helm = WIDGETS.partition(".")[2], [], []
 
     def slow_discovery(request):
-        if request.path.split("?")[0] == f"/apis/{group}/v1" and len(refused) < 15:
+        if "sh.helm.release" in request.path and request.is_write:
+            refused_before_helm.append(len(refused))
+        is_made = any(one.is_write and "customresourcedef" in one.path for one in proxy.requests)
+        if is_made and request.path.split("?")[0] == f"/apis/{group}/v1" and len(refused) < 15:
             refused.append(request)
             return Refuse(404, "", "404 page not found", by_gateway=True)
         return None
 
     proxy.spoil = slow_discovery
-    proxy.apply(demo(namespace)).expect(0)
+    proxy.apply(demo(namespace, helmValues={"widget": used_by_the_chart})).expect(0)
     assert len(refused) == 15
+    assert (refused_before_helm[0] == 15) is used_by_the_chart
+
+
+def test_without_the_right_to_list_objects_are_read_one_by_one(cluster, proxy, namespace):
+    book = demo(namespace, helmValues={"pages": 2})
+    proxy.apply(book).expect(0)
+    cluster.edit(cluster.get("ConfigMap", "app-page-1", namespace), {"data": {"text": "edited"}})
+    proxy.spoil = lambda request: DENIED if "labelSelector=book" in request.path else None
+    assert "~ ConfigMap app-page-1 (drift)" in proxy.apply(book).expect(0).out
+    assert any("labelSelector=book" in request.path for request in proxy.requests)
+
+
+@pytest.mark.parametrize("fault", [DENIED, BROKEN, Drop()], ids=["403", "500", "dropped"])
+def test_a_wait_ends_though_no_watch_works(cluster, proxy, namespace, fault):
+    def late_kubelet(cluster):
+        if any(map(is_our_watch, proxy.requests)):
+            roles.kubelet(cluster)
+
+    proxy.spoil = lambda request: fault if is_our_watch(request) else None
+    with cluster.playing(late_kubelet):
+        proxy.run("apply", "--yes", demo(namespace)).expect(0)
+
+
+def test_a_change_wakes_the_wait_also_after_its_watch_was_cut(
+    cluster, proxy, namespace, monkeypatch
+):
+    def wait_for_a_change(watch, seconds, check):
+        deadline = time.monotonic() + 60  # only keeps a broken test from hanging
+        regular_wait(watch, 3600, lambda: time.monotonic() < deadline or pytest.fail("never woken"))
+
+    regular_wait = watching.Watch.wait
+    monkeypatch.setattr(watching.Watch, "wait", wait_for_a_change)
+    monkeypatch.setattr(watching, "REOPEN_AFTER", 0.01)
+    looks = []
+
+    def cut_two(request):
+        watches = sum(map(is_our_watch, proxy.requests))
+        looks.extend([request] * (watches > 2 and request.path.endswith("/deployments/app")))
+        return Drop() if is_our_watch(request) and watches <= 2 else None
+
+    proxy.spoil = cut_two
+    with cluster.playing(lambda cluster: looks and roles.kubelet(cluster)):
+        proxy.run("apply", "--yes", demo(namespace)).expect(0)

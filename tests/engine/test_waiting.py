@@ -1,8 +1,10 @@
 """Waits, with the test playing the kubelet."""
 
 import moorage
+from moorage.blueprint.workloads import is_observed
 from tests.engine.demo import demo
 from tests.support import roles
+from tests.support.cluster import eventually
 
 
 def test_a_stage_starts_only_once_the_one_before_is_healthy(cluster, namespace):
@@ -24,17 +26,16 @@ def test_a_stage_starts_only_once_the_one_before_is_healthy(cluster, namespace):
 
 
 def test_a_failed_wait_names_the_cause_prunes_nothing_and_heals(cluster, apply, namespace):
-    def no_image(cluster):
-        for pod in roles.unstarted_pods(cluster):
-            roles.block_pod(cluster, pod, "ImagePullBackOff", "manifest unknown")
-
     apply(demo(namespace, withExtra=True)).expect(0)
-    with cluster.playing(no_image):
-        failed = cluster.run(
-            "apply", "--yes", "--timeout", "2", demo(namespace, message="bye")
-        ).expect(1)
-        status = cluster.run("status", demo(namespace, message="bye")).expect(0).out
-    assert f"Deployment {namespace}/app is not ready after 2 s" in failed.err
+    eventually(lambda: cluster.list("Pod", namespace))
+    impatient = ("apply", "--yes", "--timeout", "0.1", demo(namespace, message="bye"))
+    cluster.run(*impatient).expect(1)
+    eventually(lambda: len(cluster.list("Pod", namespace)) == 2)  # the old and the new
+    for pod in cluster.list("Pod", namespace):
+        roles.block_pod(cluster, pod, "ImagePullBackOff", "manifest unknown")
+    failed = cluster.run(*impatient).expect(1)
+    status = cluster.run("status", demo(namespace, message="bye")).expect(0).out
+    assert f"Deployment {namespace}/app is not ready after 0.1 s" in failed.err
     assert "container server: ImagePullBackOff: manifest unknown" in failed.err
     assert "message: bye" in failed.out  # outputs, though it failed
     assert "applying (unfinished)" in status
@@ -47,9 +48,9 @@ def test_a_failed_wait_names_the_cause_prunes_nothing_and_heals(cluster, apply, 
 
 def test_an_unchanged_installation_is_still_waited_for(cluster, apply, namespace):
     apply(demo(namespace)).expect(0)
-    assert (
-        "0 of 1 pods ready" in cluster.run("apply", "--timeout", "1", demo(namespace)).expect(1).err
-    )
+    eventually(lambda: is_observed(cluster.get("Deployment", "app", namespace)))
+    failed = cluster.run("apply", "--timeout", "0.1", demo(namespace)).expect(1)
+    assert "0 of 1 pods ready" in failed.err
 
 
 def test_a_failed_install_hook_gives_its_cause_and_runs_again(cluster, namespace):
@@ -74,7 +75,7 @@ def test_a_failure_stops_what_depends_on_it_and_nothing_else(cluster, namespace)
     )
     dependant["metadata"]["relationships"] = [{"name": "stuck"}]
     result = cluster.run(
-        "apply", "--yes", "--timeout", "1", "-o", "json", dependant, stuck, bystander
+        "apply", "--yes", "--timeout", "0.1", "-o", "json", dependant, stuck, bystander
     ).expect(1)
     states = {item["name"]: item["state"] for item in result.json()["installations"]}
     assert states == {"stuck": "failed", "dependant": "skipped", "bystander": "applied"}

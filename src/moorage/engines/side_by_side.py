@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 WORKERS = 8
 
 T = TypeVar("T")
 R = TypeVar("R")
+K = TypeVar("K", bound=Hashable)
 
 
 def for_each(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -21,3 +23,22 @@ def for_each(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return list(pool.map(work, items))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+class Answers(Generic[K, R]):
+    """Works each answer out once, however many threads ask. A failure is not kept."""
+
+    def __init__(self) -> None:
+        self._slots: dict[K, tuple[threading.Lock, list[R]]] = {}
+
+    def get(self, question: K, work_out: Callable[[], R]) -> R:
+        lock, answer = self._slots.setdefault(question, (threading.Lock(), []))
+        with lock:
+            if not answer:
+                answer.append(work_out())
+            return answer[0]
+
+    def forget(self, is_outdated: Callable[[K], bool]) -> None:
+        """An answer that is under way is forgotten too."""
+        for question in filter(is_outdated, list(self._slots)):
+            self._slots.pop(question, None)

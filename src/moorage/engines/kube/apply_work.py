@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from moorage.blueprint import Finding, Scene
 from moorage.blueprint.masking import masked
@@ -13,7 +13,6 @@ from moorage.engines import verdicts
 from moorage.engines.base import Options
 from moorage.engines.kube import crds, guard, namespaces, neighbours
 from moorage.engines.kube.applying import Application, workloads
-from moorage.engines.kube.client import CachedView
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.lock import Lock, clear_abandoned, lease_ref
 from moorage.engines.kube.object_plan import ObjectPlan
@@ -21,6 +20,7 @@ from moorage.engines.kube.observation import Observation, observe
 from moorage.engines.kube.preflight import Arriving, Preflight, missing_rights
 from moorage.engines.kube.record import record_ref
 from moorage.engines.kube.recording import settled_record
+from moorage.engines.kube.views import CachedView
 from moorage.engines.kube.waiting import Waiter
 from moorage.engines.side_by_side import for_each
 from moorage.errors import AccessDenied, MoorageError
@@ -29,45 +29,55 @@ from moorage.results import Change, FieldChange, InstallationPlan, InstallationR
 from moorage.stack import Member
 
 
+class _Prepared(NamedTuple):
+    seen: Observation
+    notices: list[Notice]
+    shared: list[ObjectPlan]
+    """Namespaces and placeholders, which other members may need as well."""
+
+
 class ApplyWork:
     def __init__(self, cluster: Cluster, members: Sequence[Member], options: Options) -> None:
         self.cluster = cluster
         self.options = options
         self.identities = {member.identity for member in members}
-        self.seen = dict(
-            zip(
-                members,
-                for_each(lambda member: observe(cluster, member, options), members),
-                strict=True,
-            )
-        )
+        observed = for_each(lambda member: observe(cluster, member, options), members)
+        self.seen = dict(zip(members, observed, strict=True))
         self.desired = {member: _desired(seen) for member, seen in self.seen.items()}
-        self.shared: dict[Ref, ObjectPlan] = {}
         self.written: set[Member] = set()
         self.arriving = Arriving()
         self.claims: dict[Ref, Member] = {}
-        for seen in self.seen.values():
+        for seen in observed:
             self.arriving.add(seen)
+            for obj in self.desired[seen.member]:
+                self.claims.setdefault(Ref.of(obj), seen.member)
         view = CachedView(cluster.client)
-        self.plans = {member: self._first_plan(seen, view) for member, seen in self.seen.items()}
+        prepared = for_each(lambda seen: self._prepare(seen, view), observed)
+        self.shared: dict[Ref, ObjectPlan] = {}
+        for plan in (plan for one in prepared for plan in one.shared):
+            self.shared.setdefault(plan.ref, plan)
+        plans = for_each(lambda one: self._first_plan(one, view), prepared)
+        self.plans = dict(zip(members, plans, strict=True))
 
-    def _first_plan(self, seen: Observation, view: CachedView) -> InstallationPlan:
-        member = seen.member
+    def _prepare(self, seen: Observation, view: CachedView) -> _Prepared:
         preflight = Preflight(self.cluster, view, self.arriving, self.options.writing)
         preflight.check(seen)
-        shared = [ObjectPlan(Change(Ref.of(obj), "create"), obj) for obj in preflight.placeholders]
-        for namespace in member.blueprint.namespaces:
-            plan = (
-                None
-                if Ref.of(namespace) in self.shared
-                else namespaces.plan_namespace(self.cluster.client, namespace, seen.owner)
-            )
-            shared += [plan] if plan else []
-        shared = [plan for plan in shared if self.shared.setdefault(plan.ref, plan) is plan]
-        changes = [*(plan.change for plan in shared), *seen.changes()]
+        placeholders = (
+            ObjectPlan(Change(Ref.of(obj), "create"), obj) for obj in preflight.placeholders
+        )
+        own = (
+            namespaces.plan_namespace(self.cluster.client, namespace, seen.owner)
+            for namespace in seen.member.blueprint.namespaces
+        )
+        return _Prepared(seen, preflight.notices, [*placeholders, *filter(None, own)])
+
+    def _first_plan(self, prepared: _Prepared, view: CachedView) -> InstallationPlan:
+        seen = prepared.seen
+        first_to_need = (plan for plan in prepared.shared if self.shared[plan.ref] is plan)
+        changes = [*(plan.change for plan in first_to_need), *seen.changes()]
         found: list[Finding] = [
-            *member.notices,
-            *preflight.notices,
+            *seen.member.notices,
+            *prepared.notices,
             *self._double_claims(seen),
             *self._neighbours(seen, view),
         ]
@@ -94,9 +104,8 @@ class ApplyWork:
         )
         deleted = [plan.live for plan in plans if plan.live and plan.change.action == "delete"]
         found = [*found, *seen.findings]
-        if not any(
-            plan.is_blocked for plan in seen.releases.values()
-        ):  # else there is half a scene
+        is_whole = not any(plan.is_blocked for plan in seen.releases.values())
+        if is_whole:
             found += guard.findings(member.blueprint, scene, deleted, self.options)
         if (
             seen.record
@@ -118,7 +127,7 @@ class ApplyWork:
     def _double_claims(self, seen: Observation) -> Iterator[Notice]:
         """The stack has checked what blueprints name. This adds what their charts make."""
         for obj in self.desired[seen.member]:
-            first = self.claims.setdefault(Ref.of(obj), seen.member)
+            first = self.claims[Ref.of(obj)]
             if first is not seen.member:
                 message = (
                     f"{Ref.of(obj)} would also belong to {first.identity} in "
@@ -148,15 +157,8 @@ class ApplyWork:
             if not (is_crd and client.get(plan.ref, metadata_only=True)):  # never over a real one
                 client.apply(plan.desired)
             definitions += [plan.desired] * is_crd
-            waiter.report(
-                plan.ref,
-                "done",
-                "placeholder"
-                if is_crd
-                else "updated"
-                if plan.change.action == "update"
-                else "created",
-            )
+            done = "updated" if plan.change.action == "update" else "created"
+            waiter.report(plan.ref, "done", "placeholder" if is_crd else done)
         waiter.until_served(definitions)
 
     def execute(self, member: Member) -> InstallationResult:

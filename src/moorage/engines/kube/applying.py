@@ -129,7 +129,8 @@ class Application:
         remembered = (memory_of(by_ref.get(Ref.of(obj), obj)) for obj in self.record.remembered)
         self.record = replace(self.record, remembered=tuple(remembered))
 
-    def _apply_crds(self, planned: list[crds.CrdPlan]) -> None:
+    def _apply_crds(self, planned: list[crds.CrdPlan]) -> list[Json]:
+        """The CRDs that were written. The server may take seconds more to serve them."""
         with contextlib.ExitStack() as held:
             for name in sorted(plan.crd.name for plan in planned):
                 held.enter_context(crds.write_lock(name))
@@ -139,9 +140,9 @@ class Application:
             )
             todo = [plan for plan in again if plan.change.action != "unchanged"]
             bodies = self.client.each(self._send_crd, todo)
-        self.waiter.until_served(bodies)
         for plan in todo:
             self.waiter.report(plan.change.ref, "done", _DONE[plan.change.action])
+        return bodies
 
     def _send_crd(self, plan: crds.CrdPlan) -> Json:
         body = plan.body()
@@ -149,14 +150,20 @@ class Application:
             # For a large CRD, this costs the server far less than an apply.
             with contextlib.suppress(ApiError):
                 return self.client.create(body)
+        crds.own_by_apply(self.client, plan.change.ref)
         return self._send(body)
 
     def _apply_release(self, plan: ReleasePlan) -> list[Ref]:
         """Returns the Jobs to wait for, whose names only Helm knows."""
+        written = self._apply_crds([crd for crd in plan.crds if crd.change.action != "unchanged"])
+        if plan.may_use(written):
+            self.waiter.until_served(written)
+        jobs = [] if plan.change.action == "unchanged" else self._run_helm(plan)
+        self.waiter.until_served(written)
+        return jobs
+
+    def _run_helm(self, plan: ReleasePlan) -> list[Ref]:
         release = plan.release
-        self._apply_crds([crd for crd in plan.crds if crd.change.action != "unchanged"])
-        if plan.change.action == "unchanged":
-            return []
         self.waiter.report(release.ref, "working", f"installing chart {release.chart}")
         replaced = [
             item.live for item in plan.objects if item.live and item.change.action == "replace"

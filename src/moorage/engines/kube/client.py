@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import itertools
 import json
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +13,8 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from moorage.charts.rendering import Capabilities, is_namespaced_by_convention
-from moorage.engines.kube.transport import CONNECTIONS, ApiError, Transport
+from moorage.engines.kube.transport import CONNECTIONS, ApiError, EventStream, Transport
+from moorage.engines.side_by_side import Answers
 from moorage.objects import Json, Query, Ref, dig
 
 MANAGER = "moorage"
@@ -62,8 +62,7 @@ def _group_versions(apis: Json) -> list[str]:
 class Client:
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
-        self._discovered: dict[str, Any] = {}
-        self._discovering = threading.RLock()
+        self._discovered: Answers[str, Json] = Answers()
         self._workers = ThreadPoolExecutor(CONNECTIONS, "moorage-request")
         self._before_write: Callable[[], None] | None = None
         self._absent_namespace: str | None = None
@@ -118,17 +117,14 @@ class Client:
         return bool(plural) and plural[0] not in (item["name"] for item in served)
 
     def _discover(self, path: str) -> Json:
-        with self._discovering:
-            if path not in self._discovered:
-                self._discovered[path] = self._read(path) or {}
-            found: Json = self._discovered[path]
-            return found
+        return self._discovered.get(path, lambda: self._read(path) or {})
 
-    def forget_kinds(self) -> None:
-        """After CRDs have changed."""
-        with self._discovering:
-            for path in [path for path in self._discovered if path.startswith("/apis")]:
-                del self._discovered[path]
+    def forget_kinds(self, *api_versions: str) -> None:
+        """After CRDs have changed: those of these API versions, or any."""
+        paths = ("/apis", *map(_root, api_versions))
+        self._discovered.forget(
+            lambda path: path in paths if api_versions else path.startswith("/apis")
+        )
 
     def _listed(self, api_version: str) -> Iterator[Json]:
         return (
@@ -200,6 +196,17 @@ class Client:
             parameters["continue"] = dig(page, "metadata", "continue", default="")
             if not parameters["continue"]:
                 return found
+
+    def watch(self, query: Query) -> EventStream:
+        """Changes to objects of one kind, as metadata. The server ends it within a minute."""
+        resource = self.resource(query.api_version, query.kind)
+        if resource is None:
+            raise ApiError(404, f"the cluster has no kind {query.kind} in {query.api_version}")
+        parameters = {"watch": "true", "timeoutSeconds": "60", "resourceVersion": "0"}
+        parameters |= {"fieldSelector": f"metadata.name={query.name}"} if query.name else {}
+        return self.transport.stream(
+            resource.path(query.namespace), parameters, {"Accept": _METADATA.format("")}
+        )
 
     def logs(self, pod: Ref, container: str, *, previous: bool, lines: int) -> str:
         query = {"container": container, "tailLines": str(lines), "previous": str(previous).lower()}
@@ -288,16 +295,3 @@ class Client:
         return bool(
             dig(json.loads(self.transport.request("POST", path, body=review)), "status", "allowed")
         )
-
-
-class CachedView:
-    """Answers each query once. For one round of planning, in which many rules ask the same."""
-
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._answers: dict[str, list[Json]] = {}
-
-    def find(self, query: Query, *, metadata_only: bool = False) -> list[Json]:
-        if (key := repr((query, metadata_only))) not in self._answers:
-            self._answers[key] = self._client.find(query, metadata_only=metadata_only)
-        return list(self._answers[key])

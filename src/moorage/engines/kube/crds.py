@@ -66,6 +66,16 @@ def unmark_placeholder(client: Client, ref: Ref) -> None:
     client.patch(ref, {"metadata": {"annotations": {_PLACEHOLDER: None}}})
 
 
+def own_by_apply(client: Client, ref: Ref) -> None:
+    """Hands the fields of a CRD that we created over to our applies, which can then drop them."""
+    live = client.get(ref, metadata_only=True)
+    entries = dig(live, "metadata", "managedFields", default=[])
+    ours = [entry for entry in entries if entry["manager"] == MANAGER]
+    if [entry["operation"] for entry in ours] == ["Update"]:
+        ours[0]["operation"] = "Apply"
+        client.patch(ref, {"metadata": {"managedFields": entries}})
+
+
 @dataclass(frozen=True)
 class CrdPlan:
     crd: ChartCrd

@@ -10,11 +10,11 @@ from moorage.diagnostics import note
 from moorage.engines import verdicts
 from moorage.engines.base import Options
 from moorage.engines.kube import guard, namespaces
-from moorage.engines.kube.client import CachedView
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.destroying import Demolition, survey
 from moorage.engines.kube.lock import Lock, lease_ref
 from moorage.engines.kube.preflight import missing_rights
+from moorage.engines.kube.views import CachedView
 from moorage.engines.kube.waiting import Waiter
 from moorage.engines.side_by_side import for_each
 from moorage.objects import Ref

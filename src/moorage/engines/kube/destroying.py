@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 from moorage.blueprint import Crd, Identity
 from moorage.engines.kube import crds, diff, neighbours
-from moorage.engines.kube.client import CachedView
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.helm_runs import HelmRuns
 from moorage.engines.kube.installed import InstalledRelease, installed_release, live_if_ours
@@ -20,6 +19,7 @@ from moorage.engines.kube.record import (
 )
 from moorage.engines.kube.recording import kept_entries
 from moorage.engines.kube.removal import Remover
+from moorage.engines.kube.views import CachedView
 from moorage.engines.kube.waiting import Waiter
 from moorage.objects import Json, Query, Ref, matching
 from moorage.results import Change, FieldChange

@@ -10,12 +10,13 @@ from moorage.charts.rendering import Renderer
 from moorage.engines.base import Options, Work
 from moorage.engines.kube import status
 from moorage.engines.kube.apply_work import ApplyWork
-from moorage.engines.kube.client import CachedView, Client
+from moorage.engines.kube.client import Client
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.destroy_work import DestroyWork
 from moorage.engines.kube.kubeconfig import Connection
 from moorage.engines.kube.record import RECORDS, Record, decode, read_record
 from moorage.engines.kube.transport import Transport
+from moorage.engines.kube.views import CachedView
 from moorage.errors import AccessDenied, MoorageError
 from moorage.objects import Json
 from moorage.results import Installation

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from moorage.blueprint import Finding, Hazard, Identity
 from moorage.diagnostics import note
-from moorage.engines.kube.client import CachedView
 from moorage.engines.kube.record import RECORDS, decode, identity_of
+from moorage.engines.kube.views import CachedView
 from moorage.errors import AccessDenied
 from moorage.objects import Query
 

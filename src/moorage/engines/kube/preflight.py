@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from moorage.blueprint import Crd, KubernetesVersion, NeededObject
 from moorage.diagnostics import Notice, error, note, warning
 from moorage.engines.kube import crds
-from moorage.engines.kube.client import CachedView
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.object_plan import ObjectPlan
 from moorage.engines.kube.observation import Observation
+from moorage.engines.kube.views import CachedView
 from moorage.errors import AccessDenied
 from moorage.objects import Json, Query, Ref, dig
 from moorage.units import version_numbers

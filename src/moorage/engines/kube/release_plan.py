@@ -23,6 +23,7 @@ from moorage.engines.kube.helm_storage import (
 )
 from moorage.engines.kube.object_plan import ObjectPlan, is_failed_job, plan_object
 from moorage.engines.kube.record import ReleaseEntry
+from moorage.engines.kube.views import BulkReader
 from moorage.errors import AccessDenied
 from moorage.objects import Json, Ref, digest
 from moorage.results import Action, Change, FieldChange
@@ -51,6 +52,12 @@ class ReleasePlan:
         yield from (crd.change for crd in self.crds)
         yield self.change
         yield from (item.change for item in self.objects)
+
+    def may_use(self, definitions: Sequence[Json]) -> bool:
+        """Whether Helm, or a Job that it starts, could need these CRDs to be served."""
+        groups = {crd["spec"]["group"] for crd in definitions}
+        refs = (*(item.ref for item in self.objects), *map(Ref.of, self.hooks))
+        return any(ref.group in groups or ref.kind in ("Job", "Pod") for ref in refs)
 
 
 def inputs_digest(cluster: Cluster, release: HelmRelease, values: Json) -> str:
@@ -194,6 +201,7 @@ class ReleasePlanner:
         is_current: bool,
     ) -> None:
         client, name = self.cluster.client, plan.release.name
+        reader = BulkReader(client, last_applied.values())
 
         def plan_one(obj: Json) -> ObjectPlan:
             ref = Ref.of(obj)
@@ -205,7 +213,7 @@ class ReleasePlanner:
                     Change(ref, "unchanged" if is_current else "run", release=name), obj
                 )
             try:
-                live = client.get(ref)
+                live = reader.get(ref)
             except AccessDenied:
                 if self.options.writing:
                     raise

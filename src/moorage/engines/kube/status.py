@@ -9,11 +9,11 @@ from moorage.blueprint.workloads import BUILT_IN
 from moorage.diagnostics import Notice, note
 from moorage.engines.base import Options
 from moorage.engines.kube import diagnosis
-from moorage.engines.kube.client import CachedView
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.object_plan import ObjectPlan
 from moorage.engines.kube.observation import Observation, observe
 from moorage.engines.kube.record import Record
+from moorage.engines.kube.views import CachedView
 from moorage.errors import AccessDenied
 from moorage.results import Installation, ResourceStatus
 from moorage.stack import Member

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ipaddress
 import json
 import logging
@@ -10,8 +11,8 @@ import random
 import threading
 import time
 import warnings
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Self
 from urllib.parse import unquote, urlencode, urlsplit
 
 import urllib3
@@ -25,8 +26,8 @@ ATTEMPTS = 8
 FIRST_DELAY = 0.2
 CONNECTIONS = 16
 _TIMEOUT = urllib3.Timeout(connect=10, read=70)
-# Server-side apply reports a schema violation as a 500.
-_PERMANENT = ("failed to create typed", "field not declared in schema")
+# Server-side apply reports a schema violation, or a value that does not parse, as a 500.
+_PERMANENT = ("failed to create typed", "field not declared in schema", "failed to convert new")
 
 log = logging.getLogger("moorage")
 
@@ -45,6 +46,31 @@ class ApiError(MoorageError):
 
 class Forbidden(ApiError, AccessDenied):
     pass
+
+
+class EventStream:
+    """A reply that goes on, with one JSON object a line. A broken one simply ends."""
+
+    def __init__(self, response: urllib3.BaseHTTPResponse) -> None:
+        self._response = response
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *problem: object) -> None:
+        self._response.close()
+
+    def __iter__(self) -> Iterator[Any]:
+        partial = b""
+        with contextlib.suppress(urllib3.exceptions.HTTPError, OSError, ValueError):
+            for chunk in self._response.stream():
+                *lines, partial = (partial + chunk).split(b"\n")
+                yield from map(json.loads, lines)
+
+    def hang_up(self) -> None:
+        """Ends the iteration, from any thread."""
+        with contextlib.suppress(OSError, RuntimeError, ValueError):  # it is over already
+            self._response.shutdown()
 
 
 class Transport:
@@ -103,6 +129,21 @@ class Transport:
                     delay = min(int(asked), 30)
             time.sleep(delay)
 
+    def stream(
+        self, path: str, query: Mapping[str, str], headers: Mapping[str, str]
+    ) -> EventStream:
+        """One attempt: the caller knows whether it is worth another."""
+        target = f"{path}?{urlencode(query)}"
+        credential, pool = self._session()
+        try:
+            response = self._send(pool, credential, "GET", target, None, headers, whole=False)
+            log.debug("GET %s -> %s", target, response.status)
+            if response.status >= 300:
+                raise self._failure(response)
+        except urllib3.exceptions.HTTPError as problem:
+            raise self._unreachable(problem) from None
+        return EventStream(response)
+
     def _send(
         self,
         pool: urllib3.PoolManager,
@@ -111,13 +152,22 @@ class Transport:
         target: str,
         payload: bytes | None,
         headers: Mapping[str, str],
+        *,
+        whole: bool = True,
     ) -> urllib3.BaseHTTPResponse:
         sent = urllib3.HTTPHeaderDict(credential.headers)
         sent.update({"Accept": "application/json", "Content-Type": "application/json"})
         sent.update({"User-Agent": f"moorage/{__version__}", **headers})
         url = self.connection.server + target
         return pool.urlopen(
-            method, url, body=payload, headers=sent, retries=False, redirect=False, timeout=_TIMEOUT
+            method,
+            url,
+            body=payload,
+            headers=sent,
+            retries=False,
+            redirect=False,
+            timeout=_TIMEOUT,
+            preload_content=whole,
         )
 
     def _session(

@@ -10,12 +10,18 @@ from moorage.blueprint import Health, HealthRule, Identity
 from moorage.blueprint.workloads import BUILT_IN
 from moorage.engines.base import Options
 from moorage.engines.kube import diagnosis
-from moorage.engines.kube.client import CachedView, Client
+from moorage.engines.kube.client import Client
 from moorage.engines.kube.transport import ApiError
+from moorage.engines.kube.views import CachedView
+from moorage.engines.kube.watching import Watch
 from moorage.errors import MoorageError
 from moorage.objects import Json, Query, Ref, dig
 from moorage.results import Event, EventState
 
+# Seconds between two looks when no watch reports a change. Rules also read unwatched objects.
+_LONGEST_PAUSE = 5.0
+_LONGEST_UNWATCHED_PAUSE = 0.25
+_SHORTEST_PAUSE = 0.05  # so that a burst of changes is one look
 _CRD_TIMEOUT = 60
 _JOB_START_TIMEOUT = 60
 # Kubernetes' own controllers clear these, in the sandbox too.
@@ -53,15 +59,19 @@ class Waiter:
     def report(self, subject: object, state: EventState, detail: str = "") -> None:
         self.options.progress(Event(self.identity, str(subject), state, self.scrub(detail)))
 
-    def _rounds(self, timeout: float) -> Iterator[None]:
-        deadline, delay = time.monotonic() + timeout, 0.05
-        while True:
-            self.check()
-            yield
-            if time.monotonic() >= deadline:
-                return
-            self.options.pause(min(delay, max(0, deadline - time.monotonic())))
-            delay = min(delay * 1.5, 2)
+    def _rounds(self, timeout: float, watched: Sequence[Ref] = ()) -> Iterator[None]:
+        """Yields whenever it is time for a look, the last time at the deadline."""
+        deadline = time.monotonic() + timeout
+        pause, longest = _SHORTEST_PAUSE, _LONGEST_PAUSE if watched else _LONGEST_UNWATCHED_PAUSE
+        with Watch(self.client, watched) as watch:
+            while True:
+                self.check()
+                yield
+                if time.monotonic() >= deadline:
+                    return
+                self.options.pause(_SHORTEST_PAUSE)
+                watch.wait(min(pause - _SHORTEST_PAUSE, deadline - time.monotonic()), self.check)
+                pause = min(pause * 1.5, longest)
 
     def until_healthy(self, refs: Iterable[Ref]) -> None:
         if self.waits:
@@ -76,7 +86,7 @@ class Waiter:
             if version.get("served")
         ]
         for _ in self._rounds(_CRD_TIMEOUT) if kinds else ():
-            self.client.forget_kinds()
+            self.client.forget_kinds(*(api_version for api_version, _ in kinds))
             try:
                 if all(self.client.resource(*kind) for kind in kinds):
                     return
@@ -90,7 +100,7 @@ class Waiter:
         rules = {**BUILT_IN, **self.rules}
         pending: dict[Ref, Health | None] = {ref: None for ref in refs if ref.kind in rules}
         failing_since: dict[Ref, float] = {}
-        for _ in self._rounds(timeout) if pending else ():
+        for _ in self._rounds(timeout, list(pending)) if pending else ():
             now = time.monotonic()
             for ref, health in zip(
                 list(pending), judge(self.client, list(pending), rules), strict=True
@@ -124,7 +134,7 @@ class Waiter:
         """`leaked` finalizers are cleared. So are those of operators, but in the sandbox only."""
         pending = {Ref.of(obj): obj for obj in objects}
         announced: set[Ref] = set()
-        for _ in self._rounds(self.options.timeout) if pending else ():
+        for _ in self._rounds(self.options.timeout, list(pending)) if pending else ():
             for ref, live in zip(
                 list(pending), self.client.each(self.client.get, list(pending)), strict=True
             ):

@@ -5,7 +5,7 @@ metadata:
 spec:
   group: demo.example.com
   scope: Namespaced
-  names: {kind: Widget, plural: widgets}
+  names: {kind: Widget, plural: widgets, shortNames: [wd]}
   versions:
     - name: v1
       served: true

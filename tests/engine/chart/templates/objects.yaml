@@ -67,3 +67,19 @@ spec:
       schema:
         openAPIV3Schema: {type: object}
 {{- end }}
+{{- range until (int .Values.pages) }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $.Release.Name }}-page-{{ . }}
+  labels: {book: {{ $.Release.Name }}}
+data: {text: as written}
+{{- end }}
+{{- if .Values.widget }}
+---
+apiVersion: demo.example.com/v1
+kind: Widget
+metadata:
+  name: {{ .Release.Name }}
+{{- end }}
