@@ -89,11 +89,8 @@ class Run:
             while order.is_active():
                 try:
                     for member in order.get_ready():
-                        running[
-                            pool.submit(
-                                self._execute, member, [results[one] for one in before[member]]
-                            )
-                        ] = member
+                        earlier = [results[one] for one in before[member]]
+                        running[pool.submit(self._execute, member, earlier)] = member
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
                         results[running[future]] = future.result()
                         order.done(running.pop(future))

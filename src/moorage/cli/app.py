@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 
 from moorage.cli import (
-    cluster_commands,
+    change_commands,
     export_commands,
     help_commands,
     hints,
+    inspect_commands,
     json_view,
     offline_commands,
     sandbox_commands,
@@ -23,13 +24,13 @@ from moorage.version import __version__
 _COMMANDS: dict[str, Callable[..., None]] = {
     "validate": offline_commands.validate,
     "render": offline_commands.render,
-    "plan": cluster_commands.plan,
-    "apply": cluster_commands.apply,
-    "status": cluster_commands.status,
-    "outputs": cluster_commands.outputs,
-    "list": cluster_commands.list_installations,
-    "rotate": cluster_commands.rotate,
-    "destroy": cluster_commands.destroy,
+    "plan": change_commands.plan,
+    "apply": change_commands.apply,
+    "status": inspect_commands.status,
+    "outputs": inspect_commands.outputs,
+    "list": inspect_commands.list_installations,
+    "rotate": change_commands.rotate,
+    "destroy": change_commands.destroy,
     "init": help_commands.init,
     "explain": help_commands.explain,
     "schema": help_commands.schema,

@@ -74,15 +74,8 @@ class Resolver:
                     f"{NAMESPACE_KIND}/{name} is not in this run, so the namespace is taken to be "
                     f"{name}"
                 )
-                draft.add(
-                    [
-                        warning(
-                            "spec.namespace",
-                            message,
-                            "Add that manifest, or write the namespace out",
-                        )
-                    ]
-                )
+                fix = "Add that manifest, or write the namespace out"
+                draft.add([warning("spec.namespace", message, fix)])
                 return name
         target = self._target(f"{kind}/{name}" if kind else str(name), reference.get("env"))
         if any(target is other for other in self.under_way):
@@ -95,15 +88,9 @@ class Resolver:
         return _read(manifest, field)
 
     def _target(self, target: str, env: object) -> Draft:
-        found = (
-            [
-                draft
-                for draft in self.drafts
-                if draft.is_called(target) and dig(draft.document, "metadata", "env") in (env, None)
-            ]
-            if env
-            else [draft for draft in self.drafts if draft.is_called(target)]
-        )
+        found = [draft for draft in self.drafts if draft.is_called(target)]
+        if env:
+            found = [one for one in found if dig(one.document, "metadata", "env") in (env, None)]
         if not found:
             fix = "Add its manifest to the run, or write the value itself"
             raise _Unresolved(f"valueFrom names {target}, which is not in this run", fix)

@@ -14,12 +14,14 @@ from moorage.engines.base import Options
 from moorage.engines.kube import crds, guard, namespaces, neighbours
 from moorage.engines.kube.applying import Application, workloads
 from moorage.engines.kube.cluster import Cluster
-from moorage.engines.kube.lock import Lock, clear_abandoned, lease_ref
+from moorage.engines.kube.lock import Lock, clear_abandoned
 from moorage.engines.kube.object_plan import ObjectPlan
-from moorage.engines.kube.observation import Observation, observe
-from moorage.engines.kube.preflight import Arriving, Preflight, missing_rights
+from moorage.engines.kube.observation import Observation
+from moorage.engines.kube.observing import observe
+from moorage.engines.kube.preflight import Arriving, Preflight
 from moorage.engines.kube.record import record_ref
 from moorage.engines.kube.recording import settled_record
+from moorage.engines.kube.rights import missing_rights, writes_of_apply
 from moorage.engines.kube.views import CachedView
 from moorage.engines.kube.waiting import Waiter
 from moorage.engines.side_by_side import for_each
@@ -82,7 +84,7 @@ class ApplyWork:
             *self._neighbours(seen, view),
         ]
         if self.options.writing and _needs_writing(seen, changes):
-            found += missing_rights(self.cluster, list(_writes(seen, changes)))
+            found += missing_rights(self.cluster, writes_of_apply(seen.member.identity, changes))
         return self._verdict(seen, view, changes, found)
 
     def _verdict(
@@ -221,26 +223,5 @@ def _desired(seen: Observation) -> list[Json]:
 
 
 def _needs_writing(seen: Observation, changes: Sequence[Change]) -> bool:
-    return any(change.action != "unchanged" for change in changes) or seen.record != settled_record(
-        seen
-    )
-
-
-def _writes(seen: Observation, changes: Sequence[Change]) -> Iterator[tuple[str, Ref]]:
-    identity = seen.member.identity
-    verbs = {
-        "create": ("create", "patch"),
-        "run": ("create",),
-        "update": ("patch",),
-        "delete": ("delete",),
-        "replace": ("create", "delete"),
-    }
-    yield from ((verb, lease_ref(identity)) for verb in ("create", "update", "delete"))
-    yield from ((verb, record_ref(identity)) for verb in ("create", "patch"))
-    for change in changes:
-        if change.ref.kind == "HelmRelease" and change.action != "unchanged":
-            yield from (
-                (verb, Ref("v1", "Secret", "", identity.namespace)) for verb in ("create", "update")
-            )
-        else:
-            yield from ((verb, change.ref) for verb in verbs.get(change.action, ()))
+    has_changes = any(change.action != "unchanged" for change in changes)
+    return has_changes or seen.record != settled_record(seen)

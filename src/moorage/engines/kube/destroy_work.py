@@ -13,7 +13,7 @@ from moorage.engines.kube import guard, namespaces
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.destroying import Demolition, survey
 from moorage.engines.kube.lock import Lock, lease_ref
-from moorage.engines.kube.preflight import missing_rights
+from moorage.engines.kube.rights import missing_rights
 from moorage.engines.kube.views import CachedView
 from moorage.engines.kube.waiting import Waiter
 from moorage.engines.side_by_side import for_each
@@ -34,7 +34,7 @@ class DestroyWork:
         self.cluster = cluster
         self.options = options
         self.identities = {member.identity for member in members}
-        surveys = for_each(lambda member: self._survey(member), members)
+        surveys = for_each(self._survey, members)
         self.found = dict(zip(members, surveys, strict=True))
         self.last_in = {ref: member for member in members for ref in self._namespaces(member)}
         view = CachedView(cluster.client)

@@ -12,7 +12,8 @@ from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.helm_storage import History, is_kept_by_helm, read_history, release_of
 from moorage.engines.kube.object_plan import ObjectPlan
 from moorage.engines.kube.record import Record, applyset_id
-from moorage.engines.kube.release_plan import known_objects, pending_objections
+from moorage.engines.kube.release_objections import pending_objections
+from moorage.engines.kube.release_plan import known_objects
 from moorage.objects import Json, Ref, annotations_of
 from moorage.results import Change
 

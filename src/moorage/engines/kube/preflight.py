@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from moorage.blueprint import Crd, KubernetesVersion, NeededObject
@@ -177,32 +177,3 @@ def _is_policy(plan: ObjectPlan) -> bool:
     text = str(plan.rejection)
     forbidden = plan.rejection is not None and plan.rejection.status == 403
     return forbidden and " cannot " not in text and "being terminated" not in text
-
-
-def missing_rights(cluster: Cluster, writes: Sequence[tuple[str, Ref]]) -> Iterator[Notice]:
-    """`writes` pairs a verb with an object."""
-    client = cluster.client
-    wanted = {
-        (verb, ref.group, resource.plural, ref.namespace)
-        for verb, ref in writes
-        if (resource := client.resource(ref.api_version, ref.kind))
-    }
-    verbs: dict[str, list[str]] = defaultdict(list)
-    if wanted and client.may("*", "*", "*", ""):
-        return
-    asked = sorted(wanted)
-    for (verb, group, plural, namespace), allowed in zip(
-        asked, client.each(lambda one: client.may(*one), asked), strict=True
-    ):
-        if not allowed:
-            verbs[
-                f"{plural}.{group}".rstrip(".") + (f" in {namespace}" if namespace else "")
-            ].append(verb)
-    if verbs:
-        listed = "; ".join(f"{', '.join(names)} {what}" for what, names in verbs.items())
-        context = client.transport.connection.context
-        yield error(
-            "",
-            f"the user of context {context} lacks the rights to {listed}",
-            "Ask for them, or use another context",
-        )

@@ -155,8 +155,7 @@ def decode(config_map: Json) -> Record:
     except (ValueError, KeyError, TypeError):
         raise MoorageError(
             f"{where} is not a readable moorage record. If it was edited, delete it and apply "
-            "again: "
-            "the installation's objects are recognised by their label"
+            "again: the installation's objects are recognised by their label"
         ) from None
 
 

@@ -6,10 +6,10 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from moorage.blueprint import Finding, Hazard, HelmRelease, Replaceable
+from moorage.blueprint import Finding, HelmRelease, Replaceable
 from moorage.blueprint.masking import masked
 from moorage.charts.rendering import hook_events, placed
-from moorage.diagnostics import Notice, error, note, warning
+from moorage.diagnostics import Notice, note, warning
 from moorage.engines.base import Options
 from moorage.engines.kube import crds, diff, ownership
 from moorage.engines.kube.cluster import Cluster
@@ -23,13 +23,11 @@ from moorage.engines.kube.helm_storage import (
 )
 from moorage.engines.kube.object_plan import ObjectPlan, is_failed_job, plan_object
 from moorage.engines.kube.record import ReleaseEntry
+from moorage.engines.kube.release_objections import objections
 from moorage.engines.kube.views import BulkReader
 from moorage.errors import AccessDenied
 from moorage.objects import Json, Ref, digest
 from moorage.results import Action, Change, FieldChange
-
-# How long another Helm may plausibly still be working on a pending revision.
-PENDING_PATIENCE = 15 * 60
 
 
 @dataclass
@@ -76,23 +74,6 @@ def known_objects(
     return known
 
 
-def pending_objections(
-    name: str, history: History | None, entry: ReleaseEntry | None
-) -> Iterator[Finding]:
-    """Our own Helm dies with its run, so only someone else's can still be at work."""
-    latest = history.latest if history else None
-    if latest and latest.status.startswith("pending"):
-        is_ours = entry is not None and latest.number <= entry.started
-        if not is_ours and latest.age_seconds < PENDING_PATIENCE:
-            yield error(
-                "",
-                f"revision {latest.number} of release {name} is {latest.status}, and another Helm "
-                "may still be at work",
-                f"Run again when it has finished. After {PENDING_PATIENCE // 60} minutes moorage "
-                "heals it",
-            )
-
-
 @dataclass(frozen=True)
 class ReleasePlanner:
     cluster: Cluster
@@ -110,20 +91,17 @@ class ReleasePlanner:
         except AccessDenied:
             if self.options.writing:
                 raise
-            plan.findings.append(
-                note(
-                    "",
-                    f"no right to read Secrets, so the stored release {release.name} went "
-                    "unchecked",
-                )
-            )
+            unchecked = f"the stored release {release.name} went unchecked"
+            plan.findings.append(note("", f"no right to read Secrets, so {unchecked}"))
         else:
             installed = history is not None
             latest = history.latest if history else None
             is_current &= bool(
                 latest and entry and (latest.uid, latest.status) == (entry.revision_uid, "deployed")
             )
-            plan.findings += self._objections(release, history, entry)
+            plan.findings += objections(
+                release, history, entry, owner=self.owner, adopt=self.options.adopt
+            )
         plan.is_blocked = any(
             isinstance(item, Notice) and item.level == "error" for item in plan.findings
         )
@@ -141,46 +119,6 @@ class ReleasePlanner:
         if not is_current or any(item.change.action != "unchanged" for item in plan.objects):
             self._plan_helm_run(plan, values, installed, is_current)
         return plan
-
-    def _objections(
-        self, release: HelmRelease, history: History | None, entry: ReleaseEntry | None
-    ) -> Iterator[Finding]:
-        if history is None:
-            return
-        what, live = f"the Helm release {release.namespace}/{release.name}", history.running.summary
-        rename = "Give the manifest another name or namespace"
-        if history.owner not in ("", self.owner):
-            yield error(
-                "metadata.name",
-                f"{what} (chart {live.chart}) belongs to another installation",
-                rename,
-            )
-        elif live.chart != release.chart.name:
-            yield error(
-                "metadata.name",
-                f"{what} is of chart {live.chart}, and would lose its objects",
-                rename,
-            )
-        elif history.manager and entry is None and not self.options.adopt:
-            yield error(
-                "metadata.name", f"{what} is managed by {history.manager}", ownership.HAND_OVER
-            )
-        elif not history.owner and entry is None and not self.options.adopt:
-            fix = (
-                f"{ownership.ADOPT}. If Pulumi or OpenTofu manages it, remove it from that state "
-                "first"
-            )
-            yield error("metadata.name", f"{what} exists, and moorage did not install it", fix)
-        elif release.omitted_version_field and live.version != release.chart.version:
-            key = release.omitted_version_field.removeprefix("spec.")
-            yield Hazard(
-                "omitted-version",
-                f"the manifest names no version, and the default {release.chart.version} is not "
-                f"the {live.version} that is installed",
-                f'Add `{key}: "{live.version}"` under spec, or name the version you want',
-                overridable=False,
-            )
-        yield from pending_objections(release.name, history, entry)
 
     def _desired(self, plan: ReleasePlan, values: Json, is_current: bool) -> list[Json]:
         client, release = self.cluster.client, plan.release

@@ -11,7 +11,8 @@ from moorage.engines.base import Options
 from moorage.engines.kube import diagnosis
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.object_plan import ObjectPlan
-from moorage.engines.kube.observation import Observation, observe
+from moorage.engines.kube.observation import Observation
+from moorage.engines.kube.observing import observe
 from moorage.engines.kube.record import Record
 from moorage.engines.kube.views import CachedView
 from moorage.errors import AccessDenied
@@ -57,10 +58,8 @@ def _releases(seen: Observation) -> Iterator[ResourceStatus]:
                     "" if gone else "edited by hand",
                 )
         if plan.history:
-            latest, entry = (
-                plan.history.latest,
-                seen.record.releases.get(name) if seen.record else None,
-            )
+            latest = plan.history.latest
+            entry = seen.record.releases.get(name) if seen.record else None
             reason = f"revision {latest.number} is {latest.status}"
             if entry and entry.inputs and entry.revision_uid != latest.uid:
                 reason += ", and was not made by moorage"
