@@ -34,7 +34,8 @@ class ProgressDisplay:
 
     def __call__(self, event: Event) -> None:
         owner = f"[{event.identity.name}] " if event.identity else ""
-        text = f"{owner}{event.subject}: {event.detail or event.state}"
+        failed = "failed: " if event.state == "failed" and event.detail else ""
+        text = f"{owner}{event.subject}: {failed}{event.detail or event.state}"
         key = (event.identity, event.subject)
         with self._lock:
             if not terminal.is_terminal(sys.stderr):

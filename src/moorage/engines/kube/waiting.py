@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorage.blueprint import Health, HealthRule, Identity
@@ -59,19 +59,19 @@ class Waiter:
     def report(self, subject: object, state: EventState, detail: str = "") -> None:
         self.options.progress(Event(self.identity, str(subject), state, self.scrub(detail)))
 
-    def _rounds(self, timeout: float, watched: Sequence[Ref] = ()) -> Iterator[None]:
-        """Yields whenever it is time for a look, the last time at the deadline."""
+    def _rounds(self, timeout: float, pending: Collection[Ref] = ()) -> Iterator[None]:
+        """Yields when it is time for a look. What the first one leaves `pending` is watched."""
         deadline = time.monotonic() + timeout
-        pause, longest = _SHORTEST_PAUSE, _LONGEST_PAUSE if watched else _LONGEST_UNWATCHED_PAUSE
-        with Watch(self.client, watched) as watch:
-            while True:
+        self.check()
+        yield
+        pause, longest = _SHORTEST_PAUSE, _LONGEST_PAUSE if pending else _LONGEST_UNWATCHED_PAUSE
+        with Watch(self.client, pending) as watch:
+            while (left := deadline - time.monotonic()) > 0:
+                self.options.pause(_SHORTEST_PAUSE)
+                watch.wait(min(pause, left) - _SHORTEST_PAUSE, self.check)
+                pause = min(pause * 1.5, longest)
                 self.check()
                 yield
-                if time.monotonic() >= deadline:
-                    return
-                self.options.pause(_SHORTEST_PAUSE)
-                watch.wait(min(pause - _SHORTEST_PAUSE, deadline - time.monotonic()), self.check)
-                pause = min(pause * 1.5, longest)
 
     def until_healthy(self, refs: Iterable[Ref]) -> None:
         if self.waits:
@@ -100,7 +100,7 @@ class Waiter:
         rules = {**BUILT_IN, **self.rules}
         pending: dict[Ref, Health | None] = {ref: None for ref in refs if ref.kind in rules}
         failing_since: dict[Ref, float] = {}
-        for _ in self._rounds(timeout, list(pending)) if pending else ():
+        for _ in self._rounds(timeout, pending) if pending else ():
             now = time.monotonic()
             for ref, health in zip(
                 list(pending), judge(self.client, list(pending), rules), strict=True
@@ -109,13 +109,13 @@ class Waiter:
                     if pending.pop(ref) or health.reason:
                         self.report(ref, "done", health.reason or "ready")
                     continue
-                if health != pending[ref]:
-                    self.report(ref, "waiting", health.reason)
-                pending[ref] = health
                 if health.state != "failed":
                     failing_since.pop(ref, None)
                 elif now - failing_since.setdefault(ref, now) >= health.grace_seconds:
                     raise self.failure({ref: health}, "failed")
+                if health != pending[ref]:
+                    self.report(ref, "waiting", health.reason)
+                pending[ref] = health
             if not pending:
                 return
         if pending:
@@ -134,7 +134,7 @@ class Waiter:
         """`leaked` finalizers are cleared. So are those of operators, but in the sandbox only."""
         pending = {Ref.of(obj): obj for obj in objects}
         announced: set[Ref] = set()
-        for _ in self._rounds(self.options.timeout, list(pending)) if pending else ():
+        for _ in self._rounds(self.options.timeout, pending) if pending else ():
             for ref, live in zip(
                 list(pending), self.client.each(self.client.get, list(pending)), strict=True
             ):

@@ -23,18 +23,18 @@ _CHECK_EVERY = 0.1
 
 
 class Watch:
-    """It connects at the first `wait`, so a wait that is over at once costs no request."""
-
-    def __init__(self, client: Client, refs: Iterable[Ref] = ()) -> None:
+    def __init__(self, client: Client, refs: Iterable[Ref]) -> None:
         self._client = client
-        self._unwatched: dict[Query, set[str]] = defaultdict(set)
+        self._names: dict[Query, set[str]] = defaultdict(set)
         for ref in refs:
-            self._unwatched[Query(ref.api_version, ref.kind, ref.namespace)].add(ref.name)
+            self._names[Query(ref.api_version, ref.kind, ref.namespace)].add(ref.name)
         self._changed = threading.Event()
         self._closed = threading.Event()
         self._hang_ups: dict[Query, Callable[[], None]] = {}
 
     def __enter__(self) -> Self:
+        for kind, names in self._names.items():
+            threading.Thread(target=self._follow, args=(kind, names), daemon=True).start()
         return self
 
     def __exit__(self, *problem: object) -> None:
@@ -44,10 +44,6 @@ class Watch:
 
     def wait(self, seconds: float, check: Callable[[], None]) -> None:
         """Until something has changed since the last call. `check` ends it by raising."""
-        while self._unwatched:
-            threading.Thread(
-                target=self._follow, args=self._unwatched.popitem(), daemon=True
-            ).start()
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
             check()
@@ -64,6 +60,7 @@ class Watch:
                     self._hang_ups[kind] = stream.hang_up
                     self._changed.set()  # for what happened before it was open
                     for event in () if self._closed.is_set() else stream:
+                        pause = REOPEN_AFTER
                         with contextlib.suppress(KeyError):  # an error event names no object
                             if event["object"]["metadata"]["name"] in names:
                                 self._changed.set()
