@@ -1,10 +1,12 @@
 """The Demo kind and its chart, for tests of the engine."""
 
 import contextlib
+import io
 import os
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -45,6 +47,14 @@ def installed_plugin(folder):
 def _forget_kinds():
     registry._entry_points.cache_clear()
     registry.find.cache_clear()
+
+
+def archive(file, *extra):
+    with tarfile.open(file, "w:gz") as tar:
+        tar.add(HERE / "chart", "demo")
+        for member in extra:
+            tar.addfile(member, io.BytesIO())
+    return file
 
 
 def written(folder, *documents, name="manifests.yaml"):

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import io
 import json
 import tarfile
 import threading
@@ -14,16 +13,8 @@ from moorage import MoorageError
 from moorage.blueprint import Chart
 from moorage.charts.helm import Helm
 from moorage.charts.store import ChartStore
-from tests.engine.demo import HERE, demo
+from tests.engine.demo import archive, demo
 from tests.support.cli import cli
-
-
-def archive(file, *extra):
-    with tarfile.open(file, "w:gz") as tar:
-        tar.add(HERE / "chart", "demo")
-        for member in extra:
-            tar.addfile(member, io.BytesIO())
-    return file
 
 
 @pytest.fixture
