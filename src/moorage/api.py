@@ -70,10 +70,9 @@ def export(
     from moorage.engines.tofu import export as tofu
 
     members = stack.assemble(load(source))
-    translation.check_one_cluster(members)
-    if tool == "pulumi":
-        return pulumi.export(members, Path(folder), delete_data=delete_data, sandbox=sandbox)
-    return tofu.export(
+    translation.check_unguarded(members)
+    write = {"tofu": tofu.export, "pulumi": pulumi.export}[tool]
+    return write(
         members, Path(folder), Renderer(progress), delete_data=delete_data, sandbox=sandbox
     )
 

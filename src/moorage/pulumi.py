@@ -77,21 +77,31 @@ def deploy(
     delete_data: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Deployment:
-    """Declares a manifest's resources. It checks no hazards.
+    """Declares a manifest's resources. It compares nothing with the cluster.
 
     In a mapping, a text or secret field may be an Output. In a typed model, write `text(output)`.
     `name` is the Pulumi name, which a source of several manifests should give, so that it stays.
     """
     is_data = isinstance(manifest, Mapping | list | tuple)
     loaded = load(late_values.with_placeholders(manifest) if is_data else manifest)
+    provider = _provider_in(opts)
+    owner = provider or pulumi.runtime.get_root_resource()
     settings = Settings(
         wait=wait,
         run_hooks=run_hooks,
         delete_data=delete_data,
         timeout=timeout,
-        shared=_shared_by(opts),
+        shared=_shared.setdefault(owner, {}) if owner else {},
     )
-    deployment = Deployment(name or _usual_name(loaded), _members(loaded), settings, opts)
+    members = _members(loaded)
+    context = translation.context_of(members)
+    if context and not provider and pulumi.Config("kubernetes").get("context") != context:
+        # The default provider would deploy to whatever cluster is current.
+        raise MoorageError(
+            f"metadata.context is {context}, but nothing sends Pulumi there. Run `pulumi config "
+            f"set kubernetes:context {context}`, or pass a provider in `opts`"
+        )
+    deployment = Deployment(name or _usual_name(loaded), members, settings, opts)
     deployment._declare()
     return deployment
 
@@ -129,7 +139,7 @@ def _usual_name(loaded: Loaded) -> str:
 
 def _members(loaded: Loaded) -> list[stack.Member]:
     members = stack.assemble(loaded)
-    translation.check_one_cluster(members)
+    translation.check_unguarded(members)
     notices: list[Notice] = [
         *loaded.notices,
         *(notice for member in members for notice in member.notices),
@@ -139,27 +149,15 @@ def _members(loaded: Loaded) -> list[stack.Member]:
     return members
 
 
-def _shared_by(opts: pulumi.ResourceOptions | None) -> dict[Ref, pulumi.Resource]:
-    given = (
-        [
-            opts.provider,
-            *(
-                opts.providers.values()
-                if isinstance(opts.providers, Mapping)
-                else opts.providers or ()
-            ),
-        ]
-        if opts
-        else []
-    )
-    inherited = (
-        opts.parent.get_provider("kubernetes:core/v1:Namespace") if opts and opts.parent else None
-    )
-    owner = (
-        next((one for one in given if one and one.package == "kubernetes"), inherited)
-        or pulumi.runtime.get_root_resource()
-    )
-    return _shared.setdefault(owner, {}) if owner else {}
+def _provider_in(opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource | None:
+    """The Kubernetes provider that the options give or inherit."""
+    if opts is None:
+        return None
+    listed = opts.providers.values() if isinstance(opts.providers, Mapping) else opts.providers
+    for provider in (opts.provider, *(listed or ())):
+        if provider and provider.package == "kubernetes":
+            return provider
+    return opts.parent.get_provider("kubernetes:core/v1:Namespace") if opts.parent else None
 
 
 def _stack_input() -> StackInput:

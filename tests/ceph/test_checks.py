@@ -1,13 +1,10 @@
 """What `validate` refuses and warns about, and what it makes of Planton's files."""
 
-import json
-
 import pytest
 
 import moorage
 from moorage.components import component as registry
 from tests.ceph.samples import DEVICE_SET, OLDEST, ceph, rook, storage
-from tests.support.cli import cli
 from tests.support.manifests import blueprint, errors, manifest, notices, rendered
 from tests.support.upstream import shared
 
@@ -72,6 +69,8 @@ REFUSED = [
     (ceph({"cephImage.tag": "v18.2.7"}), "supports Ceph 19, 20, not 18"),
     (ceph({"cephImage.tag": "v20.2.4"}, helmChartVersion=OLDEST), "supports Ceph 18, 19, not 20"),
     (ceph(helmValues={"cephClusterSpec": {"cephVersion": {"image": "x"}}}), "would silently win"),
+    (rook(helmValues={"namespaceOverride": "other"}), "Use spec.namespace"),
+    (ceph(helmValues={"cephClusterSpec": {"storage": ["sdb"]}}), "storage: must be a mapping"),
     (ceph(helmValues={"cephBlockPools": {"volumes": {}}}), "cephBlockPools: must be a list"),
     (
         ceph(helmValues={"cephClusterSpec": {"storage": {"nodes": [NODE]}}}),
@@ -203,9 +202,6 @@ def test_plantons_examples_render_or_are_refused_with_a_cause():
         assert ("Deployment" if is_operator else "CephCluster") in kinds, file.name
 
 
-def test_an_export_warns_when_nothing_says_which_disks(tmp_path):
-    def exported(document):
-        return cli("export", "pulumi", "-", "--out", tmp_path, stdin=json.dumps(document)).expect(0)
-
-    assert "format every blank disk" in exported(storage()).err
-    assert "format every blank disk" not in exported(storage(useAllDevices=True)).err
+def test_consent_ends_the_warning_about_disks():
+    assert "format every blank one" in notices(storage())
+    assert "format every blank one" not in notices(storage(useAllDevices=True))

@@ -19,6 +19,7 @@ from moorage.components.clickhouse.server import ClickHouseSpec
 from moorage.engines.pulumi.provider_config import gke_kubeconfig
 from moorage.objects import dig
 from moorage.pulumi import deploy, main, text
+from tests.ceph.samples import storage
 from tests.support.cli import cli
 from tests.support.manifests import blueprint, manifest
 from tests.support.upstream import EXAMPLES, require_charts
@@ -50,6 +51,40 @@ def test_stages_become_dependencies_and_data_is_protected():
     assert not any(
         item.request.protect for item in run(lambda: deploy(CLICKHOUSE, delete_data=True)).resources
     )
+
+
+def test_each_data_holder_inside_a_release_is_protected():
+    require_charts("rook-ceph-cluster-v1.20.6")
+    stack = run(lambda: deploy(storage(useAllDevices=True)))
+    assert {item.name for item in stack.resources if item.request.protect} == {
+        "helmrelease-rook-ceph-ceph",
+        "cephcluster-rook-ceph-ceph",
+        "cephblockpool-rook-ceph-volumes",
+        "cephfilesystem-rook-ceph-shared",
+        "cephfilesystemsubvolumegroup-rook-ceph-shared-csi",
+        "cephobjectstore-rook-ceph-s3",
+    }
+
+
+def test_disks_that_nobody_chose_are_refused():
+    with pytest.raises(moorage.ManifestError, match="useAllDevices: true"):
+        run(lambda: deploy(storage()))
+
+
+def test_a_manifest_for_one_context_does_not_go_to_the_current_one():
+    document = manifest("KubernetesClickHouse", "db", context="prod")
+
+    def with_provider():
+        provider = pulumi.ProviderResource("kubernetes", "theirs")
+        deploy(document, opts=pulumi.ResourceOptions(providers=[provider]))
+
+    with pytest.raises(moorage.MoorageError, match="kubernetes:context prod"):
+        run(lambda: deploy(document))
+    for stack in (
+        run(lambda: deploy(document), {"kubernetes:context": "prod"}),
+        run(with_provider),
+    ):
+        assert stack.named("clickhouseinstallation-db-db")
 
 
 def test_a_password_is_a_pulumi_secret_and_goes_nowhere_else():

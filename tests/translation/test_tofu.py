@@ -2,12 +2,10 @@
 
 import json
 
-import pytest
-
 from moorage.engines.tofu import hcl
 from moorage.objects import dig
 from tests.support.cli import cli
-from tests.support.manifests import blueprint, manifest, with_spec
+from tests.support.manifests import blueprint, manifest
 from tests.support.upstream import EXAMPLES, require_charts
 from tests.translation.tofu import Tofu
 
@@ -109,25 +107,6 @@ def test_a_secret_is_a_sensitive_variable(tmp_path):
         b"spelt-out" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()
     )
     assert "sensitive   = true" in (tmp_path / "variables.tf").read_text()
-
-
-def test_a_new_export_does_not_drop_a_protected_resource_unasked(tmp_path):
-    export(tmp_path, DATABASE).expect(0)
-    (tmp_path / "terraform.tfstate").write_text("theirs")
-    renamed = with_spec(DATABASE, {"clusterName": "other"})
-    assert (
-        "protects helm_release.clickhouseinstallation_db_db"
-        in export(tmp_path, renamed).expect(1).err
-    )
-    export(tmp_path, renamed, "--delete-data").expect(0)
-    assert (tmp_path / "terraform.tfstate").read_text() == "theirs"
-
-
-@pytest.mark.parametrize(("tool", "file"), [("tofu", "main.tf"), ("pulumi", "__main__.py")])
-def test_an_export_overwrites_no_file_of_the_users(tmp_path, tool, file):
-    (tmp_path / file).write_text("theirs")
-    assert "no export wrote it" in cli("export", tool, DATABASE, "--out", tmp_path).expect(1).err
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["theirs"]
 
 
 def test_an_azure_template_is_one_resource_with_the_same_template(tmp_path):

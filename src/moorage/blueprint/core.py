@@ -83,6 +83,8 @@ class Blueprint:
     replaceable: tuple[Replaceable, ...] = ()
 
     rules: tuple[Rule, ...] = ()
+    unguarded_errors: tuple[Notice, ...] = ()
+    """Why it must not go to a tool that runs no rules, as an export does."""
     health: Mapping[str, HealthRule] = field(default_factory=dict)
     """By object kind. Built-in kinds have rules already (`moorage.blueprint.workloads`)."""
     ready_when: Mapping[str, str] = field(default_factory=dict)

@@ -10,7 +10,10 @@ from moorage.cli.invocation import Invocation, with_invocation
 from moorage.diagnostics import warning
 
 Folder = Annotated[str, Option("--out", metavar="DIR", help="Where to write it.")]
-Unprotected = Annotated[bool, Option("--delete-data", help="Leave out the protection of data.")]
+Unprotected = Annotated[
+    bool,
+    Option("--delete-data", help="Protect no data, and drop what the manifests no longer have."),
+]
 
 
 def _command(tool: Literal["tofu", "pulumi"], summary: str) -> Callable[..., None]:
@@ -23,7 +26,6 @@ def _command(tool: Literal["tofu", "pulumi"], summary: str) -> Callable[..., Non
         from moorage import api
 
         loaded = given.load()
-        terminal.show_notices(api.validate(loaded))
         files = api.export(
             tool,
             loaded,
@@ -32,6 +34,7 @@ def _command(tool: Literal["tofu", "pulumi"], summary: str) -> Callable[..., Non
             sandbox=given.sandbox,
             progress=given.progress,
         )
+        terminal.show_notices(api.validate(loaded))
         if delete_data and tool == "tofu":
             message = (
                 "`tofu destroy` now deletes the namespaces that the module made, with all that is "

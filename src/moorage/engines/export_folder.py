@@ -3,33 +3,45 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from moorage.errors import MoorageError
-from moorage.objects import Json
 
 INDEX = ".moorage-export.json"
 
 
-def previous_export(folder: Path) -> Json:
+def _previous(folder: Path) -> tuple[set[str], set[str]]:
+    """The files and the data holders of the last export."""
     try:
-        index: Json = json.loads((folder / INDEX).read_bytes())
+        index = json.loads((folder / INDEX).read_bytes())
+        return set(map(str, index["files"])), set(map(str, index.get("protected", ())))
     except FileNotFoundError:
-        return {}
-    except ValueError:
+        return set(), set()
+    except (ValueError, KeyError, TypeError):
         raise MoorageError(
             f"{folder / INDEX} is damaged. Restore it, or export to a new folder"
         ) from None
-    return index
 
 
-def write_export(folder: Path, files: Mapping[str, bytes], notes: Json) -> list[Path]:
-    """Replaces an earlier export. State files and the user's own files stay."""
+def write_export(
+    folder: Path, files: Mapping[str, bytes], holders: Collection[str], *, delete_data: bool
+) -> list[Path]:
+    """Replaces an earlier export. State files and the user's own files stay.
+
+    `holders` names what holds data. No protection outlasts its removal from the files, so this is
+    the last chance to refuse that.
+    """
+    if folder.exists() and not folder.is_dir():
+        raise MoorageError(f"{folder} is a file. Choose a folder")
+    listed, held = _previous(folder)
+    if not delete_data and (dropped := sorted(held.difference(holders))):
+        raise MoorageError(
+            f"the export in {folder} protects {', '.join(dropped)}, which this one would drop, so "
+            "the next apply would delete that data. Pass --delete-data if that is meant"
+        )
     earlier = {
-        name
-        for name in previous_export(folder).get("files", ())
-        if (folder / name).resolve().is_relative_to(folder.resolve())
+        name for name in listed if (folder / name).resolve().is_relative_to(folder.resolve())
     }
     if theirs := [name for name in files if name not in earlier and (folder / name).exists()]:
         raise MoorageError(
@@ -38,9 +50,10 @@ def write_export(folder: Path, files: Mapping[str, bytes], notes: Json) -> list[
     folder.mkdir(parents=True, exist_ok=True)
 
     def index(names: set[str]) -> None:
-        (folder / INDEX).write_text(
-            json.dumps({"format": 1, "files": sorted(names), **notes}, indent=2) + "\n"
-        )
+        content = {"format": 1, "files": sorted(names), "protected": sorted(set(holders))}
+        draft = folder / f"{INDEX}.new"
+        draft.write_text(json.dumps(content, indent=2) + "\n")
+        draft.replace(folder / INDEX)
 
     index(earlier | files.keys())  # first, so that a rerun after a crash knows them all
     for name, content in files.items():

@@ -16,7 +16,7 @@ from moorage.blueprint import (
 from moorage.blueprint.azure import AzureTemplate
 from moorage.blueprint.masking import without_tokens
 from moorage.charts.rendering import Capabilities, Renderer, placed
-from moorage.errors import MoorageError
+from moorage.errors import ManifestError, MoorageError
 from moorage.objects import Json, Ref, matching
 from moorage.stack import Member
 
@@ -28,17 +28,17 @@ def settled(resource: KubeObject) -> Json:
     return resource.settle(resource.body, None) if resource.settle else resource.body
 
 
-def holds_data(blueprint: Blueprint, resource: Resource, renderer: Renderer) -> bool:
+def data_holders(blueprint: Blueprint, resource: Resource, renderer: Renderer) -> list[Ref]:
+    """The resource itself if it holds data, or those of a release's objects that do."""
     if isinstance(resource, ManagedSecret) or not blueprint.data_holders:
-        return False
+        return []
     if isinstance(resource, HelmRelease):
-        rendered = renderer.objects(
-            resource, without_tokens(resource.merged_values), Capabilities()
-        )
-        return bool(
-            matching((placed(obj, resource.namespace) for obj in rendered), blueprint.data_holders)
-        )
-    return bool(matching([resource.body], blueprint.data_holders))
+        values = without_tokens(resource.merged_values)
+        rendered = renderer.objects(resource, values, Capabilities())
+        objects = [placed(obj, resource.namespace) for obj in rendered]
+    else:
+        objects = [resource.body]
+    return [Ref.of(obj) for obj in matching(objects, blueprint.data_holders)]
 
 
 def label_of(ref: Ref) -> str:
@@ -82,10 +82,23 @@ def password_policy(policy: Generated) -> Json:
     }
 
 
-def check_one_cluster(members: Sequence[Member]) -> None:
+def context_of(members: Sequence[Member]) -> str:
+    """The one context that the Kubernetes manifests name. Empty for the current one."""
     contexts = sorted({member.place for member in members if not member.blueprint.azure})
     if len(contexts) > 1:
         names = ", ".join(context or "the current one" for context in contexts)
         raise MoorageError(
             f"a module has one Kubernetes provider, but these manifests name the contexts {names}"
         )
+    return contexts[0] if contexts else ""
+
+
+def check_unguarded(members: Sequence[Member]) -> None:
+    """Refuses what is safe only behind moorage's own hazard check."""
+    problems = [
+        member.manifest.locate(problem)
+        for member in members
+        for problem in member.blueprint.unguarded_errors
+    ]
+    if problems:
+        raise ManifestError(problems)

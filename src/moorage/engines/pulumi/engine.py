@@ -11,18 +11,16 @@ from moorage.engines.base import Options, Work
 from moorage.engines.kube import status
 from moorage.engines.kube.apply_work import ApplyWork
 from moorage.engines.kube.cluster import Cluster
-from moorage.engines.kube.destroy_work import DestroyWork
 from moorage.engines.kube.record import Record, read_record
 from moorage.engines.pulumi import stacks
+from moorage.engines.pulumi.destruction import Destruction
 from moorage.engines.pulumi.resources import COMPONENT_TYPE
 from moorage.engines.pulumi.stacks import StackName, Workspace
-from moorage.engines.pulumi.state import as_record
+from moorage.engines.pulumi.state import APPLIED_BY, as_record
 from moorage.engines.pulumi.update import Update
 from moorage.errors import ManifestError, MoorageError
 from moorage.results import Installation as Summary
-from moorage.results import (
-    InstallationPlan,
-)
+from moorage.results import InstallationPlan
 from moorage.stack import Member
 
 
@@ -42,9 +40,14 @@ class PulumiEngine:
         )
 
     def _read(self, member: Member) -> Record | None:
-        """The stack's resources, in the form that the kube engine's checks read."""
+        """The stack's resources, in the form that the kube engine's checks read.
+
+        Between a destroy and the next apply, a record in the cluster stands for the kept data.
+        Either engine may carry on from that.
+        """
         name, identity = self.stack_name(member), member.identity
-        if read_record(self.cluster.client, identity):
+        record = read_record(self.cluster.client, identity)
+        if record and record.state != "kept" and record.applied_by != APPLIED_BY:
             raise _refusal(member, "is managed by the kube engine", "Pass --engine kube")
         if self._named.setdefault(name, identity) != identity:
             raise _refusal(
@@ -64,32 +67,28 @@ class PulumiEngine:
                 fix,
             )
         if managed:
-            self._records[identity] = as_record(member, resources)
-        return self._records.get(identity)
+            record = as_record(member, resources, record)
+        if record:
+            self._records[identity] = record
+        return record
+
+    def _stacks(self, members: Sequence[Member]) -> dict[Member, StackName]:
+        for member in members:
+            self._read(member)
+        return {member: self.stack_name(member) for member in members}
 
     def plan_apply(self, members: Sequence[Member], options: Options) -> Work:
         if options.rotate or options.adopt:
             raise MoorageError("rotate and --adopt need the kube engine")
-        for member in members:
-            self._read(member)
-        names = {member: self.stack_name(member) for member in members}
+        names = self._stacks(members)
         work = Update(self.workspace, names, ApplyWork(self.cluster, members, options), options)
         work.plans = {member: self._announced(member, plan) for member, plan in work.plans.items()}
         return work
 
     def plan_destroy(self, members: Sequence[Member], options: Options) -> Work:
-        for member in members:
-            self._read(member)
-        work = DestroyWork(self.cluster, members, options, remove_first=self._destroy_stack)
+        work = Destruction(self.cluster, self.workspace, self._stacks(members), options)
         work.plans = {member: self._announced(member, plan) for member, plan in work.plans.items()}
         return work
-
-    def _destroy_stack(self, member: Member) -> None:
-        with self.workspace.open(self.stack_name(member)) as stack:
-            if stack:
-                stacks.unprotect(stack)
-                stack.workspace.program = None  # a destroy needs none, and older CLIs take none
-                stack.destroy()
 
     def _announced(self, member: Member, plan: InstallationPlan) -> InstallationPlan:
         name = self.stack_name(member)
@@ -102,7 +101,10 @@ class PulumiEngine:
         return replace(plan, notices=(notice, *plan.notices))
 
     def outputs(self, member: Member) -> Summary:
-        return status.summary(self.cluster, self._installed(member))
+        record = self._installed(member)
+        if record.state == "kept":
+            raise MoorageError(f"{member.identity} was destroyed, and only its data is left")
+        return status.summary(self.cluster, record)
 
     def status(self, member: Member) -> Summary:
         return replace(status.status(self.cluster, member, self._installed(member)), notices=())
@@ -112,7 +114,7 @@ class PulumiEngine:
             return record
         raise MoorageError(
             f"{member.identity} is not installed in the Pulumi stack "
-            f"{self.stack_name(member).stack}"
+            f"{self.stack_name(member).stack}. `moorage apply --engine pulumi` installs it"
         )
 
 

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
+from moorage.blueprint import Blueprint
 from moorage.charts.documents import dump_yaml
+from moorage.charts.rendering import Renderer
+from moorage.engines import translation
 from moorage.engines.export_folder import write_export
 from moorage.manifest.secret_value import REDACTED
 from moorage.objects import Json, dig
@@ -26,46 +29,64 @@ moorage.pulumi.deploy(manifests{options}).export()
 _README = """\
 # Written by `moorage export pulumi`
 
-Edit `manifests.yaml` to change the deployment. It goes to kubectl's current context, or to the one
-in the stack's `kubernetes:context`.
+Edit `manifests.yaml` to change the deployment. It goes to the context in the config
+`kubernetes:context`, or else to kubectl's current one.
 
 ```sh
 pulumi stack init dev
 pulumi up
 ```
 
-`pulumi up` checks none of moorage's hazards. Resources that hold data are protected until you pass
-`delete_data=True` to `deploy` and run `pulumi up` once more.
+`pulumi up` checks none of moorage's hazards. What holds data is protected: to remove it, first run
+`pulumi state unprotect` on the URN that Pulumi names. Never pass `--skip-preview`, which would let
+a Helm release drop its data before Pulumi objects.
 
 `requirements.txt` points to where moorage was installed from. Change it for another machine.
 """
 
 
 def export(
-    members: Sequence[Member], folder: Path, *, delete_data: bool, sandbox: bool
+    members: Sequence[Member], folder: Path, renderer: Renderer, *, delete_data: bool, sandbox: bool
 ) -> list[Path]:
     variables: list[str] = []
+    names = translation.unique_names([member.identity for member in members])
     documents = [
-        _without_secrets(member.manifest.to_mapping(), [member.identity.name], variables)
-        for member in members
+        _without_secrets(member.manifest.to_mapping(), [name], variables)
+        for name, member in zip(names, members, strict=True)
     ]
+    config = {"kubernetes:upsertExistingObjects": {"value": "true"}}
+    context = translation.context_of(members)
+    if sandbox:  # a cluster of its own, whichever the manifests name
+        for document in documents:
+            document["metadata"].pop("context", None)
+    elif context:
+        config["kubernetes:context"] = {"value": context}
     project = {
         "name": re.sub(r"[^-\w.]", "-", folder.resolve().name, flags=re.ASCII),
         "runtime": {"name": "python", "options": {"virtualenv": "venv"}},
-        "config": {"kubernetes:upsertExistingObjects": {"value": "true"}},
+        "config": config,
     }
     options = ", delete_data=True" * delete_data + ", wait=False, run_hooks=False" * sandbox
     secrets = "".join(
         f"\nSet `{name}` first: its secret was not written here.\n" for name in variables
     )
-    files = {
+    texts = {
         "Pulumi.yaml": dump_yaml([project]),
         "__main__.py": _PROGRAM.format(options=options),
         "manifests.yaml": dump_yaml(documents),
         "requirements.txt": _requirement(),
         "README.md": _README + secrets,
     }
-    return write_export(folder, {name: text.encode() for name, text in files.items()}, {})
+    files = {name: text.encode() for name, text in texts.items()}
+    holders = [name for member in members for name in _holders(member.blueprint, renderer)]
+    return write_export(folder, files, holders, delete_data=delete_data)
+
+
+def _holders(blueprint: Blueprint, renderer: Renderer) -> Iterator[str]:
+    if blueprint.azure and translation.azure_holds_data(blueprint.azure):
+        yield f"deployment stack {blueprint.azure.resource_group}/{blueprint.azure.stack_name}"
+    for resource in blueprint.resources():
+        yield from map(str, translation.data_holders(blueprint, resource, renderer))
 
 
 def _without_secrets(node: Any, path: list[str], variables: list[str]) -> Any:

@@ -41,6 +41,8 @@ class Settings:
     run_hooks: bool = True
     delete_data: bool = False
     timeout: float = DEFAULT_TIMEOUT
+    hazards_checked: bool = False
+    """By moorage's own engine, before the program runs."""
     live_secrets: Mapping[str, Json] = field(default_factory=dict, repr=False)
     """By name. Only moorage's own engine can read the cluster before the program runs."""
     shared: dict[Ref, pulumi.Resource] = field(default_factory=dict)
@@ -86,13 +88,22 @@ class Installation(pulumi.ComponentResource):
         )
 
     def _translate(self, resource: Resource, after: Sequence[pulumi.Resource]) -> pulumi.Resource:
-        holds_data = translation.holds_data(self._blueprint, resource, self._settings.renderer)
+        holders = translation.data_holders(self._blueprint, resource, self._settings.renderer)
         if isinstance(resource, HelmRelease):
-            return self._release(resource, after, holds_data)
-        options = self._options(after, holds_data=holds_data, keep=resource.keep)
+            self._stand_for(holders)
+            return self._release(resource, after, bool(holders))
+        options = self._options(after, holds_data=bool(holders), keep=resource.keep)
         if isinstance(resource, KubeObject):
             return self._object(self._resolved(translation.settled(resource)), options)
         return self._secret(resource, options)
+
+    def _stand_for(self, holders: Sequence[Ref]) -> None:
+        """Pulumi sees a release as a whole. With these, dropping a part of it fails the preview."""
+        for ref in () if self._settings.hazards_checked else holders:
+            options = self._options((), holds_data=True)
+            pulumi.ComponentResource(
+                f"{COMPONENT_TYPE}DataHolder", translation.label_of(ref), None, options
+            ).register_outputs({})
 
     def _object(self, body: Json, options: pulumi.ResourceOptions) -> pulumi.CustomResource:
         """As the SDK's own classes register it, but with no key renamed on the way."""
@@ -182,9 +193,8 @@ class Installation(pulumi.ComponentResource):
         self, release: HelmRelease, after: Sequence[pulumi.Resource], holds_data: bool
     ) -> pulumi.Resource:
         local = self._settings.renderer.store.get(release.chart)
-        crds = [
-            self._shared(crd.body(), after) for crd in local.crds
-        ]  # Helm would never upgrade them
+        # Helm would never upgrade these.
+        crds = [self._shared(crd.body(), after) for crd in local.crds]
         nulls = _nulls(release.merged_values)
         return Release(
             translation.label_of(release.ref),

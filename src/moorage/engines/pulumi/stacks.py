@@ -41,7 +41,8 @@ def _has_own_backend() -> bool:
     with contextlib.suppress(OSError, ValueError):
         current = json.loads((home / "credentials.json").read_bytes()).get("current") or ""
         # Using our own backend can make Pulumi note it down as the current one.
-        if current and "moorage" not in current:
+        is_ours = re.fullmatch(r"file://.*/moorage[-/]pulumi", current)
+        if current and not is_ours:
             return True
     return bool({"PULUMI_BACKEND_URL", "PULUMI_ACCESS_TOKEN"} & os.environ.keys())
 

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from pulumi import automation
 
-from moorage.engines.kube.record import ObjectEntry, Record, ReleaseEntry
+from moorage.engines.kube.record import ObjectEntry, Record, ReleaseEntry, memory_of
 from moorage.manifest.tree import parse_path
-from moorage.objects import Json, Ref, dig
-from moorage.results import (
-    Action,
-    Change,
-    FieldChange,
-)
+from moorage.objects import Json, Ref, dig, matching
+from moorage.results import Action, Change, FieldChange
 from moorage.stack import Member
 
+APPLIED_BY = "Pulumi"
 _ACTIONS: dict[str, Action] = {
     "create": "create",
     "update": "update",
@@ -28,27 +27,35 @@ def _ref(type_: str, inputs: Json) -> Ref | None:
     return Ref.of(inputs) if type_.startswith("kubernetes:") else None
 
 
-def as_record(member: Member, resources: list[Json]) -> Record:
-    objects, releases = {}, {}
+def as_record(member: Member, resources: list[Json], earlier: Record | None) -> Record:
+    """`earlier` is the record in the cluster, which an unfinished run has left beside the stack."""
+    blueprint = member.blueprint
+    base = earlier or Record(identity=member.identity, state="applied")
+    objects, releases = dict(base.objects), dict(base.releases)
+    remembered = {Ref.of(obj): obj for obj in base.remembered}
     outputs: Json = {}
-    for item in resources:
-        ref = _ref(item["type"], item.get("inputs") or {})
+    for stage, item in enumerate(resources):  # Pulumi lists each after what it depends on
+        inputs = item.get("inputs") or {}
+        ref = _ref(item["type"], inputs)
         if item["type"] == "pulumi:pulumi:Stack":
             outputs = item.get("outputs") or {}
         elif ref and ref.kind == "HelmRelease":
-            releases[ref.name] = ReleaseEntry(0)
+            releases.setdefault(ref.name, ReleaseEntry(stage))
         elif ref and ref.kind not in ("Namespace", "CustomResourceDefinition"):
-            objects[ref] = ObjectEntry(
-                0, keep=bool(item.get("retainOnDelete")), digest="in Pulumi's state"
-            )
-    volumes = member.blueprint.volumes
-    return Record(
-        identity=member.identity,
-        state="applied",
+            keep = bool(item.get("retainOnDelete"))
+            objects[ref] = ObjectEntry(stage, keep=keep, digest="in Pulumi's state")
+            if matching([inputs], (*blueprint.data_holders, *blueprint.remembered)):
+                remembered[ref] = memory_of(inputs)
+    return replace(
+        base,
+        state="applying" if base.state == "kept" else base.state,
         objects=objects,
         releases=releases,
-        volumes=volumes,
+        volumes=tuple(dict.fromkeys((*base.volumes, *blueprint.volumes))),
+        remembered=tuple(remembered.values()),
         outputs=outputs,
+        manifest=member.manifest.to_mapping(),
+        applied_by=APPLIED_BY,
     )
 
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from moorage.blueprint import Output
 from moorage.charts.rendering import Renderer
-from moorage.engines.export_folder import previous_export, write_export
+from moorage.engines.export_folder import write_export
 from moorage.engines.tofu.hcl import Block, Code, document, identifier
 from moorage.engines.tofu.module import Module
-from moorage.engines.translation import unique_names
-from moorage.errors import MoorageError
+from moorage.engines.translation import context_of, unique_names
 from moorage.objects import Json
 from moorage.stack import Member
 
@@ -29,7 +29,7 @@ To change it, edit the manifests and export to this folder again. Your own files
 It configures no provider, so it can be called from your root module. To apply it as it is:
 
 ```sh
-export KUBE_CONFIG_PATH=~/.kube/config KUBE_CTX=your-context
+export KUBE_CONFIG_PATH=~/.kube/config KUBE_CTX={context}
 tofu init
 tofu apply
 ```
@@ -43,22 +43,16 @@ module made, with everything in them.
 def export(
     members: Sequence[Member], folder: Path, renderer: Renderer, *, delete_data: bool, sandbox: bool
 ) -> list[Path]:
+    named = context_of(members)
+    context = shlex.quote(named) if named and not sandbox else "your-context"
     module = Module(renderer, delete_data=delete_data)
     module.add(members)
-    # `prevent_destroy` protects nothing once its block is gone, so this is the last chance.
-    dropped = sorted(set(previous_export(folder).get("protected", ())) - module.blocks.keys())
-    if dropped and not delete_data:
-        raise MoorageError(
-            f"the module in {folder} protects {', '.join(dropped)}, which these manifests no "
-            "longer "
-            "make, so the next apply would delete that data. Pass --delete-data if that is meant"
-        )
     used = {block.labels[0].partition("_")[0] for block in module.blocks.values()}
     providers = Block(
         "required_providers", (), {name: spec for name, spec in _PROVIDERS.items() if name in used}
     )
     files = {
-        "README.md": _README.encode(),
+        "README.md": _README.format(context=context).encode(),
         "versions.tf": document(
             [Block("terraform", (), {"required_version": ">= 1.6"}, (providers,))]
         ),
@@ -71,7 +65,7 @@ def export(
         ),
         **{f"charts/{name}": content for name, content in module.charts.items()},
     }
-    return write_export(folder, files, {"protected": sorted(set(module.protected))})
+    return write_export(folder, files, module.holders, delete_data=delete_data)
 
 
 def _switches(sandbox: bool) -> list[Block]:

@@ -26,6 +26,7 @@ from moorage.charts.store import LocalChart
 from moorage.engines import translation
 from moorage.engines.base import MANAGED_BY
 from moorage.engines.tofu.hcl import Block, Call, Code, identifier, quoted
+from moorage.errors import MoorageError
 from moorage.objects import Json, Ref, digest, map_leaves, merge
 from moorage.stack import Member
 
@@ -39,7 +40,9 @@ class Module:
         self.blocks: dict[str, Block] = {}
         self.variables: list[Block] = []
         self.charts: dict[str, bytes] = {}
-        self.protected: list[str] = []
+        self.holders: list[str] = []
+        """The resources that hold data, and the objects within releases that do."""
+        self._refs: dict[str, Ref] = {}
         self._last: dict[Member, list[str]] = {}
 
     def add(self, members: Sequence[Member]) -> None:
@@ -84,19 +87,23 @@ class Module:
         block = Block(
             "resource", (type_, identifier(translation.label_of(ref))), attributes, blocks
         )
+        if (other := self._refs.setdefault(block.address, ref)) != ref:
+            raise MoorageError(
+                f"{other} and {ref} would both be {block.address}. Rename one, or export them apart"
+            )
+        if holds_data:
+            self.holders.append(block.address)
         if holds_data and not self.delete_data:
             block = replace(
                 block, blocks=(*blocks, Block("lifecycle", (), {"prevent_destroy": True}))
             )
-            self.protected.append(block.address)
-        self.blocks.setdefault(
-            block.address, block
-        )  # the first to ask for a namespace or CRD has it
+        # The first to ask for a namespace or CRD has it.
+        self.blocks.setdefault(block.address, block)
         return block.address
 
     def _translate(self, blueprint: Blueprint, resource: Resource, after: list[str]) -> str:
         namespace = blueprint.identity.namespace
-        holds_data = translation.holds_data(blueprint, resource, self.renderer)
+        holders = translation.data_holders(blueprint, resource, self.renderer)
         if isinstance(resource, ManagedSecret):
             return self._secret(resource, after)
         if isinstance(resource, KubeObject):
@@ -111,8 +118,9 @@ class Module:
                 chart,
                 values,
                 after,
-                holds_data or resource.keep,
+                bool(holders) or resource.keep,
             )
+        self.holders += map(str, holders)
         local = self.renderer.store.get(resource.chart)
         crds = self._crds(local, resource, after)
         values = self._resolved(resource.merged_values, namespace)
@@ -123,7 +131,7 @@ class Module:
             self._vendored(local),
             values,
             [*after, *crds],
-            holds_data,
+            bool(holders),
         )
 
     def _release(

@@ -28,7 +28,7 @@ from moorage.components.ceph.cluster.hazards import (
     upgrades,
 )
 from moorage.components.ceph.cluster.health import cluster_health, pool_health
-from moorage.components.ceph.cluster.spec import ClusterManifest
+from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
 from moorage.components.ceph.cluster.values import chart_values
 from moorage.objects import Json, Query, Ref, dig
 
@@ -68,6 +68,9 @@ def build(manifest: ClusterManifest, facts: Facts) -> Blueprint:
         data_holders=tuple(crd.query() for crd in crds.ROOK),
         replaceable=(Replaceable(crds.STORAGE_CLASSES, _IMMUTABLE),),
         rules=tuple(_rules(manifest, release)),
+        unguarded_errors=()
+        if _allows_all_disks(spec)
+        else tuple(disks.unguarded_formatting(values)),
         health={crd.kind: pool_health for crd in crds.ROOK} | {crds.CLUSTER.kind: cluster_health},
         teardown=_teardown(manifest.namespace),
     )
@@ -89,13 +92,15 @@ def _needs(manifest: ClusterManifest, values: Json) -> Iterator[Need]:
         yield from common.needed_storage_class(name, path)
 
 
+def _allows_all_disks(spec: CephClusterSpec) -> bool:
+    override = dig(spec.helm_values, "cephClusterSpec", "storage", "useAllDevices")
+    return bool(spec.cluster.storage.use_all_devices) or override is True
+
+
 def _rules(manifest: ClusterManifest, release: HelmRelease) -> Iterator[Rule]:
     spec, namespace = manifest.spec, manifest.namespace
     overrides = spec.helm_values
-    consents = spec.cluster.storage.use_all_devices or (
-        dig(overrides, "cephClusterSpec", "storage", "useAllDevices") is True
-    )
-    if not consents:
+    if not _allows_all_disks(spec):
         yield disks.unasked_formatting
     yield from (disks.selection, disks.encryption, disks.device_sets)
     yield from (daemons.identity, daemons.mons, daemons.network, daemons.armed_cleanup)

@@ -10,6 +10,7 @@ from moorage.components.ceph import versions
 from moorage.components.ceph.cluster.daemon_checks import check_daemons
 from moorage.components.ceph.cluster.pool_spec import VolumeClass
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
+from moorage.components.ceph.labels import check_labels
 from moorage.components.ceph.operator.spec import OperatorManifest, RookOperatorSpec
 from moorage.diagnostics import Notice, error, no_effect, warning
 from moorage.manifest import shapes
@@ -34,6 +35,7 @@ def check(manifest: ClusterManifest) -> Iterator[Notice]:
     yield from versions.check_version("spec.helmChartVersion", spec.helm_chart_version)
     if versions.minor(spec.helm_chart_version) in versions.LINES:
         yield from _ceph_version(spec)
+    yield from check_labels(manifest)
     yield from check_daemons(manifest)
     yield from _pools(manifest)
     yield from _overrides(manifest)
@@ -69,6 +71,9 @@ def _ceph_version(spec: CephClusterSpec) -> Iterator[Notice]:
 def _overrides(manifest: ClusterManifest) -> Iterator[Notice]:
     overrides = manifest.spec.helm_values
     yield from common.check_chart_overrides(manifest, overrides)
+    for path in ("cephClusterSpec", "cephClusterSpec.storage"):
+        if not isinstance(dig(overrides, *path.split("."), default={}), dict):
+            yield error(f"spec.helmValues.{path}", "must be a mapping")
     lists = {path: dig(overrides, *path.split(".")) for path in _REPLACED}
     nodes = lists["cephClusterSpec.storage.nodes"]
     for index, node in enumerate(nodes if isinstance(nodes, list) else ()):

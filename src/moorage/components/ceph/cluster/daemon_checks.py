@@ -21,8 +21,8 @@ def check_daemons(manifest: ClusterManifest) -> Iterator[Notice]:
         if daemons.storage.use_all_devices is None and daemons.storage.leaves_disks_open:
             yield warning(
                 _STORAGE,
-                "nothing says which disks to use. `moorage apply` refuses that, but an exported "
-                "module would have Rook format every blank disk",
+                "nothing says which disks to use, so Rook would format every blank one. `apply` "
+                "and `export` refuse that",
                 "Choose the disks, or consent with useAllDevices: true",
             )
     if (mons := daemons.mon.count) <= 2:

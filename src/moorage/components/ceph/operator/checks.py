@@ -7,6 +7,7 @@ from typing import Any
 
 from moorage.components import common
 from moorage.components.ceph import rook, versions
+from moorage.components.ceph.labels import check_labels
 from moorage.components.ceph.operator.spec import Csi, OperatorManifest
 from moorage.components.ceph.operator.values import has_drivers_chart
 from moorage.diagnostics import Notice, error, no_effect
@@ -19,6 +20,8 @@ _NAME_LIMIT = 63
 def check(manifest: OperatorManifest) -> Iterator[Notice]:
     spec, minor = manifest.spec, versions.minor(manifest.spec.operator_version)
     yield from versions.check_version("spec.operatorVersion", spec.operator_version)
+    yield from common.check_chart_overrides(manifest, spec.helm_values)
+    yield from check_labels(manifest)
     if spec.csi.disable_csi_driver:
         settings = (key for key in shapes.fields_of(Csi) if key != "disableCsiDriver")
         paths = [*(f"spec.csi.{key}" for key in settings), "spec.driversHelmValues"]

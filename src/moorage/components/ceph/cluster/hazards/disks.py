@@ -9,7 +9,7 @@ from moorage.components.ceph import crds
 from moorage.components.ceph.cluster import observed
 from moorage.components.ceph.cluster.observed import EVERY_NODE, Disks, Reach
 from moorage.components.volume_hazards import claim_changes
-from moorage.diagnostics import warning
+from moorage.diagnostics import Notice, error, warning
 from moorage.objects import Json, dig
 
 _IRREVERSIBLE = "A raw disk that other software uses can look blank"
@@ -29,21 +29,32 @@ def _worded(selection: dict[str, Disks]) -> str:
     return "; ".join(f"{disks} on {node}" for node, disks in selection.items())
 
 
+def _unchosen(before: Json, after: Json) -> Hazard | None:
+    added = _beyond(observed.selected_disks(after), observed.selected_disks(before))
+    if not (whole := {node: disks for node, disks in added.items() if disks.by == "all"}):
+        return None
+    return Hazard(
+        "format-all-disks",
+        f"nothing says which disks to use, so Rook would format {_worded(whole)}. {_IRREVERSIBLE}",
+        "Under spec.cluster.storage, give a deviceFilter, nodes with devices, or deviceSets, "
+        "or consent with useAllDevices: true",
+    )
+
+
 def unasked_formatting(scene: Scene) -> Iterator[Finding]:
     """Only for a manifest that does not say `useAllDevices: true`."""
     before, after = (
-        observed.selected_disks(dig(cluster, "spec", default={}))
+        dig(cluster, "spec", default={})
         for cluster in (scene.before(crds.CLUSTER.query()), scene.after(crds.CLUSTER.query()))
     )
-    whole = {node: disks for node, disks in _beyond(after, before).items() if disks.by == "all"}
-    if whole:
-        yield Hazard(
-            "format-all-disks",
-            f"nothing says which disks to use, so Rook would format {_worded(whole)}. "
-            + _IRREVERSIBLE,
-            "Under spec.cluster.storage, give a deviceFilter, nodes with devices, or deviceSets, "
-            "or consent with useAllDevices: true",
-        )
+    if hazard := _unchosen(before, after):
+        yield hazard
+
+
+def unguarded_formatting(values: Json) -> Iterator[Notice]:
+    """The same from the chart's values, where nothing can tell which disks Ceph has already."""
+    if hazard := _unchosen({}, dig(values, "cephClusterSpec", default={})):
+        yield error("spec.cluster.storage", hazard.loss, hazard.advice)
 
 
 def selection(scene: Scene) -> Iterator[Finding]:
