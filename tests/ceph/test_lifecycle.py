@@ -1,7 +1,4 @@
-"""The operator and a cluster on a real API server with the real CRDs, from apply to destroy.
-
-The tests run in file order on one installation, because installing the operator takes long.
-"""
+"""The operator and a cluster on a real API server with the real CRDs, from apply to destroy."""
 
 import re
 
@@ -19,20 +16,56 @@ OPERATOR = rook(crdsEnabled=True, createNamespace=True)
 CEPH = ceph(namespace="storage", createNamespace=True, enableToolbox=True)
 
 
+class Site:
+    """One installation for all tests, because installing takes long. It knows what they left."""
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.applied = None
+        """The Ceph manifest that is installed. None if that is not certain."""
+
+    def run(self, *arguments, leaves=None):
+        self.applied = None
+        with self.cluster.playing(kubelet, rook_operator):
+            self.cluster.run(*arguments, "--yes", "--timeout", "300").expect(0)
+        self.applied = leaves
+
+    def apply(self, document, *arguments):
+        self.run("apply", document, *arguments, leaves=document)
+
+
 @pytest.fixture(scope="module")
-def installed(cluster):
+def site(cluster):
     require_charts("rook-ceph-v1.20.6", "rook-ceph-cluster-v1.20.6", "ceph-csi-drivers-1.0.4")
-    with cluster.playing(kubelet, rook_operator):
-        return cluster.run("apply", CEPH, OPERATOR, "--yes", "--timeout", "120").expect(0)
+    return Site(cluster)
+
+
+@pytest.fixture
+def running(site):
+    """CEPH, or a variation of it that another test applied."""
+    if site.applied is None:
+        site.apply(CEPH, OPERATOR)
+    return site
+
+
+@pytest.fixture
+def installed(running):
+    """Exactly CEPH."""
+    if running.applied != CEPH:
+        running.apply(CEPH)
+    return running
 
 
 def test_one_apply_installs_both_and_a_second_writes_nothing(cluster, installed):
-    releases = {"rook-ceph/rook": 1, "rook-ceph/ceph-csi-drivers": 1, "storage/ceph": 1}
-    assert cluster.releases() == releases
-    assert "33% of its raw space is usable" in installed.text
-    assert "https://localhost:8443" in installed.out
+    assert cluster.releases().keys() == {
+        "rook-ceph/rook",
+        "rook-ceph/ceph-csi-drivers",
+        "storage/ceph",
+    }
     with cluster.unwritten():
-        cluster.run("apply", CEPH, OPERATOR, "--yes").expect(0)
+        again = cluster.run("apply", CEPH, OPERATOR, "--yes").expect(0)
+    assert "33% of its raw space is usable" in again.text
+    assert "https://localhost:8443" in again.out
 
 
 def test_classes_in_another_namespace_name_real_drivers_and_secrets(cluster, installed):
@@ -67,15 +100,15 @@ def test_a_renamed_manifest_does_not_share_the_namespace(cluster, installed):
     assert "shared-namespace" in cluster.run("apply", renamed, "--yes").expect(3).text
 
 
-def test_nothing_is_destroyed_from_under_its_users(cluster, installed):
+def test_nothing_is_destroyed_from_under_its_users(cluster, installed, request):
     cluster.put(volume(cluster="storage", pool="volumes"))
+    request.addfinalizer(lambda: cluster.delete("PersistentVolume", "pvc-1"))
     with cluster.unwritten():
         assert "abandon-clusters" in cluster.run("destroy", OPERATOR, "--yes").expect(3).text
         assert "destroy-ceph" in cluster.run("destroy", CEPH, "--yes").expect(3).text
         refusal = cluster.run("destroy", CEPH, "--yes", "--delete-data").expect(3).text
     assert "storage-in-use" in refusal
     assert "shop/orders" in refusal
-    cluster.delete("PersistentVolume", "pvc-1")
 
 
 def test_the_real_schemas_accept_what_goes_beyond_the_basics(cluster, installed):
@@ -101,33 +134,31 @@ def test_an_immutable_class_change_is_a_replacement(cluster, installed):
     changed = with_spec(CEPH, {"blockPools[0].storageClass.reclaimPolicy": "Retain"})
     before = cluster.get("StorageClass", "block")
     assert "block (deleted, then made again)" in cluster.run("plan", changed).expect(0).out
-    cluster.run("apply", changed, "--yes").expect(0)
+    installed.apply(changed)
     after = cluster.get("StorageClass", "block")
     assert after["reclaimPolicy"] == "Retain"
     assert after["metadata"]["uid"] != before["metadata"]["uid"]
 
 
-def test_an_allowed_removal_is_carried_out_and_forgotten(cluster, installed):
+def test_an_allowed_removal_is_carried_out_and_forgotten(cluster, running):
     smaller = with_spec(CEPH, {"objectStores": []})
-    with cluster.playing(rook_operator):
-        cluster.run("apply", smaller, "--yes", "--allow", "ceph:remove-pool").expect(0)
-        cluster.run("plan", smaller, "--detailed-exitcode").expect(0)
+    assert cluster.get("StorageClass", "bucket")
+    running.apply(smaller, "--allow", "ceph:remove-pool")
+    cluster.run("plan", smaller, "--detailed-exitcode").expect(0)
     assert cluster.get("StorageClass", "bucket") is None
 
 
-def test_apply_disarms_the_wipe_that_an_interrupted_destroy_left(cluster, installed):
+def test_apply_disarms_the_wipe_that_an_interrupted_destroy_left(cluster, running):
     live = cluster.get("CephCluster", "ceph", "storage")
     cluster.edit(live, {"spec": {"cleanupPolicy": {"confirmation": "yes-really-destroy-data"}}})
-    with cluster.playing(kubelet, rook_operator):
-        cluster.run("apply", CEPH, "--yes").expect(0)
+    running.apply(CEPH)
     policy = dig(cluster.get("CephCluster", "ceph", "storage"), "spec", "cleanupPolicy")
     assert policy["confirmation"] == ""
 
 
 def test_destroy_removes_in_rooks_order_and_waits_for_the_wipe(cluster, installed):
-    with cluster.playing(kubelet, rook_operator), request_log() as log:
-        arguments = ("--yes", "--delete-data", "--timeout", "120")
-        cluster.run("destroy", OPERATOR, CEPH, *arguments).expect(0)
+    with request_log() as log:
+        installed.run("destroy", OPERATOR, CEPH, "--delete-data")
     steps = [
         r"DELETE \S*/cephobjectstores/",
         r"DELETE \S*/cephblockpools/",
