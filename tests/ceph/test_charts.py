@@ -3,10 +3,11 @@
 import pytest
 
 from tests.ceph.samples import DEVICE_SET, NEWEST, OLDEST, VERSIONS, ceph, rook, storage
-from tests.support.manifests import blueprint, blueprints, manifest, rendered
+from tests.support.manifests import blueprint, blueprints, manifest, notices, rendered
 from tests.support.paths import MISSING, at, find
 
 every_version = pytest.mark.parametrize("version", VERSIONS)
+LABELS = {"team": "123", "app": "mine", "release": "stable"}
 NOTE = "a: \"b\" 'c' {{ .Release.Name }} ${HOME} #d\n---\ntrue\n"
 
 
@@ -21,6 +22,8 @@ def busy(version):
             "helmChartVersion": version,
             "namespace": "storage",
             "enableToolbox": True,
+            "enableMonitoring": True,
+            "monitoring": {"alertRules": True, "labels": {"release": "prometheus"}},
             "cephImage": {"repository": "r.example.com/ceph", "tag": "v19.2.6@sha256:" + "a" * 64},
             "cluster.storage.deviceFilter": r"""^(sd[b-z]{1,2}|\{\{ .x }}|'"\d: #)$""",
             "blockPools[0].storageClass.allowVolumeExpansion": False,
@@ -31,7 +34,7 @@ def busy(version):
             "snapshotClasses": {"block": {"name": "snap"}},
         }
     )
-    document["metadata"] |= {"labels": {"team": "123"}, "annotations": {"note": NOTE}}
+    document["metadata"] |= {"labels": LABELS, "annotations": {"note": NOTE}}
     return document
 
 
@@ -101,6 +104,40 @@ def test_text_and_false_survive_the_templates(version):
     ):
         assert at(objects, f"{name}:metadata.labels.team") == "123"
         assert at(objects, f"{name}:metadata.annotations.note") == NOTE
+
+
+@every_version
+def test_labels_reach_the_daemons_and_disturb_no_selector(version):
+    objects = rendered(busy(version))
+    places = [
+        "CephCluster:spec.labels.all",
+        "CephFilesystem/shared:spec.metadataServer.labels",
+        "CephObjectStore/s3:spec.gateway.labels",
+        "PrometheusRule:metadata.labels",
+    ]
+    pod = "Deployment:spec.template.metadata.labels"
+    for place in places + [pod] * (version != OLDEST):
+        assert at(objects, f"{place}.team") == "123", place
+    assert at(objects, f"{pod}.app") == "rook-ceph-tools"
+    assert at(objects, "CephCluster:spec.labels.monitoring.release") == "prometheus"
+    assert at(objects, "CephCluster:spec.labels.all.release") is MISSING  # Rook would prefer it
+    assert at(objects, "PrometheusRule:metadata.labels.release") == "prometheus"
+
+
+@pytest.mark.parametrize("version", [NEWEST, OLDEST])
+def test_labels_reach_the_operator_and_the_drivers(version):
+    document = rook(operatorVersion=version)
+    document["metadata"]["labels"] = LABELS
+    objects = rendered(document)
+    pod = at(objects, "Deployment/rook-ceph-operator:spec.template.metadata.labels")
+    assert (pod["team"], pod["app"]) == ("123", "rook-ceph-operator")
+    assert "metadata.labels.app: has no effect on pods" in notices(document)
+    if version == NEWEST:
+        plugin = "Driver/rook-ceph.rbd.csi.ceph.com:spec.nodePlugin"
+        assert at(objects, f"{plugin}.labels.team") == "123"
+    else:
+        settings = at(objects, "ConfigMap/rook-ceph-operator-config:data")
+        assert "team=123" in settings["ROOK_CSI_RBD_POD_LABELS"].split(",")
 
 
 def test_what_the_charts_sample_items_have_is_not_lost():

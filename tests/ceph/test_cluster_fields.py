@@ -274,6 +274,7 @@ PROOFS = [
         Has(LABELS),
         MONITORED | {"monitoring.alertRules": True},
         "monitoring.prometheusRule.labels",
+        Has(LABELS),
     ),
     Proof(
         "helmValues",

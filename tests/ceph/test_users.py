@@ -19,8 +19,20 @@ BUCKET = obj(
 )
 
 
-def snapshot(handle):
-    spec = {"driver": "rook-ceph.rbd.csi.ceph.com", "source": {"volumeHandle": handle}}
+UUID = "b0285c97-a0ce-11eb-8c66-0242ac110002"
+GROUP = obj(
+    "ceph.rook.io/v1",
+    "CephFilesystemSubVolumeGroup",
+    "theirs",
+    "rook-ceph",
+    status={"info": {"clusterID": "80fc4f4bacc064be641633e6ed25ba7e"}},
+)
+
+
+def snapshot(cluster="rook-ceph", pool=2, driver="rbd", source="volumeHandle"):
+    """With a handle as Ceph CSI's ComposeCSIID writes it."""
+    handle = f"0001-{len(cluster):04x}-{cluster}-{pool:016x}-{UUID}"
+    spec = {"driver": f"rook-ceph.{driver}.csi.ceph.com", "source": {source: handle}}
     return obj("snapshot.storage.k8s.io/v1", "VolumeSnapshotContent", "snap", spec=spec)
 
 
@@ -28,6 +40,7 @@ def snapshot(handle):
     ("key", "user"),
     [
         ("blockPools", volume(pool="volumes")),
+        ("blockPools", volume(pool="other", dataPool="volumes")),
         ("filesystems", volume("cephfs", fsName="shared")),
         ("objectStores", BUCKET),
     ],
@@ -35,6 +48,22 @@ def snapshot(handle):
 def test_a_pool_in_use_cannot_be_removed_at_all(key, user):
     assert "remove-pool!" in hazards(BASE, ceph({key: []}), cluster=[user])
     assert hazards(BASE, ceph({key: []}), cluster=[volume(pool="other")]) == ["remove-pool"]
+
+
+@pytest.mark.parametrize(
+    ("user", "expected"),
+    [
+        (snapshot(pool=26), "remove-pool!"),
+        (snapshot(pool=2), "remove-pool"),
+        (snapshot(pool=26, driver="cephfs"), "remove-pool"),
+    ],
+)
+def test_a_snapshot_that_outlived_its_volume_holds_its_pool(user, expected):
+    live = [
+        one | {"status": {"poolID": 26}} if one["kind"] == "CephBlockPool" else one
+        for one in rendered(BASE)
+    ]
+    assert hazards(BASE, ceph(blockPools=[]), live=live, cluster=[user]) == [expected]
 
 
 def test_a_destroy_that_no_operator_would_finish_does_not_start():
@@ -55,12 +84,15 @@ def test_ceph_is_destroyed_only_with_its_data():
         (volume(), ["storage-in-use!"]),
         (volume(cluster="another"), []),
         (BUCKET, ["storage-in-use!"]),
-        (snapshot("0001-0009-rook-ceph-0000000000000002-x"), ["storage-in-use!"]),
-        (snapshot("0001-000b-rook-ceph-b-0000000000000002-x"), []),
+        (volume("cephfs", GROUP["status"]["info"]["clusterID"]), ["storage-in-use!"]),
+        (snapshot(), ["storage-in-use!"]),
+        (snapshot(source="snapshotHandle"), ["storage-in-use!"]),
+        (snapshot(GROUP["status"]["info"]["clusterID"], driver="cephfs"), ["storage-in-use!"]),
+        (snapshot("rook-ceph-b"), []),
     ],
 )
 def test_only_its_own_users_hold_up_a_destroy(user, expected):
-    assert hazards(BASE, None, delete_data=True, cluster=[user]) == expected
+    assert hazards(BASE, None, delete_data=True, cluster=[user, GROUP]) == expected
 
 
 @pytest.mark.parametrize(("policy", "expected"), [("Delete", []), ("Retain", ["storage-in-use!"])])

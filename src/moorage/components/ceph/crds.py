@@ -25,6 +25,7 @@ FILESYSTEM = _rook("CephFilesystem")
 SUBVOLUME_GROUP = _rook("CephFilesystemSubVolumeGroup")
 OBJECT_STORE = _rook("CephObjectStore")
 ROOK = (CLUSTER, BLOCK_POOL, FILESYSTEM, SUBVOLUME_GROUP, OBJECT_STORE)
+RADOS_NAMESPACE = _rook("CephBlockPoolRadosNamespace")
 
 DRIVER = _csi("Driver")
 CSI_CONFIG = _csi("OperatorConfig")

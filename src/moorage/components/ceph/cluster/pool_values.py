@@ -20,6 +20,7 @@ from moorage.components.ceph.cluster.pool_spec import (
     VolumeClass,
 )
 from moorage.components.ceph.cluster.spec import ClusterManifest
+from moorage.components.ceph.labels import pod_labels
 from moorage.objects import Json, compact
 
 MDS_RESOURCES = {"requests": {"cpu": "1000m", "memory": "4Gi"}, "limits": {"memory": "4Gi"}}
@@ -56,9 +57,10 @@ def _replicated(item: Pooled, size: int) -> Json:
 
 
 def _server(manifest: ClusterManifest, resources: Json) -> Json:
-    # Rook does not apply placement.all to metadata servers and gateways.
+    # Rook applies neither placement.all nor labels.all to metadata servers and gateways.
     return compact(
         {
+            "labels": pod_labels(manifest),
             "resources": resources,
             "priorityClassName": "system-cluster-critical",
             "placement": rook_placement(manifest.spec.cluster.placement.all),

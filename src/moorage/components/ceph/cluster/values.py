@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from moorage.components import common
 from moorage.components.ceph import versions
 from moorage.components.ceph.cluster.daemon_values import daemon_values, rook_placement
 from moorage.components.ceph.cluster.pool_values import object_metadata, pool_values
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
+from moorage.components.ceph.labels import pod_labels
 from moorage.objects import Json, compact, merge
+
+_RULE_LABELS = ("prometheus", "role")  # the chart sets these, and a Prometheus may select by them
 
 
 def _is_modern(spec: CephClusterSpec) -> bool:
@@ -19,15 +23,15 @@ def chart_values(manifest: ClusterManifest, operator_namespace: str) -> Json:
     values = {
         "clusterName": manifest.name,
         "operatorNamespace": operator_namespace,
-        "cephClusterSpec": daemon_values(spec),
-        "toolbox": _toolbox(spec),
+        "cephClusterSpec": daemon_values(spec) | {"labels": _daemon_labels(manifest)},
+        "toolbox": _toolbox(manifest),
         **pool_values(manifest),
     }
     if _is_modern(spec):
         # So that a stray `helm uninstall` leaves the mons and OSDs running.
         keep = {"annotations": {"helm.sh/resource-policy": "keep"}}
         values["cephClusterMetadata"] = merge(object_metadata(manifest), keep)
-    return merge(merge(values, _image(spec)), _monitoring(spec))
+    return merge(merge(values, _image(spec)), _monitoring(manifest))
 
 
 def _image(spec: CephClusterSpec) -> Json:
@@ -40,23 +44,41 @@ def _image(spec: CephClusterSpec) -> Json:
     return {"cephClusterSpec": {"cephVersion": image}}
 
 
-def _toolbox(spec: CephClusterSpec) -> Json:
+def _daemon_labels(manifest: ClusterManifest) -> Json:
+    """In Rook `all` wins over `monitoring`, so it leaves out what the monitors need otherwise."""
+    spec = manifest.spec
+    monitoring = spec.monitoring.labels if spec.enable_monitoring else {}
+    everywhere = {
+        key: value
+        for key, value in pod_labels(manifest).items()
+        if monitoring.get(key, value) == value
+    }
+    return compact({"all": everywhere, "monitoring": monitoring})
+
+
+def _toolbox(manifest: ClusterManifest) -> Json:
+    spec = manifest.spec
     if not spec.enable_toolbox:
         return {"enabled": False}
     placement = rook_placement(spec.cluster.placement.all)
     affinity = compact({"nodeAffinity": placement.pop("nodeAffinity", None)})
-    return compact({"enabled": True, "affinity": affinity, **placement})
+    labels = pod_labels(manifest)
+    return compact({"enabled": True, "labels": labels, "affinity": affinity, **placement})
 
 
-def _monitoring(spec: CephClusterSpec) -> Json:
-    if not spec.enable_monitoring:
+def _monitoring(manifest: ClusterManifest) -> Json:
+    if not manifest.spec.enable_monitoring:
         return {"monitoring": {"enabled": False}}
-    settings = spec.monitoring
-    values: Json = {"enabled": True, "createPrometheusRules": settings.alert_rules}
-    values |= compact({"interval": settings.interval})
-    if not settings.labels:
-        return {"monitoring": values}
-    return {
-        "monitoring": values | {"prometheusRule": {"labels": settings.labels}},
-        "cephClusterSpec": {"labels": {"monitoring": settings.labels}},
+    settings = manifest.spec.monitoring
+    labels = {
+        key: value
+        for key, value in common.chart_labels(manifest).items()
+        if key not in _RULE_LABELS
     }
+    values = {
+        "enabled": True,
+        "createPrometheusRules": settings.alert_rules,
+        "interval": settings.interval,
+        "prometheusRule": {"labels": labels | settings.labels},
+    }
+    return {"monitoring": compact(values)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from moorage.components import common
 from moorage.components.ceph import rook, versions
+from moorage.components.ceph.labels import pod_labels
 from moorage.components.ceph.operator.spec import OperatorManifest, RookOperatorSpec
 from moorage.objects import Json, compact
 
@@ -26,6 +27,7 @@ def operator_values(manifest: OperatorManifest) -> Json:
         # Only grants rights. A cluster in this namespace cannot be monitored without them.
         "monitoring": {"enabled": True},
         "imagePullSecrets": pull_secrets,
+        "operatorPodLabels": pod_labels(manifest),
         "annotations": manifest.metadata.annotations,
         **spec.placement.pod_fields(),
     }
@@ -33,14 +35,15 @@ def operator_values(manifest: OperatorManifest) -> Json:
     if has_drivers_chart(spec):
         csi_operator["controllerManager"] = spec.placement.pod_fields()
     else:
-        values["csi"] = _csi_settings(spec)
+        values["csi"] = _csi_settings(manifest)
     if versions.minor(spec.operator_version) >= versions.CSI_OPERATOR_SINCE:
         values["ceph-csi-operator"] = compact(csi_operator)
     return compact(values)
 
 
-def _csi_settings(spec: RookOperatorSpec) -> Json:
-    csi = spec.csi
+def _csi_settings(manifest: OperatorManifest) -> Json:
+    spec, csi = manifest.spec, manifest.spec.csi
+    labels = ",".join(f"{key}={value}" for key, value in sorted(pod_labels(manifest).items()))
     return compact(
         {
             "enableRbdDriver": csi.enable_rbd_driver,
@@ -53,6 +56,7 @@ def _csi_settings(spec: RookOperatorSpec) -> Json:
             "kubeletDirPath": csi.kubelet_dir_path,
             "pluginTolerations": [item.as_written() for item in csi.plugin_tolerations],
             "provisionerTolerations": spec.placement.pod_fields().get("tolerations"),
+            **{f"{driver_type}PodLabels": labels for driver_type in rook.DRIVER_TYPES},
         }
     )
 
@@ -60,6 +64,7 @@ def _csi_settings(spec: RookOperatorSpec) -> Json:
 def drivers_values(manifest: OperatorManifest) -> Json:
     spec, csi = manifest.spec, manifest.spec.csi
     node_plugin = {
+        "labels": pod_labels(manifest),
         "kubeletDirPath": csi.kubelet_dir_path,
         "tolerations": [item.as_written() for item in csi.plugin_tolerations],
     }

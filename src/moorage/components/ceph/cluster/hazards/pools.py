@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from moorage.blueprint import Finding, Hazard, Scene
 from moorage.components.ceph import crds
-from moorage.components.ceph.cluster.hazards import removal
+from moorage.components.ceph.cluster import users
 from moorage.components.ceph.cluster.observed import Pool, pools
 from moorage.components.common import listing
 from moorage.diagnostics import warning
@@ -20,18 +20,18 @@ def removed(scene: Scene) -> Iterator[Finding]:
         return
     staying = set(map(Ref.of, scene.desired))
     kinds = [crd.query() for crd in crds.ROOK if crd != crds.CLUSTER]
-    for ref in map(Ref.of, matching(scene.live, kinds)):
-        if ref in staying:
+    for holder in matching(scene.live, kinds):
+        if (ref := Ref.of(holder)) in staying:
             continue
         loss = f"{ref.kind} {ref.name} would be deleted, and its data lost"
         advice = "If you renamed it, change the name back: Ceph cannot rename it"
         # Rook would hold it in deletion, which nothing can cancel.
-        if users := removal.users_of(scene, ref):
+        if held := users.of_pool(scene, holder):
             loss, advice = (
-                f"{loss}. It still holds {listing(users)}",
+                f"{loss}. It still holds {listing(held)}",
                 f"{advice}. Otherwise delete those first",
             )
-        yield Hazard("remove-pool", loss, advice, overridable=not users, subject=ref)
+        yield Hazard("remove-pool", loss, advice, overridable=not held, subject=ref)
 
 
 def layouts(scene: Scene) -> Iterator[Finding]:
