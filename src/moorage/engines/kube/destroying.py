@@ -31,8 +31,6 @@ class Demolition:
     member: Member
     record: Record
     delete_data: bool
-    has_record: bool
-    """False when the record stands for another engine's state."""
     objects: list[Json] = field(default_factory=list)
     releases: list[InstalledRelease] = field(default_factory=list)
     data: list[Json] = field(default_factory=list)
@@ -67,8 +65,8 @@ class Demolition:
 
     @property
     def record_stays(self) -> bool:
-        holds_data = bool(self.data or self.record.remembered)
-        return self.has_record and holds_data and not self.delete_data
+        """It guards the kept data, also for another engine, whose own state is emptied."""
+        return bool(self.data or self.record.remembered) and not self.delete_data
 
     def changes(self) -> Iterator[Change]:
         yield from (Change(Ref.of(obj), "delete") for obj in self.byproducts)
@@ -81,9 +79,9 @@ class Demolition:
                     yield Change(Ref.of(item), "delete")
         if self.delete_data:
             yield from (Change(Ref.of(obj), "delete") for obj in self.data)
-        if self.has_record and not self.record_stays:
+        if not self.record_stays:
             yield Change(record_ref(self.member.identity), "delete")
-        elif self.has_record and self.record.state != "kept":
+        elif self.record.state != "kept":
             yield Change(
                 record_ref(self.member.identity),
                 "update",
@@ -126,8 +124,7 @@ class Demolition:
             blueprint.leaked_finalizers,
         )
         record = self._intent()
-        if self.has_record:
-            write_record(client, record)
+        write_record(client, record)
         for step in blueprint.teardown:
             if step.delete_data_patch and self.delete_data:
                 query, patch = step.delete_data_patch
@@ -188,7 +185,7 @@ def survey(
     record = cluster.record(member.identity)
     if record is None:
         return None
-    found = Demolition(member, record, delete_data, not cluster.is_borrowed)
+    found = Demolition(member, record, delete_data)
     found.releases = [installed_release(cluster, record, name) for name in record.releases]
     found.byproducts = [obj for query in member.blueprint.byproducts for obj in client.find(query)]
     shared = neighbours.sharing_volumes(CachedView(client), member.identity, record.volumes)

@@ -11,9 +11,9 @@ from moorage.engines.base import Options, Work
 from moorage.engines.kube import status
 from moorage.engines.kube.apply_work import ApplyWork
 from moorage.engines.kube.cluster import Cluster
+from moorage.engines.kube.destroy_work import DestroyWork
 from moorage.engines.kube.record import Record, read_record
 from moorage.engines.pulumi import stacks
-from moorage.engines.pulumi.destruction import Destruction
 from moorage.engines.pulumi.resources import COMPONENT_TYPE
 from moorage.engines.pulumi.stacks import StackName, Workspace
 from moorage.engines.pulumi.state import APPLIED_BY, as_record
@@ -86,9 +86,19 @@ class PulumiEngine:
         return work
 
     def plan_destroy(self, members: Sequence[Member], options: Options) -> Work:
-        work = Destruction(self.cluster, self.workspace, self._stacks(members), options)
+        names = self._stacks(members)
+        work = DestroyWork(
+            self.cluster, members, options, lambda member: self._destroy_stack(names[member])
+        )
         work.plans = {member: self._announced(member, plan) for member, plan in work.plans.items()}
         return work
+
+    def _destroy_stack(self, name: StackName) -> None:
+        with self.workspace.open(name) as stack:
+            if stack:
+                stacks.unprotect(stack)
+                stack.workspace.program = None  # a destroy needs none, and older CLIs take none
+                stack.destroy()
 
     def _announced(self, member: Member, plan: InstallationPlan) -> InstallationPlan:
         name = self.stack_name(member)
