@@ -3,9 +3,13 @@
 import re
 
 import pytest
+import yaml
 
+import moorage
+from moorage.components.azure_runners import component
 from tests.azure.samples import (
     APP,
+    AS_APP,
     BASE,
     OUR_IDENTITY,
     OUR_WORKSPACE,
@@ -90,6 +94,9 @@ def test_an_inline_secret_is_refused_and_not_quoted(given):
     ("changes", "message"),
     [
         (repositories(10), "about 2,760 GitHub requests an hour, 55% of the quota"),
+        ({"azure.location": "westeurop"}, "Did you mean westeurope?"),
+        ({"azure.location": "US East"}, "Did you mean eastus?"),
+        ({"azure.location": "qqq"}, "az account list-locations"),
         (repositories(20), "relies on ETags"),
         ({"github.repositories": None}, "fits 14 of them; ETags are on"),
         ({"pools[].defaultLabels": True} | second_pool("b", "linux"), "pool small has linux too"),
@@ -136,3 +143,67 @@ def test_manifests_of_one_run_are_checked_against_each_other():
     assert "the labels of pool small of other" in errors([BASE, called("other")])
     one = called("a", {"pools[].name": "b-c", "pools[].labels": ["x"]})
     assert "a-b-c would also belong to a-b" in errors([one, called("a-b", {"pools[].name": "c"})])
+
+
+def test_the_starters_placeholders_are_each_pointed_out():
+    def left(document):
+        return [one.field for one in moorage.validate(document) if "placeholder" in one.message]
+
+    assert sorted(left(yaml.safe_load(component.starter.replace("{name}", "ci")))) == [
+        "spec.azure.subscriptionId",
+        "spec.github.app.id",
+        "spec.github.app.installationId",
+        "spec.github.app.privateKey.keyVaultId",
+        "spec.github.organization",
+        "spec.github.repositories",
+    ]
+    own_server = {"github.apiUrl": "https://git.example.com/api/v3", "github.app.id": 1}
+    assert left(runners(AS_APP, own_server)) == []
+
+
+def two_installations(*changes, second=None):
+    """Each takes 55% of the quota."""
+    own_label = {"pools[].labels": ["other"]}
+    return [
+        runners(repositories(10), *changes),
+        called("other", repositories(10), own_label, *changes, second or {}),
+    ]
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        two_installations(),
+        two_installations(AS_APP, second={"github.app.privateKey": secret("another-key")}),
+        two_installations(
+            second={"github.token": secret("own"), "github.scalerAuth.token": secret("TOKEN")}
+        ),
+    ],
+)
+def test_manifests_that_poll_with_one_credential_share_its_quota(run):
+    message = errors(run)
+    assert message.count("Together they poll with about 5,520 GitHub requests an hour") == 1
+    assert "pollingSeconds: 42" in message
+
+
+@pytest.mark.parametrize(
+    ("run", "message"),
+    [
+        (two_installations({"pools[].pollingSeconds": 42}), "3,942 GitHub requests an hour, 79%"),
+        (two_installations(second={"github.etags": True}), "so they rely on ETags"),
+    ],
+)
+def test_a_shared_quota_can_be_made_to_fit(run, message):
+    assert message in notices(run)
+
+
+def test_etags_do_not_lift_the_shared_limit_per_minute():
+    assert "900 a minute" in errors(two_installations({"pools[].pollingSeconds": 2}))
+
+
+def test_another_credential_has_a_quota_of_its_own():
+    for run in (
+        two_installations(second={"github.token": secret("own")}),
+        two_installations(AS_APP, second={"github.app.installationId": 9}),
+    ):
+        assert "Together" not in notices(run)

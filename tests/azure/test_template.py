@@ -150,11 +150,6 @@ def test_among_other_manifests_the_template_is_one_object():
     )
 
 
-def test_the_starter_is_valid():
-    starter = cli("init", "AzureContainerAppsGhaRunner").expect(0).out
-    assert "is valid" in cli("validate", "-", stdin=starter).expect(0).out
-
-
 def test_without_the_extra_render_works_and_plan_says_what_to_install():
     def without_sdks(verb):
         code = "import sys; sys.modules['azure'] = None; from moorage.cli import main; main()"

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from moorage.blueprint.azure import name_of, same
-from moorage.components.azure_runners import budget, jobs
+from moorage.components.azure_runners import budget, jobs, regions, starter
 from moorage.components.azure_runners.layout import Layout, RunnersManifest
 from moorage.components.azure_runners.spec import CONSUMPTION, OFFICIAL_IMAGE, Init, Pool
 from moorage.diagnostics import Notice, error, no_effect, warning
@@ -44,6 +44,8 @@ def check(manifest: RunnersManifest) -> Iterator[Notice]:
         if any(same(own, one) for one in given):
             cause = "is the one that moorage makes, and would delete once it is named here"
             yield error(path, cause, "Leave the field out")
+    yield from starter.placeholders(spec)
+    yield from regions.check(spec.azure.location)
     yield from _environment(layout)
     yield from _monitoring(layout)
     yield from _registry("spec.init", spec.init)
@@ -59,9 +61,11 @@ def check(manifest: RunnersManifest) -> Iterator[Notice]:
 
 def cross_check(manifest: RunnersManifest, others: Sequence[Manifest[Any]]) -> Iterator[Notice]:
     ours = Layout(manifest)
-    for theirs in (Layout(other) for other in others if other.kind == manifest.kind):
-        if same(ours.group_id, theirs.group_id) and ours.name == theirs.name:
-            continue  # reported as one installation defined twice
+    alike = (Layout(other) for other in others if other.kind == manifest.kind)
+    # One installation that is defined twice is reported as that.
+    neighbours = [theirs for theirs in alike if theirs.key != ours.key]
+    yield from budget.shared_notices(ours, neighbours)
+    for theirs in neighbours:
         one, two = ours.spec.github, theirs.spec.github
         share_queue = same(one.organization, two.organization) and one.api_url == two.api_url
         for index, pool in enumerate(ours.spec.pools):

@@ -57,6 +57,11 @@ class Layout:
         azure = self.spec.azure
         return f"/subscriptions/{azure.subscription_id}/resourceGroups/{azure.resource_group}"
 
+    @property
+    def key(self) -> tuple[str, str]:
+        """What tells two installations apart."""
+        return self.name, self.group_id.lower()
+
     def own_id(self, resource_type: str, suffix: str) -> str:
         return f"{self.group_id}/providers/{resource_type}/{self.name}-{suffix}"
 

@@ -11,6 +11,7 @@ from moorage.manifest.fields import Size, unique
 from moorage.manifest.model import Model
 
 OFFICIAL_IMAGE = "ghcr.io/actions/actions-runner:latest"
+PUBLIC_API = "https://api.github.com"
 CONSUMPTION = "Consumption"
 DEFAULT_LABELS = ("self-hosted", "linux", "x64")
 
@@ -67,7 +68,7 @@ class Credential(Model):
 class GitHub(Credential):
     organization: fields.Organization
     """The organization that runners register with. They cannot register with one repository."""
-    api_url: fields.ApiUrl = "https://api.github.com"
+    api_url: fields.ApiUrl = PUBLIC_API
     """https://HOST/api/v3 for Enterprise Server, https://api.NAME.ghe.com for data residency."""
     repositories: fields.Repositories = Field(default_factory=list)
     """The repositories polled for jobs, by default all. It does not limit who may use a runner."""
