@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from moorage.blueprint import Finding, Hazard, Scene
+from moorage.blueprint import Finding, Scene
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.components.clickhouse.watching import operators
 from moorage.components.common import listing
+from moorage.components.dependants import abandoned
 from moorage.diagnostics import warning
 from moorage.objects import Ref, matching
 
@@ -18,19 +19,14 @@ def dependants(scene: Scene) -> Iterator[Finding]:
     ours = {operator.ref for operator in (*before, *after)}
     others = [operator for operator in operators(scene.staying) if operator.ref not in ours]
     objects = [Ref.of(obj) for crd in (INSTALLATION, KEEPER) for obj in scene.staying(crd.query())]
-    abandoned = [
-        ref
-        for ref in objects
-        if any(operator.watches(ref.namespace) for operator in before)
-        and not any(operator.watches(ref.namespace) for operator in (*after, *others))
-    ]
-    if abandoned:
-        yield Hazard(
-            "abandon-installations",
-            f"no operator would be left for {listing(abandoned)}: nothing would repair them, "
-            "and deleting one would hang on its finalizer",
-            "Destroy them first, or in the same run",
-        )
+    yield from abandoned(
+        "abandon-installations",
+        "no operator would be left for {}: nothing would repair them, and deleting one would hang "
+        "on its finalizer",
+        objects,
+        before=before,
+        remaining=(*after, *others),
+    )
     for other in others:
         namespaces = {ref.namespace for ref in (*objects, *ours)}
         if any(other.watches(name) and one.watches(name) for name in namespaces for one in after):

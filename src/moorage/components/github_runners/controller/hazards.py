@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from moorage.blueprint import Finding, Hazard, Scene
 from moorage.components.common import listing
+from moorage.components.dependants import abandoned
 from moorage.components.github_runners import arc
 from moorage.components.github_runners.crds import EPHEMERAL_RUNNER, LISTENER, RUNNER_SET
 from moorage.diagnostics import warning
@@ -23,19 +24,14 @@ def scale_sets(scene: Scene) -> Iterator[Finding]:
         for obj in scene.cluster.find(RUNNER_SET.query())
         if Ref.of(obj) not in scene.leaving
     }
-    abandoned = [
-        ref
-        for ref in sets
-        if any(one.watches(ref.namespace) for one in before)
-        and not any(one.watches(ref.namespace) for one in (*after, *others))
-    ]
-    if abandoned:
-        yield Hazard(
-            "abandon-scale-sets",
-            f"no controller would be left for {listing(abandoned)}: their jobs would queue, and "
-            "deleting them would hang on finalizers",
-            "Destroy them first, or in the same run",
-        )
+    yield from abandoned(
+        "abandon-scale-sets",
+        "no controller would be left for {}: their jobs would queue, and deleting them would hang "
+        "on finalizers",
+        sets,
+        before=before,
+        remaining=(*after, *others),
+    )
     for one in after:
         doomed = [
             obj
