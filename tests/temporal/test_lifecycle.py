@@ -62,10 +62,11 @@ def test_a_jump_is_refused_and_the_steps_succeed(cluster, mine, namespace):
 
 def test_what_destroy_keeps_is_still_guarded(cluster, mine, namespace):
     embedded, resharded = (
-        mine(EMBEDDED_POSTGRESQL),
+        mine(EMBEDDED_POSTGRESQL, {"helmValues.shims.dockerize": True}),
         mine(EMBEDDED_POSTGRESQL, {"numHistoryShards": 4}),
     )
     apply(cluster, embedded).expect(0)
+    assert "t-shims" in cluster.names("ConfigMap", namespace)
     password = cluster.secret("t-postgresql", namespace, "password")
     claim = eventually(lambda: uids(cluster, "PersistentVolumeClaim", namespace))
     for _ in ("while it runs", "after destroy"):
@@ -162,6 +163,16 @@ def test_a_plain_helm_release_is_adopted_in_place_unless_its_shards_differ(
 def test_a_helm_value_that_the_chart_ignores_is_pointed_out(cluster, mine):
     planned = cluster.sandboxed("plan", mine({"helmValues.server.priorityClassName": "high"}))
     assert "server.priorityClassName: is ignored by chart temporal-1.6.0" in planned.expect(0).text
+
+
+def test_the_dead_values_that_planton_writes_are_pointed_out(cluster, mine):
+    dead = {
+        "helmValues.kubePrometheusStack.enabled": True,
+        "helmValues.server.config.services.frontend.rpc.grpcPort": 7777,
+    }
+    said = " ".join(cluster.sandboxed("plan", mine(dead, version=OLD)).expect(0).text.split())
+    for path in dead:
+        assert f"{path}: is ignored by chart temporal-{OLD}" in said
 
 
 def test_a_deleted_password_of_the_embedded_database_is_not_replaced_unasked(cluster, namespace):

@@ -3,16 +3,20 @@
 import pytest
 
 import moorage
+from moorage.components.temporal.layout import GRPC_PORT, HTTP_PORT
 from moorage.objects import Ref, labels_of
 from tests.support.manifests import blueprint, errors, notices, planned, rendered
 from tests.support.paths import MISSING, at
 from tests.support.proof import Has
 from tests.temporal.samples import (
     CASSANDRA,
+    CONFIG,
     DEFAULT,
     DYNAMIC,
     EMBEDDED_POSTGRESQL,
     EXTERNAL_CASSANDRA,
+    FRONTEND_TLS,
+    INTERNODE,
     NEW,
     OLD,
     SEARCH,
@@ -220,3 +224,29 @@ def test_two_installations_share_a_namespace():
 def test_only_servers_with_several_pods_get_a_budget(version):
     objects = rendered(temporal({"services.history.replicas": 3}, version=version))
     assert names(objects, "PodDisruptionBudget") == ["t-history-pdb"]
+
+
+@pytest.mark.parametrize(
+    ("tls", "outer", "inner"),
+    [(FRONTEND_TLS, "tcpSocket", "grpc"), (FRONTEND_TLS | INTERNODE, "tcpSocket", "tcpSocket")],
+)
+def test_no_port_with_tls_gets_a_plain_grpc_probe_on_the_way_up(tls, outer, inner):
+    objects = rendered(temporal(tls, version="1.1.1"))
+    assert list(at(objects, f"{container('frontend')}.readinessProbe")) == [outer]
+    assert list(at(objects, f"{container('internal-frontend')}.readinessProbe")) == [inner]
+
+
+def test_the_servers_depend_on_no_hook_unless_their_image_may_need_it():
+    shims = f"{pod('history')}.volumes[name=shims]"
+    assert at(rendered(temporal()), shims) is MISSING
+    assert at(rendered(temporal({"helmValues.server.image.tag": "1.29.1"})), shims) is not MISSING
+
+
+@both_charts
+def test_ports_and_monitoring_rest_on_no_value_that_the_chart_ignores(version):
+    objects = rendered(temporal({"enableMonitoringStack": True}, version=version))
+    assert "t-prometheus" in names(objects, "Deployment")
+    assert names(objects, "DaemonSet") == names(objects, "ClusterRole") == []  # no node exporter
+    rpc = at(objects, f"{CONFIG}.services.frontend.rpc")
+    served = [port["port"] for port in at(objects, "Service/t-frontend:spec.ports")]
+    assert served == [rpc["grpcPort"], rpc["httpPort"]] == [GRPC_PORT, HTTP_PORT]

@@ -84,6 +84,5 @@ def _open_doors(spec: TemporalSpec) -> Iterator[Notice]:
         yield warning("spec.authorization.jwt", cause, "Set authorization.uiLogin or disableWebUi")
     if is_guarded and not spec.tls.internode:
         cause = "is not set, so any pod can bypass authentication through the internal frontend"
-        yield warning(
-            "spec.tls.internode", cause, "Set it, or close port 7236 with a NetworkPolicy"
-        )
+        fix = "Set it, or admit other pods only to the frontend and the UI with a NetworkPolicy"
+        yield warning("spec.tls.internode", cause, fix)

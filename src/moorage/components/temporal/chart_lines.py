@@ -1,4 +1,4 @@
-"""All that differs between the values of chart 0.x and chart 1.x."""
+"""All that differs between the values of one chart version and another."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from moorage.components.temporal.layout import INTERNAL_FRONTEND
 from moorage.components.temporal.spec import TemporalSpec
 from moorage.components.temporal.stores import EXTERNAL_ELASTICSEARCH, Store, Stores
 from moorage.diagnostics import Notice, error
-from moorage.objects import Json
+from moorage.objects import Json, dig
+from moorage.units import version_numbers
 
 _SQL_PLUGINS = {"postgresql": "postgres12", "mysql": "mysql8"}
 _SUBCHARTS = ("cassandra", "elasticsearch", "prometheus", "grafana")
@@ -20,6 +21,22 @@ def _is_0x(spec: TemporalSpec) -> bool:
 
 def server_key(spec: TemporalSpec, server: str) -> str:
     return "internalFrontend" if server == INTERNAL_FRONTEND and _is_0x(spec) else server
+
+
+def probe(spec: TemporalSpec, server: str) -> Json:
+    """Charts 1.0 to 1.2 probe the frontends in plain gRPC, which a TLS port never answers."""
+    tls = {"frontend": spec.tls.frontend, INTERNAL_FRONTEND: spec.tls.internode}.get(server)
+    if tls and (1, 0) <= version_numbers(spec.version) < (1, 3):
+        return {"readinessProbe": {"grpc": None, "tcpSocket": {"port": "rpc"}}}
+    return {}
+
+
+def shims(spec: TemporalSpec) -> Json:
+    """Only images before 1.30 need them. They are a Helm hook, which no later run would repair."""
+    tags = (dig(spec.helm_values, part, "image", "tag") for part in ("server", "admintools"))
+    if _is_0x(spec) or any(tags):
+        return {}
+    return {"shims": {"dockerize": False, "elasticsearchTool": False}}
 
 
 def persistence(spec: TemporalSpec, stores: Stores) -> Json:

@@ -20,6 +20,7 @@ def chart_values(manifest: Temporal, stores: Stores) -> Json:
         "server": _servers(manifest, stores),
         "admintools": _admin_tools(manifest, stores),
         "web": {"enabled": False} if manifest.spec.disable_web_ui else _web(manifest),
+        **chart_lines.shims(manifest.spec),
     }
     return merge(compact(values), chart_lines.persistence(manifest.spec, stores))
 
@@ -37,7 +38,7 @@ def _sized(manifest: Temporal, component: str, service: Service) -> Json:
 def _server(manifest: Temporal, name: str) -> Json:
     is_internal, budgets = name == INTERNAL_FRONTEND, manifest.spec.disruption_budgets
     service: Service = getattr(manifest.spec.services, "frontend" if is_internal else name)
-    values = _sized(manifest, name, service)
+    values = _sized(manifest, name, service) | chart_lines.probe(manifest.spec, name)
     if budgets.enabled and service.replicas > 1:
         values["podDisruptionBudget"] = {"maxUnavailable": budgets.max_unavailable}
     return values | {"enabled": True} if is_internal else values
