@@ -21,6 +21,12 @@ BASE = manifest(
     },
 )
 KEEPERS = "coordination.keeperConfig"
+COLD_BY_DEFAULT = {"settings.merge_tree/storage_policy": "cold"}
+DISK_KEY = "storage_configuration/disks/safe/key_hex"
+
+
+def policy(name, *disks):
+    return {f"settings.storage_configuration/policies/{name}/volumes/main/disk": list(disks)}
 
 
 def external(*nodes):
@@ -102,6 +108,17 @@ def test_changes(change, expected):
         ),
         ({"settings.storage_configuration/disks/s3/endpoint": "https://a"}, {}, ["change-disks"]),
         ({"cluster.isEnabled": False}, {}, []),
+        (policy("cold", "a"), {}, ["change-disks"]),
+        (policy("cold", "a", "b"), policy("cold", "a"), ["change-disks"]),
+        (policy("cold", "a"), policy("cold", "a", "b"), []),
+        ({}, policy("default", "s3"), ["change-disks"]),
+        ({}, policy("cold", "s3") | COLD_BY_DEFAULT, ["change-disks"]),
+        ({}, policy("cold", "default", "s3") | COLD_BY_DEFAULT, []),
+        ({}, {"settings.path": "/data"}, ["change-disks"]),
+        ({}, {"settings.path": "/var/lib/clickhouse/"}, []),
+        ({}, {"settings.zookeeper/root": "/prod"}, ["change-coordination"]),
+        ({f"settings.{DISK_KEY}": "aa"}, {f"settings.{DISK_KEY}": "bb"}, ["change-disk-key"]),
+        ({f"secretSettings.{DISK_KEY}": "aa"}, {}, ["change-disk-key"]),
     ],
 )
 def test_changes_from_other_starts(before, after, expected):

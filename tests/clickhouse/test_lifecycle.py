@@ -145,6 +145,21 @@ def test_volumes_that_another_installation_took_over_are_left_to_it(with_crds, n
     assert with_crds.names("PersistentVolumeClaim", namespace) == ["data-volume-chi-old-old-0-0-0"]
 
 
+def test_the_key_of_an_encrypted_disk_is_not_overwritten_unasked(with_crds, namespace):
+    def apply(key, password):
+        spec = {
+            "namespace": namespace,
+            "createNamespace": True,
+            "password": password,
+            "secretSettings": {"storage_configuration/disks/safe/key": key},
+        }
+        return with_crds.sandboxed("apply", "--yes", manifest("KubernetesClickHouse", "db", spec))
+
+    apply("the-first-key", "one-password").expect(0)
+    apply("the-first-key", "another-password").expect(0)
+    assert "db:change-disk-key" in apply("the-second-key", "another-password").expect(3).err
+
+
 def test_a_password_that_was_added_by_hand_shows_in_no_diff_and_no_record(with_crds, namespace):
     document = manifest(
         "KubernetesClickHouse", "db", {"namespace": namespace, "createNamespace": True}

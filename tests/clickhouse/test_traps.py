@@ -183,6 +183,7 @@ def test_text_stays_text_in_the_operators_xml():
         (clickhouse(users=[{"name": "ab"}, {"name": "a-b"}]), "would share a password"),
         (clickhouse(users=[{"name": "app", "profile": "none"}]), "no settings for 'none'"),
         (clickhouse(settings={"logger/level": "debug"}), "Use spec.logging.level"),
+        (clickhouse(secretSettings={"s-3/key": "x", "S3/key": "y"}), "would share a value"),
         (clickhouse(settings={"a": "1", "a/b": "2"}), "would drop a/b"),
         (
             clickhouse(password={"secretRef": {"name": "s", "key": "k", "namespace": "other"}}),

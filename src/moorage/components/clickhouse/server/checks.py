@@ -156,6 +156,13 @@ def _settings(manifest: ClickHouse) -> Iterator[Notice]:
         )
     for key in spec.secret_settings.keys() & {*spec.settings, "logger/level"}:
         yield error(f'spec.secretSettings["{key}"]', "is set elsewhere too")
+    variables: dict[str, str] = {}
+    for key in spec.secret_settings:
+        # The operator hands each over in a variable, named without case and punctuation.
+        first = variables.setdefault(re.sub(r"[-.]", "", key.replace("/", "_")).upper(), key)
+        if first != key:
+            cause = f"is too like {first}: the two would share a value"
+            yield error(f'spec.secretSettings["{key}"]', cause, "Rename one of them")
     yield from _writable("spec.settings", [*spec.settings, *spec.secret_settings])
     for name, settings in spec.profiles.items():
         yield from _writable(f"spec.profiles.{name}", settings)

@@ -7,9 +7,14 @@ from collections.abc import Iterator
 
 from moorage.blueprint import Finding, Hazard, Scene
 from moorage.components.clickhouse.crds import INSTALLATION
-from moorage.objects import Json, dig, labels_of
+from moorage.components.clickhouse.server.installation import DISK_KEY, disk_key_annotation
+from moorage.components.clickhouse.server.observed import Observed
+from moorage.objects import Json, annotations_of, dig, labels_of
 
-_DISK = re.compile(r"storage_configuration/disks/[^/]+/(type|endpoint|path|metadata_path)")
+_DISK = re.compile(r"storage_configuration/disks/[^/]+/(type|endpoint|path|metadata_path|disk)")
+_POLICY_DISK = re.compile(r"storage_configuration/policies/([^/]+)/volumes/[^/]+/disk")
+_USUAL_POLICY = "merge_tree/storage_policy"
+_DATA_FOLDER = "/var/lib/clickhouse"
 
 
 def _section(obj: Json | None, name: str) -> Json:
@@ -20,30 +25,70 @@ def configuration(scene: Scene) -> Iterator[Finding]:
     before, after = scene.before(INSTALLATION.query()), scene.after(INSTALLATION.query())
     if not before or not after:
         return
-    if root := _section(before, "zookeeper").get("root"):
+    yield from _replication_root(before, after)
+    yield from _disks(before, after)
+    yield from _disk_keys(before, after)
+    if "moorage.dev/kind" not in labels_of(before):
+        yield from _adopted_logins(_section(before, "users"), _section(after, "users"))
+
+
+def _replication_root(before: Json, after: Json) -> Iterator[Finding]:
+    old, new = (
+        _section(obj, "zookeeper").get("root") or _section(obj, "settings").get("zookeeper/root")
+        for obj in (before, after)
+    )
+    if old != new and _section(before, "zookeeper").get("nodes"):
         loss = (
-            f"the replication state is under {root}, where the servers would no longer look, so "
-            "replicated tables turn read-only"
+            f"the replication state is under {old or '/'}, where the servers would no longer look, "
+            "so replicated tables turn read-only"
         )
         yield Hazard("change-coordination", loss)
-    settings = _section(after, "settings")
-    disks = [
-        key
-        for key, value in _section(before, "settings").items()
-        if _DISK.fullmatch(key) and settings.get(key) != value
+
+
+def _policies(settings: Json) -> dict[str, set[str]]:
+    """The disks of each storage policy, and under "" those of tables that name none."""
+    found: dict[str, set[str]] = {}
+    for key, value in settings.items():
+        if match := _POLICY_DISK.fullmatch(key):
+            disks = value if isinstance(value, list) else [value]
+            found.setdefault(match[1], set()).update(map(str, disks))
+    found.setdefault("default", {"default"})
+    return found | {"": found.get(str(settings.get(_USUAL_POLICY, "default")), set())}
+
+
+def _disks(before: Json, after: Json) -> Iterator[Finding]:
+    old, new = _section(before, "settings"), _section(after, "settings")
+    changed = [key for key, value in old.items() if _DISK.fullmatch(key) and new.get(key) != value]
+    if len({str(one.get("path", _DATA_FOLDER)).rstrip("/") for one in (old, new)}) > 1:
+        changed.append("path")
+    policies = _policies(new)
+    changed += [
+        f"the storage policy {name}" if name else "the disks of tables that name no storage policy"
+        for name, disks in _policies(old).items()
+        if not disks <= policies.get(name, set())
     ]
-    disks += [
-        name
-        for name, text in _section(before, "files").items()
-        if "storage_configuration" in str(text)
-    ]
-    if disks:
-        loss = f"{', '.join(disks)} would change or go, and tables on those disks would not open"
+    files = _section(before, "files")
+    changed += [name for name, text in files.items() if "storage_configuration" in str(text)]
+    if changed:
+        loss = f"{', '.join(changed)} would change or go, and tables on those disks would not open"
         yield Hazard(
             "change-disks", loss, "Keep the disks under spec.settings until their tables have moved"
         )
-    if "moorage.dev/kind" not in labels_of(before):
-        yield from _adopted_logins(_section(before, "users"), _section(after, "users"))
+
+
+def _disk_keys(before: Json, after: Json) -> Iterator[Finding]:
+    def key_of(obj: Json, setting: str) -> tuple[object, object]:
+        revisions = annotations_of(Observed(obj).pod_template)
+        return _section(obj, "settings").get(setting), revisions.get(disk_key_annotation(setting))
+
+    for setting in filter(DISK_KEY.fullmatch, _section(before, "settings")):
+        (old, old_revision), (new, new_revision) = key_of(before, setting), key_of(after, setting)
+        if old != new or old_revision not in (None, new_revision):
+            yield Hazard(
+                "change-disk-key",
+                f"{setting} would change or go, and only that key opens the data on its disk",
+                "Keep the key. Allow this if the same key has only moved to another Secret",
+            )
 
 
 def _adopted_logins(before: Json, after: Json) -> Iterator[Finding]:

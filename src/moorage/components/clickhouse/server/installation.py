@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import re
 
-from moorage.blueprint import KubeObject
+from moorage.blueprint import KubeObject, Revision
 from moorage.components import common, secret_fields
 from moorage.components.clickhouse.crds import INSTALLATION
 from moorage.components.clickhouse.server import pods
@@ -17,6 +17,7 @@ from moorage.objects import Json, compact, digest
 
 RESOURCES = {"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"cpu": "2", "memory": "4Gi"}}
 ADMIN = "default"
+DISK_KEY = re.compile(r"storage_configuration/disks/[^/]+/key(_hex)?")
 
 
 def passwords(manifest: ClickHouse) -> dict[str, BoundSecret]:
@@ -53,6 +54,19 @@ def secret_settings(manifest: ClickHouse) -> dict[str, BoundSecret]:
             keep=True,
         )
         for key, value in manifest.spec.secret_settings.items()
+    }
+
+
+def disk_key_annotation(setting: str) -> str:
+    """Shows a rule that an encrypted disk's key changes, without showing it the key."""
+    return f"moorage.dev/disk-key-{digest(setting)[:8]}"
+
+
+def _disk_keys(settings: dict[str, BoundSecret]) -> Json:
+    return {
+        disk_key_annotation(setting): Revision(((secret.name, secret.key),))
+        for setting, secret in settings.items()
+        if DISK_KEY.fullmatch(setting)
     }
 
 
@@ -131,6 +145,7 @@ def installation(
         f"{INSTALLATION.group}/shard": "{shard}",
     }
     claim = common.claim_spec(spec.container.disk_size, spec.container.storage_class)
+    revision = secret_fields.revision_annotation(*bound.values(), *settings.values())
     return pods.custom_resource(
         manifest,
         INSTALLATION,
@@ -139,5 +154,5 @@ def installation(
         container=container,
         affinity=pods.anti_affinity(manifest, peers),
         claim=claim if spec.container.persistence_enabled else None,
-        pod_annotations=secret_fields.revision_annotation(*bound.values(), *settings.values()),
+        pod_annotations=revision | _disk_keys(settings),
     )
