@@ -95,11 +95,13 @@ class Replica:
     def run(self, steps, **more_env):
         return self.finish(self.start_runner(steps, **more_env))
 
-    def run_past_idle_limit(self, steps, after, **more_env):
-        """The limit is one second, and is not looked at until the stand-in has printed `after`."""
+    def run_watched(self, steps, after, **more_env):
+        """The wrapper first looks at the stand-in once that has printed `after`."""
         path = os.pathsep.join([str(self.home / "path"), self.base_env["PATH"]])
-        limit = {"MOORAGE_IDLE_SECONDS": "1", "STAND_IN_READY": after, "PATH": path}
-        return self.run(steps, **limit, **more_env)
+        return self.run(steps, STAND_IN_READY=after, PATH=path, **more_env)
+
+    def run_past_idle_limit(self, steps, after, **more_env):
+        return self.run_watched(steps, after, MOORAGE_IDLE_SECONDS="-1", **more_env)
 
     def seen_by_runner(self):
         return json.loads((self.home / "seen.json").read_text())

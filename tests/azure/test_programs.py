@@ -228,9 +228,14 @@ def test_an_idle_runner_is_stopped(registered):
     assert "stopped in good order" in ended.log
 
 
+def test_an_idle_runner_is_left_alone_within_the_limit(registered):
+    ended = registered.run_watched("listen work hook:STARTED hook:COMPLETED", after="working")
+    assert (ended.code, ended.names) == (0, ["job_started", "job_completed"])
+
+
 def test_a_runner_that_ignores_the_stop_is_not_waited_for(registered):
     ended = registered.run_past_idle_limit(
-        "ignore-signals listen wait", after="waiting", MOORAGE_GRACE_SECONDS="0"
+        "ignore-signals listen wait", after="waiting", MOORAGE_GRACE_SECONDS="-1"
     )
     assert (ended.code, ended.names) == (0, ["idle_exit"])
 
@@ -268,7 +273,7 @@ def test_a_failure_that_run_sh_hides_fails_the_execution(registered, steps, reas
 
 
 def test_endless_restarts_are_a_failure_and_not_idleness(registered):
-    ended = registered.run_past_idle_limit("exit:2", after="Restarting")
+    ended = registered.run_past_idle_limit("exit:2", after="Restarting", MOORAGE_GRACE_SECONDS="-1")
     assert (ended.code, ended.names) == (1, ["runner_failed"])
     assert "kept restarting" in ended.reason
 

@@ -102,7 +102,7 @@ set +m
 unset configuration
 
 SECONDS=0
-while kill -0 "$pid" 2>/dev/null; do
+while sleep 0.25; kill -0 "$pid" 2>/dev/null; do
   relay_output
   relay_events
   if [[ -z $stop_reason ]] && ((SECONDS > MOORAGE_IDLE_SECONDS)) && ! has_job; then
@@ -114,7 +114,6 @@ while kill -0 "$pid" 2>/dev/null; do
   elif [[ -n $kill_at ]] && ((SECONDS > kill_at)); then
     kill -KILL -- "-$pid" 2>/dev/null
   fi
-  sleep 0.25
 done
 wait "$pid"
 code=$?

@@ -16,12 +16,17 @@ JOB = {
     "GITHUB_RUN_ID": "77",
     "GITHUB_RUN_ATTEMPT": "1",
 }
-# Long enough for the wrapper to reach an idle limit of one second.
-PAST_IDLE_LIMIT = 3
 
 
 def say(text):
     os.write(1, f"{text}\n".encode())
+
+
+def await_looks(count):
+    """Until the wrapper has had its chances to stop this runner. `path/sleep` counts them."""
+    looks = Path("looks")
+    while not looks.exists() or len(looks.read_text()) < count:
+        time.sleep(0.02)
 
 
 def start_worker():
@@ -50,14 +55,14 @@ def take(step):
             subprocess.run(["bash", "-e", hook], env=os.environ | JOB, check=True)
         case ["work"]:
             say("working")
-            time.sleep(PAST_IDLE_LIMIT)
+            await_looks(3)
         case ["worker"]:
             start_worker()
         case ["ignore-signals"]:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
         case ["wait"]:
             say("waiting")
-            time.sleep(20)
+            time.sleep(120)  # only keeps a broken test from hanging
         case ["die"]:
             os.kill(os.getpid(), signal.SIGKILL)
         case ["exit", code]:
