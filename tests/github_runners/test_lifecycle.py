@@ -6,7 +6,8 @@ import shlex
 
 import pytest
 
-from moorage.components.github_runners.arc import CHART_VERSIONS
+from moorage.components.github_runners.arc import CHART_VERSIONS, set_labels
+from moorage.components.github_runners.crds import LISTENER
 from moorage.components.github_runners.scale_set.health import health
 from moorage.objects import annotations_of, dig, merge
 from tests.github_runners.manifests import CACHE, controller, scale_set
@@ -214,3 +215,24 @@ def test_a_set_that_merely_exists_is_not_ready(annotations, phase, state, reason
     verdict = health("arc-system", runner_set, StaticCluster())
     assert verdict.state == state
     assert reason in verdict.reason
+
+
+@pytest.mark.parametrize(("made_from", "state"), [("old", "waiting"), ("new", "ready")])
+def test_the_listener_of_the_earlier_credential_does_not_count(made_from, state):
+    def hashed(text):
+        return {"actions.github.com/values-hash": text}
+
+    labels = set_labels("runners", "ci") | {
+        "app.kubernetes.io/component": "runner-scale-set-listener"
+    }
+    metadata = {"name": "l", "namespace": "arc", "labels": labels, "annotations": hashed(made_from)}
+    ready = {"conditions": [{"type": "Ready", "status": "True"}]}
+    running = StaticCluster(
+        [
+            {"apiVersion": LISTENER.api_version, "kind": LISTENER.kind, "metadata": metadata},
+            {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "status": ready},
+        ]
+    )
+    annotations = hashed("new") | {"runner-scale-set-id": "1"}
+    runner_set = {"metadata": {"name": "ci", "namespace": "runners", "annotations": annotations}}
+    assert health("arc", runner_set, running).state == state

@@ -6,6 +6,7 @@ from moorage.objects import dig
 from tests.github_runners.manifests import CACHE, controller, scale_set
 from tests.support.manifests import blueprint, blueprints, errors, notices, planned, rendered
 from tests.support.paths import at
+from tests.support.scenes import findings
 
 PLANTON = {"api_version": "kubernetes.planton.dev/v1"}
 MANAGER = "Deployment:spec.template.spec.containers[name=manager]"
@@ -236,6 +237,7 @@ OLD = {"helmChartVersion": "0.13.1"}
             "breaks selectors",
         ),
         (scale_set(OLD | {"scaleSetLabels": ["gpu"]}), "has no effect on chart 0.13.1"),
+        (scale_set({"github.serverCa": {"configMapName": "ca", "key": "ca.pem"}}), "only *.crt"),
         (scale_set({"runner.image.tag": "2.331.0"}), "pins a runner version"),
         (scale_set({"containerMode.workVolumeClaim.size": "1Gi"}), "unless the type is KUBERNETES"),
         (scale_set({"labels": {"app.kubernetes.io/name": "x"}}), "the chart sets it"),
@@ -247,3 +249,10 @@ OLD = {"helmChartVersion": "0.13.1"}
 )
 def test_warned(document, warning):
     assert warning in notices(document)
+
+
+@pytest.mark.parametrize(("group", "is_warned"), [(None, True), ("Default", False)])
+def test_leaving_the_group_out_does_not_move_the_set(group, is_warned):
+    before, after = (scale_set({"runnerGroup": name}) for name in ("team", group))
+    found = findings(before, after, objects_of=rendered, sandbox=True)
+    assert ("leaves the set in the group team" in str(found)) == is_warned

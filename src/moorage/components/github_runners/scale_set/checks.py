@@ -11,7 +11,7 @@ from moorage.components.github_runners import arc
 from moorage.components.github_runners.scale_set import pod
 from moorage.components.github_runners.scale_set.credential import TOKEN_KEY, handed_over
 from moorage.components.github_runners.scale_set.names import ScaleSet, object_name, set_name
-from moorage.components.github_runners.scale_set.spec import SET_NAME_LIMIT
+from moorage.components.github_runners.scale_set.spec import SET_NAME_LIMIT, Github
 from moorage.diagnostics import Notice, error, no_effect, warning
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.secret_value import REDACTED
@@ -54,6 +54,7 @@ def check(manifest: ScaleSet) -> Iterator[Notice]:
         ):
             yield no_effect(f'spec.labels["{key}"]', "here: the chart sets it")
     yield from _credential(manifest)
+    yield from _connection(spec.github)
     yield from _volumes(manifest)
 
 
@@ -83,6 +84,15 @@ def _credential(manifest: ScaleSet) -> Iterator[Notice]:
                 source.decode(source.value)
             except ValueError as problem:
                 yield error(source.path, str(problem))
+
+
+def _connection(github: Github) -> Iterator[Notice]:
+    if github.server_ca and not github.server_ca.key.endswith(".crt"):
+        yield warning(
+            "spec.github.serverCa.key",
+            "becomes the certificate's file name, and the runner image trusts only *.crt files",
+            "Use a key such as ca.crt",
+        )
     if github.proxy and not (github.proxy.http or github.proxy.https):
         yield error("spec.github.proxy", "needs an http or https proxy")
 

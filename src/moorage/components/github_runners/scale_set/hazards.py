@@ -10,7 +10,7 @@ from moorage.components.github_runners.scale_set.credential import APP_KEYS, TOK
 from moorage.components.volume_hazards import claim_changes
 from moorage.diagnostics import error, warning
 from moorage.errors import AccessDenied
-from moorage.objects import Query, Ref, dig, matching
+from moorage.objects import Json, Query, Ref, dig, matching
 
 CLAIMS = Query("v1", "PersistentVolumeClaim")
 
@@ -64,11 +64,23 @@ def registration(scene: Scene) -> Iterator[Finding]:
             "workflows would find no runners",
             "If the credential changes too, destroy first: only the old one can unregister the set",
         )
-    elif before["spec"].get("runnerScaleSetLabels") != after["spec"].get("runnerScaleSetLabels"):
+    else:
+        yield from _stays_at_github(before["spec"], after["spec"])
+
+
+def _stays_at_github(before: Json, after: Json) -> Iterator[Finding]:
+    if before.get("runnerScaleSetLabels") != after.get("runnerScaleSetLabels"):
         yield warning(
             "spec.scaleSetLabels",
             "GitHub takes labels only when a set is registered",
             "Destroy the set and apply it again",
+        )
+    group = str(before.get("runnerGroup") or "default")
+    if group.lower() != "default" and not after.get("runnerGroup"):
+        yield warning(
+            "spec.runnerGroup",
+            f"is left out, but the controller leaves the set in the group {group}",
+            "To move it, name the default group: runnerGroup: Default",
         )
 
 

@@ -1,20 +1,12 @@
-"""Every field of KubernetesGhaRunnerScaleSet reaches the objects of both real charts."""
+"""Where each field of KubernetesGhaRunnerScaleSet arrives."""
 
-import base64
-
-import pytest
-
-from moorage.components.github_runners.arc import CHART_VERSIONS
-from moorage.components.github_runners.scale_set import RunnerScaleSetSpec
-from tests.support.manifests import blueprint, manifest, rendered, with_spec
-from tests.support.paths import at
+from tests.support.manifests import manifest
 from tests.support.proof import (
     Has,
     Proof,
     namespace_proofs,
     placement_proofs,
     resource_proofs,
-    unproven,
 )
 
 PEM = "-----BEGIN PRIVATE KEY-----\nnot a key\n-----END PRIVATE KEY-----\n"
@@ -320,67 +312,4 @@ REASONS = {
     "github.patToken.token.secretRef.namespace": "only checked: another namespace is refused",
     "runner.env[].secretRef.namespace": "only checked: another namespace is refused",
 }
-CASES = [
-    pytest.param(proof, with_spec(BASE, {"helmChartVersion": version}), id=f"{version}-{proof}")
-    for version in CHART_VERSIONS
-    for proof in PROOFS
-    if (version, proof.field) != ("0.13.1", "scaleSetLabels")  # warned about instead
-]
-
-
-def test_every_leaf_has_a_proof_or_a_reason():
-    assert unproven(RunnerScaleSetSpec, PROOFS, REASONS) == []
-
-
-@pytest.mark.parametrize(("proof", "base"), CASES)
-def test_field_reaches_the_blueprint(proof, base):
-    proof.check_blueprint(base)
-
-
-@pytest.mark.parametrize(("proof", "base"), CASES)
-def test_field_reaches_the_final_objects(proof, base):
-    proof.check_rendered(base)
-
-
-@pytest.mark.parametrize("version", CHART_VERSIONS)
-def test_the_version_chooses_the_chart(version):
-    objects = rendered(with_spec(BASE, {"helmChartVersion": version}))
-    assert (
-        at(objects, 'AutoscalingRunnerSet:metadata.labels["app.kubernetes.io/version"]') == version
-    )
-
-
-@pytest.mark.parametrize("source", ["env", "file", "value"])
-@pytest.mark.parametrize("field", ["token", "privateKey", "privateKeyBase64"])
-def test_credentials_go_into_our_secret_and_not_into_helm(field, source, tmp_path, monkeypatch):
-    from moorage.engines import secret_sources
-
-    text = {
-        "token": "a-token",
-        "privateKey": PEM,
-        "privateKeyBase64": base64.b64encode(PEM.encode()).decode(),
-    }[field]
-    monkeypatch.setenv("CREDENTIAL", text)
-    (tmp_path / "credential").write_text(text)
-    given = {
-        source: {"env": "CREDENTIAL", "file": str(tmp_path / "credential"), "value": text}[source]
-    }
-    app = {"appId": 12345678, "installationId": 87654321, field: given}
-    changes = (
-        {"github.patToken.token": given}
-        if field == "token"
-        else NO_TOKEN | {"github.githubApp": app}
-    )
-    secret, release = blueprint(with_spec(BASE, changes)).resources()
-    data = {
-        key: value if isinstance(value, str) else secret_sources.read(value)
-        for key, value in secret.data.items()
-    }
-    app_data = {
-        "github_app_id": "12345678",
-        "github_app_installation_id": "87654321",
-        "github_app_private_key": PEM,
-    }
-    assert data == ({"github_token": "a-token"} if field == "token" else app_data)
-    assert release.values["githubConfigSecret"] == secret.ref.name
-    assert text not in repr(release)
+NEEDS_0_14 = "scaleSetLabels"

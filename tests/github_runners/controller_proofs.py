@@ -1,21 +1,15 @@
-"""Every field of KubernetesGhaRunnerScaleSetController reaches the objects of both real charts."""
+"""Where each field of KubernetesGhaRunnerScaleSetController arrives."""
 
-import pytest
-
-from moorage.components.github_runners.arc import CHART_VERSIONS
-from moorage.components.github_runners.controller import RunnerControllerSpec
-from tests.support.manifests import blueprint, manifest, rendered, with_spec
-from tests.support.paths import at
+from tests.support.manifests import manifest
 from tests.support.proof import (
     Has,
     Proof,
     namespace_proofs,
     placement_proofs,
     resource_proofs,
-    unproven,
 )
 
-BASE = manifest("KubernetesGhaRunnerScaleSetController", "arc")
+BASE = manifest("KubernetesGhaRunnerScaleSetController", "arc", {"metrics": {}})
 
 POD = "Deployment:spec.template.spec"
 MANAGER = f"{POD}.containers[name=manager]"
@@ -127,34 +121,4 @@ PROOFS = [
     ),
 ]
 REASONS = {"helmChartVersion": "chooses the chart: see test_the_version_chooses_the_chart"}
-CASES = [
-    pytest.param(
-        proof,
-        with_spec(BASE, {"helmChartVersion": version, "metrics": {}}),
-        id=f"{version}-{proof}",
-    )
-    for version in CHART_VERSIONS
-    for proof in PROOFS
-    if (version, proof.field) != ("0.13.1", "flags.healthProbeBindAddress")  # warned about instead
-]
-
-
-def test_every_leaf_has_a_proof_or_a_reason():
-    assert unproven(RunnerControllerSpec, PROOFS, REASONS) == []
-
-
-@pytest.mark.parametrize(("proof", "base"), CASES)
-def test_field_reaches_the_blueprint(proof, base):
-    proof.check_blueprint(base)
-
-
-@pytest.mark.parametrize(("proof", "base"), CASES)
-def test_field_reaches_the_final_objects(proof, base):
-    proof.check_rendered(base)
-
-
-@pytest.mark.parametrize("version", CHART_VERSIONS)
-def test_the_version_chooses_the_chart(version):
-    document = with_spec(BASE, {"helmChartVersion": version})
-    assert blueprint(document).releases()[0].chart.version == version
-    assert at(rendered(document), f"{MANAGER}.image").endswith(f":{version}")
+NEEDS_0_14 = "flags.healthProbeBindAddress"
