@@ -87,25 +87,7 @@ def test_changes(change, expected):
         (external("a", "b"), external("c"), ["change-coordination"]),
         (external("a"), {}, ["change-coordination"]),
         ({"container.persistenceEnabled": False}, {}, ["change-persistence"]),
-        (
-            {"container.persistenceEnabled": False},
-            {"container.persistenceEnabled": False, "version": "25.9"},
-            ["erase-unpersisted"],
-        ),
-        (
-            {"container.persistenceEnabled": False},
-            {"container.persistenceEnabled": False, "logging.level": "debug"},
-            [],
-        ),
         ({"version": "24.8"}, {"version": None}, ["omitted-version"]),
-        (
-            {"container.persistenceEnabled": False},
-            {
-                "container.persistenceEnabled": False,
-                "profiles.default.max_memory_usage_for_server": 1,
-            },
-            ["erase-unpersisted"],
-        ),
         ({"settings.storage_configuration/disks/s3/endpoint": "https://a"}, {}, ["change-disks"]),
         ({"cluster.isEnabled": False}, {}, []),
         (policy("cold", "a"), {}, ["change-disks"]),
@@ -123,6 +105,30 @@ def test_changes(change, expected):
 )
 def test_changes_from_other_starts(before, after, expected):
     assert hazards(with_spec(BASE, before), with_spec(BASE, after)) == expected
+
+
+@pytest.mark.parametrize(
+    ("start", "change", "restarts"),
+    [
+        ({}, {"version": "25.9"}, True),
+        ({}, {"profiles.default.max_memory_usage_for_server": 1}, True),
+        ({"cluster.isEnabled": False}, {"cluster.isEnabled": True}, True),
+        (external("a", "b"), external("b", "c"), True),
+        ({"secretSettings.token": "x"}, {"logging.level": "debug"}, True),
+        ({"secretSettings.token": "x"}, {}, False),
+        ({}, {"logging.level": "debug", "cluster.shardCount": 3}, False),
+    ],
+)
+def test_servers_without_volumes_are_not_restarted_unasked(start, change, restarts):
+    before = with_spec(BASE, {"container.persistenceEnabled": False} | start)
+    assert hazards(before, with_spec(before, change)) == ["erase-unpersisted"] * restarts
+
+
+@pytest.mark.parametrize("section", ["labels", "annotations"])
+def test_a_label_that_comes_or_goes_restarts_them_too(section):
+    plain = with_spec(BASE, {"container.persistenceEnabled": False})
+    marked = merge(plain, {"metadata": {section: {"team": "data"}}})
+    assert hazards(plain, marked) == hazards(marked, plain) == ["erase-unpersisted"]
 
 
 @pytest.mark.parametrize(("expands", "expected"), [(True, []), (False, ["volume-cannot-grow"])])

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from moorage.blueprint import Finding, Hazard, Scene
 from moorage.components.clickhouse.crds import INSTALLATION
 from moorage.components.clickhouse.server.installation import DISK_KEY, disk_key_annotation
-from moorage.components.clickhouse.server.observed import Observed
+from moorage.components.clickhouse.server.observed import Observed, pair
 from moorage.objects import Json, annotations_of, dig, labels_of
 
 _DISK = re.compile(r"storage_configuration/disks/[^/]+/(type|endpoint|path|metadata_path|disk)")
@@ -17,27 +17,23 @@ _USUAL_POLICY = "merge_tree/storage_policy"
 _DATA_FOLDER = "/var/lib/clickhouse"
 
 
-def _section(obj: Json | None, name: str) -> Json:
-    return dict(dig(obj, "spec", "configuration", name, default={}))
-
-
 def configuration(scene: Scene) -> Iterator[Finding]:
-    before, after = scene.before(INSTALLATION.query()), scene.after(INSTALLATION.query())
+    before, after = pair(scene, INSTALLATION)
     if not before or not after:
         return
     yield from _replication_root(before, after)
     yield from _disks(before, after)
     yield from _disk_keys(before, after)
-    if "moorage.dev/kind" not in labels_of(before):
-        yield from _adopted_logins(_section(before, "users"), _section(after, "users"))
+    if "moorage.dev/kind" not in labels_of(before.obj):
+        yield from _adopted_logins(before.section("users"), after.section("users"))
 
 
-def _replication_root(before: Json, after: Json) -> Iterator[Finding]:
+def _replication_root(before: Observed, after: Observed) -> Iterator[Finding]:
     old, new = (
-        _section(obj, "zookeeper").get("root") or _section(obj, "settings").get("zookeeper/root")
-        for obj in (before, after)
+        one.section("zookeeper").get("root") or one.section("settings").get("zookeeper/root")
+        for one in (before, after)
     )
-    if old != new and _section(before, "zookeeper").get("nodes"):
+    if old != new and before.section("zookeeper").get("nodes"):
         loss = (
             f"the replication state is under {old or '/'}, where the servers would no longer look, "
             "so replicated tables turn read-only"
@@ -56,8 +52,8 @@ def _policies(settings: Json) -> dict[str, set[str]]:
     return found | {"": found.get(str(settings.get(_USUAL_POLICY, "default")), set())}
 
 
-def _disks(before: Json, after: Json) -> Iterator[Finding]:
-    old, new = _section(before, "settings"), _section(after, "settings")
+def _disks(before: Observed, after: Observed) -> Iterator[Finding]:
+    old, new = before.section("settings"), after.section("settings")
     changed = [key for key, value in old.items() if _DISK.fullmatch(key) and new.get(key) != value]
     if len({str(one.get("path", _DATA_FOLDER)).rstrip("/") for one in (old, new)}) > 1:
         changed.append("path")
@@ -67,7 +63,7 @@ def _disks(before: Json, after: Json) -> Iterator[Finding]:
         for name, disks in _policies(old).items()
         if not disks <= policies.get(name, set())
     ]
-    files = _section(before, "files")
+    files = before.section("files")
     changed += [name for name, text in files.items() if "storage_configuration" in str(text)]
     if changed:
         loss = f"{', '.join(changed)} would change or go, and tables on those disks would not open"
@@ -76,12 +72,12 @@ def _disks(before: Json, after: Json) -> Iterator[Finding]:
         )
 
 
-def _disk_keys(before: Json, after: Json) -> Iterator[Finding]:
-    def key_of(obj: Json, setting: str) -> tuple[object, object]:
-        revisions = annotations_of(Observed(obj).pod_template)
-        return _section(obj, "settings").get(setting), revisions.get(disk_key_annotation(setting))
+def _disk_keys(before: Observed, after: Observed) -> Iterator[Finding]:
+    def key_of(one: Observed, setting: str) -> tuple[object, object]:
+        revisions = annotations_of(one.pod_template)
+        return one.section("settings").get(setting), revisions.get(disk_key_annotation(setting))
 
-    for setting in filter(DISK_KEY.fullmatch, _section(before, "settings")):
+    for setting in filter(DISK_KEY.fullmatch, before.section("settings")):
         (old, old_revision), (new, new_revision) = key_of(before, setting), key_of(after, setting)
         if old != new or old_revision not in (None, new_revision):
             yield Hazard(

@@ -2,30 +2,23 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from moorage.blueprint import Finding, Hazard, Scene
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
-from moorage.components.clickhouse.server.observed import Observed
+from moorage.components.clickhouse.server.observed import Observed, pair
+from moorage.components.clickhouse.server.restarts import restarts
 from moorage.components.clickhouse.watching import operators
 from moorage.components.common import listing
 from moorage.components.volume_hazards import claim_changes
 from moorage.diagnostics import note, warning
 from moorage.errors import AccessDenied
-from moorage.objects import Query, Ref, annotations_of, dig, labels_of
+from moorage.objects import Ref, labels_of
 from moorage.units import version_numbers
-
-_SERVER_WIDE = re.compile(r"default/(background_.*_pool_size|max_.*_for_server)")
-
-
-def _pair(scene: Scene, query: Query) -> tuple[Observed | None, Observed | None]:
-    before, after = scene.before(query), scene.after(query)
-    return Observed(before) if before else None, Observed(after) if after else None
 
 
 def servers(scene: Scene) -> Iterator[Finding]:
-    _, after = _pair(scene, INSTALLATION.query())
+    _, after = pair(scene, INSTALLATION)
     for before in (Observed(obj) for obj in scene.live if obj["kind"] == INSTALLATION.kind):
         if after is None:
             return
@@ -109,34 +102,13 @@ def _volumes(scene: Scene, what: str, before: Observed, after: Observed) -> Iter
             if old
             else "turning persistence on replaces pods that hold their data inside",
         )
-    elif _restarts(before, after):
+    elif restarts(before, after):
         yield Hazard("erase-unpersisted", "the servers have no volumes, and this restarts them")
-
-
-def _restarts(before: Observed, after: Observed) -> bool:
-    """By the operator's restart policy. It also copies our labels and annotations to the pods."""
-
-    def read_at_start(one: Observed) -> object:
-        settings, profiles = (
-            dig(one.obj, "spec", "configuration", key, default={})
-            for key in ("settings", "profiles")
-        )
-        return (
-            one.pod_template,
-            {key: value for key, value in settings.items() if not key.startswith("logger/")},
-            {key: value for key, value in profiles.items() if _SERVER_WIDE.fullmatch(key)},
-        )
-
-    is_relabelled = any(
-        not read(after.obj).items() <= read(before.obj).items()
-        for read in (labels_of, annotations_of)
-    )
-    return is_relabelled or read_at_start(before) != read_at_start(after)
 
 
 def kept_volumes(scene: Scene) -> Iterator[Finding]:
     """With no installation and no record, the volumes themselves say what they hold."""
-    before, after = _pair(scene, INSTALLATION.query())
+    before, after = pair(scene, INSTALLATION)
     if after and not before:
         claims = scene.cluster.find(after.made("PersistentVolumeClaim"))
         if left_out := [Ref.of(claim) for claim in claims if not after.is_current(claim)]:
@@ -159,7 +131,7 @@ def _downgrade(what: str, before: Observed, after: Observed) -> Iterator[Finding
 
 
 def keepers(scene: Scene) -> Iterator[Finding]:
-    before, after = _pair(scene, KEEPER.query())
+    before, after = pair(scene, KEEPER)
     if not before or not after:
         return
     if before.replicas != after.replicas:
@@ -175,7 +147,7 @@ def keepers(scene: Scene) -> Iterator[Finding]:
 
 def omitted_version(scene: Scene) -> Iterator[Finding]:
     """Only for a manifest that leaves `version` out."""
-    before, after = _pair(scene, INSTALLATION.query())
+    before, after = pair(scene, INSTALLATION)
     if before and after and before.version != after.version:
         yield Hazard(
             "omitted-version",

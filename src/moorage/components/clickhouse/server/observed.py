@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from moorage.blueprint import Crd
+from moorage.blueprint import Crd, Scene
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.objects import Json, Query, Ref, dig, named
 from moorage.units import image_tag
@@ -27,6 +27,9 @@ class Observed:
     @property
     def crd(self) -> Crd:
         return KEEPER if self.obj["kind"] == KEEPER.kind else INSTALLATION
+
+    def section(self, name: str) -> Json:
+        return dict(dig(self.obj, "spec", "configuration", name, default={}))
 
     @property
     def clusters(self) -> list[Json]:
@@ -68,7 +71,7 @@ class Observed:
     @property
     def nodes(self) -> set[str]:
         """Without ports, which Planton wrote into the host."""
-        nodes = dig(self.obj, "spec", "configuration", "zookeeper", "nodes", default=[])
+        nodes = self.section("zookeeper").get("nodes") or []
         hosts = (str(node.get("host", "")) for node in nodes)
         hosts = (host.partition(":")[0] if host.count(":") == 1 else host for host in hosts)
         return {self._qualified(host) for host in hosts}
@@ -97,3 +100,9 @@ class Observed:
             and shard in map(str, range(self.shards))
             and replica in map(str, range(self.replicas))
         )
+
+
+def pair(scene: Scene, crd: Crd) -> tuple[Observed | None, Observed | None]:
+    """As it is, and as it would be."""
+    before, after = scene.before(crd.query()), scene.after(crd.query())
+    return Observed(before) if before else None, Observed(after) if after else None
