@@ -100,7 +100,7 @@ class Engines:
 
     def place_of(self, manifest: Manifest[Any]) -> str:
         if isinstance(manifest.spec, AzureSpec):
-            return f"azure:{manifest.spec.azure_subscription}"
+            return "azure:"  # one place, since subscriptions can share a GitHub queue and quota
         if self._target.sandbox or self._target.context:
             return self.default_place()
         return manifest.metadata.context or self.default_place()

@@ -15,6 +15,7 @@ from tests.azure.samples import (
     OUR_WORKSPACE,
     REGISTRY,
     SUBNET,
+    SUBSCRIPTION,
     THEIR_ENVIRONMENT,
     THEIR_WORKSPACE,
     runners,
@@ -143,6 +144,15 @@ def test_manifests_of_one_run_are_checked_against_each_other():
     assert "the labels of pool small of other" in errors([BASE, called("other")])
     one = called("a", {"pools[].name": "b-c", "pools[].labels": ["x"]})
     assert "a-b-c would also belong to a-b" in errors([one, called("a-b", {"pools[].name": "c"})])
+
+
+def test_subscriptions_share_a_queue_but_no_names():
+    elsewhere = {"azure.subscriptionId": SUBSCRIPTION.replace("1", "9")}
+    with pytest.raises(moorage.ManifestError, match="the labels of pool small of ci"):
+        moorage.plan([BASE, called("ci", elsewhere)], moorage.Target(sandbox=True))
+    moorage.validate(
+        [BASE, called("ci", elsewhere | {"pools[].labels": ["x"], "pools[].pollingSeconds": 300})]
+    )
 
 
 def test_the_starters_placeholders_are_each_pointed_out():

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from moorage.blueprint import Hazard
 from moorage.components.common import listing
 from moorage.objects import Ref
 
-
-class Watcher(Protocol):
-    def watches(self, namespace: str) -> bool: ...
+Watches = Callable[[str], bool]
+"""Whether one operator looks after a namespace."""
 
 
 def abandoned(
@@ -19,15 +17,15 @@ def abandoned(
     loss: str,
     objects: Iterable[Ref],
     *,
-    before: Sequence[Watcher],
-    remaining: Sequence[Watcher],
+    before: Sequence[Watches],
+    remaining: Sequence[Watches],
 ) -> Iterator[Hazard]:
     """For objects that our operator ran and none would. `loss` has `{}` where they are named."""
     left = [
         ref
         for ref in objects
-        if any(one.watches(ref.namespace) for one in before)
-        and not any(one.watches(ref.namespace) for one in remaining)
+        if any(watches(ref.namespace) for watches in before)
+        and not any(watches(ref.namespace) for watches in remaining)
     ]
     if left:
         yield Hazard(name, loss.format(listing(left)), "Destroy them first, or in the same run")

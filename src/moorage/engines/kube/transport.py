@@ -207,8 +207,7 @@ class Transport:
         )
         return MoorageError(
             f"cannot reach the cluster {self.connection.server} (context "
-            f"{self.connection.context}): "
-            f"{cause}. Check the context and your network"
+            f"{self.connection.context}): {cause}. Check the context and your network"
         )
 
 

@@ -9,6 +9,5 @@ def require_sdks() -> None:
     if not all(map(find_spec, ("pulumi", "pulumi_kubernetes", "pulumi_random"))):
         raise MoorageError(
             "this needs moorage's pulumi extra. Run `pip install '.[pulumi]'` in moorage's "
-            "checkout, "
-            "or deploy without Pulumi with --engine kube"
+            "checkout, or deploy without Pulumi with --engine kube"
         )

@@ -37,8 +37,8 @@ def provider_for(config: Json, context: str | None) -> pulumi_kubernetes.Provide
         # Falling back to whatever cluster is current would deploy to the wrong one.
         raise MoorageError(
             f"the provider config for {config.get('provider', 'this provider')} holds no way to "
-            "reach a cluster. "
-            "Give gcpGke or digitalOceanDoks, or leave it out and set KUBECONFIG and KUBE_CTX"
+            "reach a cluster. Give gcpGke or digitalOceanDoks, or leave it out and set KUBECONFIG "
+            "and KUBE_CTX"
         )
     return provider(kubeconfig=None, context=os.environ.get("KUBE_CTX") or context)
 

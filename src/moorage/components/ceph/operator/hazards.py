@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from moorage.blueprint import Finding, Hazard, HelmRelease, Scene
 from moorage.components.ceph import crds, rook, versions
 from moorage.components.common import listing
+from moorage.components.dependants import abandoned
 from moorage.diagnostics import warning
 from moorage.errors import AccessDenied
 from moorage.objects import Query, Ref, dig, matching
@@ -18,21 +20,14 @@ def dependent_clusters(scene: Scene) -> Iterator[Finding]:
     before, after = scene.before(rook.OPERATORS), scene.after(rook.OPERATORS)
     ours = {Ref.of(operator) for operator in (before, after) if operator}
     others = [obj for obj in scene.staying(rook.OPERATORS) if Ref.of(obj) not in ours]
-    remaining = [*others, after] if after else others
-    abandoned = [
-        ref
-        for ref in map(Ref.of, scene.staying(crds.CLUSTER.query()))
-        if before
-        and rook.watches(before, ref.namespace)
-        and not any(rook.watches(operator, ref.namespace) for operator in remaining)
-    ]
-    if abandoned:
-        yield Hazard(
-            "abandon-clusters",
-            f"no operator would be left for the Ceph cluster {listing(abandoned)}: nothing would "
-            "replace a failed mon or OSD, and deleting it would hang on its finalizer",
-            "Destroy it first, or in the same run",
-        )
+    yield from abandoned(
+        "abandon-clusters",
+        "no operator would be left for the Ceph cluster {}: nothing would replace a failed mon or "
+        "OSD, and deleting it would hang on its finalizer",
+        map(Ref.of, scene.staying(crds.CLUSTER.query())),
+        before=[partial(rook.watches, before)] if before else [],
+        remaining=[partial(rook.watches, one) for one in (*others, after) if one],
+    )
     if after and others and not before:
         yield Hazard(
             "second-operator",

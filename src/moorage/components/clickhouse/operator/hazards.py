@@ -24,8 +24,8 @@ def dependants(scene: Scene) -> Iterator[Finding]:
         "no operator would be left for {}: nothing would repair them, and deleting one would hang "
         "on its finalizer",
         objects,
-        before=before,
-        remaining=(*after, *others),
+        before=[one.watches for one in before],
+        remaining=[one.watches for one in (*after, *others)],
     )
     for other in others:
         namespaces = {ref.namespace for ref in (*objects, *ours)}

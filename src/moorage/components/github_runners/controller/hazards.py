@@ -29,8 +29,8 @@ def scale_sets(scene: Scene) -> Iterator[Finding]:
         "no controller would be left for {}: their jobs would queue, and deleting them would hang "
         "on finalizers",
         sets,
-        before=before,
-        remaining=(*after, *others),
+        before=[one.watches for one in before],
+        remaining=[one.watches for one in (*after, *others)],
     )
     for one in after:
         doomed = [
