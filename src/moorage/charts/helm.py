@@ -61,6 +61,7 @@ class Helm:
             for key, value in os.environ.items()
             if not key.startswith("HELM_") or _HONOURED.fullmatch(key)
         } | dict({"KUBECONFIG": os.devnull} if cluster is None else cluster)
+        environment.setdefault("GOGC", "400")  # Helm is short-lived: trade some memory for CPU
         command = [self.program, *arguments]
         logging.getLogger("moorage").debug(
             "helm %s", " ".join(a for a in arguments if "--api-versions" not in a)
