@@ -1,5 +1,5 @@
 import sys
 
-from moorage.cli import main
+from moorage.cli import script
 
-sys.exit(main())
+sys.exit(script())

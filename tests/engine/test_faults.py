@@ -142,6 +142,14 @@ def test_a_new_group_that_is_listed_before_it_is_served_is_waited_for(
     assert (refused_before_helm[0] == 15) is used_by_the_chart
 
 
+def test_the_server_strictly_validates_all_that_helm_applies(cluster, proxy, namespace):
+    with cluster.playing(roles.kubelet):
+        proxy.apply(demo(namespace, helmValues={"migration": True})).expect(0)
+    paths = [one.path for one in proxy.requests if one.is_write and "Manager=helm" in one.path]
+    assert any("/jobs/app-migration" in path for path in paths)  # a hook gets no dry run
+    assert all("fieldValidation=Strict" in path for path in paths)
+
+
 def test_without_the_right_to_list_objects_are_read_one_by_one(cluster, proxy, namespace):
     book = demo(namespace, helmValues={"pages": 2})
     proxy.apply(book).expect(0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import gc
 import os
@@ -24,5 +25,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `moorage render | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    gc.freeze()  # spares the collection at exit
     return status
+
+
+def script() -> int:
+    """`main` as a whole process, which need not take its modules apart before it ends."""
+    statuses: list[int] = []
+
+    def leave() -> None:
+        if statuses:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(statuses[0])
+
+    atexit.register(leave)  # first, so that it runs after every thread and other exit handler
+    statuses.append(main())
+    return statuses[0]

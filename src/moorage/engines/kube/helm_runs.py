@@ -26,6 +26,16 @@ from moorage.errors import MoorageError
 from moorage.objects import Json, Ref, dig
 
 ATTEMPTS = 4
+_UPGRADE_FLAGS = (
+    "--values=-",
+    "--reset-values",
+    "--server-side=true",
+    "--force-conflicts",
+    "--history-max=10",
+    "--hide-notes",
+    # The server validates each object strictly. Fetching its schemas would double Helm's time.
+    "--disable-openapi-validation",
+)
 _PASSING_FAULT = re.compile(
     r"EOF|connection (reset|refused)|broken pipe|GOAWAY|http2:|TLS handshake|[Tt]oo many requests|"
     r"currently unable|[Ii]nternal ?(Server )?[Ee]rror|error on the server|etcdserver|Unauthorized|"
@@ -51,19 +61,9 @@ class HelmRuns:
     ) -> History:
         """`note_revision` records the coming revision, so that a later run may heal it."""
         chart = self.cluster.renderer.store.get(release.chart)
-        arguments = [
-            "upgrade",
-            "--install",
-            release.name,
-            str(chart.folder),
-            "--values=-",
-            "--reset-values",
-        ]
-        arguments += ["--server-side=true", "--force-conflicts", "--history-max=10", "--hide-notes"]
-        arguments += [
-            f"--labels={OWNER_LABEL}={self.owner}",
-            *(["--take-ownership"] * take_ownership),
-        ]
+        arguments = ["upgrade", "--install", release.name, str(chart.folder), *_UPGRADE_FLAGS]
+        arguments += [f"--labels={OWNER_LABEL}={self.owner}"]
+        arguments += ["--take-ownership"] * take_ownership
 
         def prepare() -> None:
             history = self._heal(release.ref)
