@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -120,5 +119,10 @@ def map_leaves(tree: Any, convert: Callable[[Any], Any]) -> Any:
 
 def digest(tree: Any) -> str:
     """A stable fingerprint of JSON-like data. Never give it a secret."""
-    text = json.dumps(tree, sort_keys=True, separators=(",", ":"), default=repr)
+    return sha256(json.dumps(tree, sort_keys=True, separators=(",", ":"), default=repr))
+
+
+def sha256(text: str) -> str:
+    import hashlib  # loads OpenSSL, which `validate` can mostly do without
+
     return hashlib.sha256(text.encode()).hexdigest()

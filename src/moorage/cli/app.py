@@ -1,40 +1,32 @@
 """The command tree, and the one place where errors become messages and exit codes."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from moorage.cli import (
-    change_commands,
-    export_commands,
-    help_commands,
-    hints,
-    inspect_commands,
-    json_view,
-    offline_commands,
-    sandbox_commands,
-    terminal,
-)
+from moorage.cli import hints, terminal
 from moorage.diagnostics import Notice
 from moorage.errors import ManifestError, MoorageError
 from moorage.version import __version__
 
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "validate": offline_commands.validate,
-    "render": offline_commands.render,
-    "plan": change_commands.plan,
-    "apply": change_commands.apply,
-    "status": inspect_commands.status,
-    "outputs": inspect_commands.outputs,
-    "list": inspect_commands.list_installations,
-    "rotate": change_commands.rotate,
-    "destroy": change_commands.destroy,
-    "init": help_commands.init,
-    "explain": help_commands.explain,
-    "schema": help_commands.schema,
-    "convert": offline_commands.convert,
+# By name, so that a run imports only its own.
+_COMMANDS = {
+    "validate": "offline_commands:validate",
+    "render": "offline_commands:render",
+    "plan": "change_commands:plan",
+    "apply": "change_commands:apply",
+    "status": "inspect_commands:status",
+    "outputs": "inspect_commands:outputs",
+    "list": "inspect_commands:list_installations",
+    "rotate": "change_commands:rotate",
+    "destroy": "change_commands:destroy",
+    "init": "help_commands:init",
+    "explain": "help_commands:explain",
+    "schema": "help_commands:schema",
+    "convert": "offline_commands:convert",
 }
 _PLANTON_NAMES = {
     "preview": "plan",
@@ -63,6 +55,8 @@ def _root(
 
 
 def _groups() -> dict[str, typer.Typer]:
+    from moorage.cli import export_commands, offline_commands, sandbox_commands
+
     charts = typer.Typer(help="The Helm charts that manifests need.")
     charts.command("pull")(offline_commands.pull_charts)
     sandbox = typer.Typer(help="An embedded Kubernetes control plane to try things on.")
@@ -87,8 +81,10 @@ def build(first: str = "") -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name, command in _COMMANDS.items():
+    for name, place in _COMMANDS.items():
         if first == name or first not in _COMMANDS:
+            module, _, function = place.partition(":")
+            command = getattr(import_module(f"moorage.cli.{module}"), function)
             app.command(name, short_help=re.split(r"(?<=\.)\s", command.__doc__ or "")[0])(command)
     for name, group in _groups().items() if first not in _COMMANDS else ():
         app.add_typer(group, name=name)
@@ -130,5 +126,7 @@ def run(arguments: Sequence[str]) -> int:
 def _fail(problems: Sequence[Notice], arguments: Sequence[str]) -> int:
     terminal.show_notices(problems)
     if re.search(r"(^| )(-o|--output)[ =]?json( |$)", " ".join(arguments)):
+        from moorage.cli import json_view
+
         terminal.write_json({"errors": json_view.notices(problems)})
     return 1

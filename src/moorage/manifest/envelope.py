@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, Field, SecretStr
+from pydantic import AfterValidator, SecretStr
 
 from moorage.diagnostics import Notice
 from moorage.manifest.fields import Annotations, DnsLabel, Labels, LabelValue
@@ -42,9 +42,9 @@ class Metadata(Model):
     """Becomes the label moorage.dev/org."""
     env: LabelValue | None = None
     """Becomes the label moorage.dev/env."""
-    labels: Labels = Field(default_factory=dict)
+    labels: Labels = {}
     """Further labels for the objects that moorage makes."""
-    annotations: Annotations = Field(default_factory=dict)
+    annotations: Annotations = {}
     """Annotations for the objects that moorage makes."""
     context: str | None = None
     """The kubeconfig context to deploy to. --context wins over it."""
@@ -52,7 +52,7 @@ class Metadata(Model):
     """The engine that deploys it. --engine wins over it."""
     stack: str | None = None
     """The stack for the pulumi engine. --stack wins over it."""
-    relationships: list[Relationship] = Field(default_factory=list)
+    relationships: list[Relationship] = []
     """Manifests to apply before this one, beyond those it evidently needs."""
 
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from moorage.manifest.model import Model
+from moorage.manifest.model import Model, all_defaults
 from moorage.objects import Json, compact, merge
 from moorage.units import quantity
 
@@ -159,9 +159,9 @@ class Amounts(Model):
 
 
 class Resources(Model):
-    requests: Amounts = Field(default_factory=Amounts)
+    requests: Amounts = all_defaults()
     """What the scheduler reserves."""
-    limits: Amounts = Field(default_factory=Amounts)
+    limits: Amounts = all_defaults()
     """What the container may not exceed."""
 
     @model_validator(mode="after")
@@ -208,9 +208,9 @@ class Toleration(Model):
 
 
 class Placement(Model):
-    node_selector: Labels = Field(default_factory=dict)
+    node_selector: Labels = {}
     """Labels that a node must have."""
-    tolerations: list[Toleration] = Field(default_factory=list)
+    tolerations: list[Toleration] = []
     """Taints that the pods accept."""
 
     def pod_fields(self) -> Json:
@@ -224,7 +224,7 @@ class Monitors(Model):
     """Make monitors for a Prometheus operator that already runs in the cluster."""
     interval: Interval = "30s"
     """How often Prometheus scrapes."""
-    labels: Labels = Field(default_factory=dict)
+    labels: Labels = {}
     """Labels by which your Prometheus selects its monitors."""
 
 

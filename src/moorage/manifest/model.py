@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 def camel(name: str) -> str:
     head, *rest = name.split("_")
     return head + "".join(word[:1].upper() + word[1:] for word in rest)
+
+
+def all_defaults() -> Any:
+    """For a nested model that may be left out. A `default_factory` would build its schema twice."""
+    return Field(default={}, validate_default=True)
 
 
 class Model(BaseModel):

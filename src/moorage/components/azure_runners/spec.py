@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from moorage.components.azure_runners import fields
 from moorage.manifest.fields import Size, unique
-from moorage.manifest.model import Model
+from moorage.manifest.model import Model, all_defaults
 
 OFFICIAL_IMAGE = "ghcr.io/actions/actions-runner:latest"
 PUBLIC_API = "https://api.github.com"
@@ -70,7 +70,7 @@ class GitHub(Credential):
     """The organization that runners register with. They cannot register with one repository."""
     api_url: fields.ApiUrl = PUBLIC_API
     """https://HOST/api/v3 for Enterprise Server, https://api.NAME.ghe.com for data residency."""
-    repositories: fields.Repositories = Field(default_factory=list)
+    repositories: fields.Repositories = []
     """The repositories polled for jobs, by default all. It does not limit who may use a runner."""
     scaler_auth: Credential | None = None
     """A second, read-only credential, so that polling cannot use up the quota for registering."""
@@ -111,7 +111,7 @@ class Environment(Model):
     """A subnet for the new environment, delegated to Microsoft.App/environments."""
     zone_redundant: bool = False
     """Spread the new environment over availability zones. Needs subnetId."""
-    workload_profiles: Annotated[list[WorkloadProfile], unique()] = Field(default_factory=list)
+    workload_profiles: Annotated[list[WorkloadProfile], unique()] = []
     """Dedicated nodes for the new environment, for runners above 4 vCPU."""
 
 
@@ -146,7 +146,7 @@ class Pool(Model):
     """Add self-hosted, linux and x64 to the labels."""
     runner_group_id: fields.GitHubId = 1
     """The runner group, which decides the repositories that may use these runners."""
-    repositories: fields.Repositories = Field(default_factory=list)
+    repositories: fields.Repositories = []
     """The repositories that this pool polls. Defaults to github.repositories."""
     cpu: fields.Cpu = 2
     """vCPUs per runner, in steps of 0.25. At most 4 on the Consumption profile."""
@@ -168,7 +168,7 @@ class Pool(Model):
     """The runner's image. It needs bash, jq and /home/runner/run.sh."""
     registry: Registry | None = None
     """How to sign in to the image's registry."""
-    env: dict[fields.EnvName, str] = Field(default_factory=dict)
+    env: dict[fields.EnvName, str] = {}
     """Environment variables for the runner and its jobs. Put no secret here."""
     workload_identity_id: fields.IdentityId | None = None
     """A managed identity that every job of this pool can sign in to Azure with."""
@@ -192,11 +192,9 @@ class Monitoring(Model):
     """How long the new workspace keeps logs."""
     alerts: bool = True
     """Make the alert rules for runners that fail, get no work or do not scale."""
-    alert_emails: Annotated[list[fields.Email], unique(str.lower)] = Field(default_factory=list)
+    alert_emails: Annotated[list[fields.Email], unique(str.lower)] = []
     """Addresses that alerts are sent to."""
-    action_group_ids: Annotated[list[fields.ActionGroupId], unique(str.lower)] = Field(
-        default_factory=list
-    )
+    action_group_ids: Annotated[list[fields.ActionGroupId], unique(str.lower)] = []
     """Existing action groups that alerts are sent to."""
 
 
@@ -209,13 +207,13 @@ class AzureRunnersSpec(Model):
     """The organization, and how to sign in to it."""
     pools: Annotated[list[Pool], Field(min_length=1), unique()]
     """Each becomes one Container Apps job. Labels route work to them."""
-    environment: Environment = Field(default_factory=Environment)
+    environment: Environment = all_defaults()
     """The Container Apps environment. By default a new one, outside any virtual network."""
     identity_id: fields.IdentityId | None = None
     """An existing identity that can already read the secrets and images. No role is assigned."""
-    init: Init = Field(default_factory=Init)
+    init: Init = all_defaults()
     """The container that registers each runner."""
-    monitoring: Monitoring = Field(default_factory=Monitoring)
+    monitoring: Monitoring = all_defaults()
     """Logs, saved queries and alerts."""
 
     @property

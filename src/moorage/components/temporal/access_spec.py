@@ -15,7 +15,7 @@ from moorage.manifest.fields import (
     ObjectName,
     matches,
 )
-from moorage.manifest.model import Model
+from moorage.manifest.model import Model, all_defaults
 from moorage.manifest.secret_value import SecretValue
 
 Address = Annotated[str, matches(r"[-a-z0-9.:]*", "a host name or an IP address")]
@@ -28,9 +28,9 @@ class FrontendIngress(Model):
     """The name that external-dns publishes for the balancer."""
     http_hostname: Hostname | None = None
     """Also expose the HTTP API at this name, through a Gateway."""
-    annotations: Annotations = Field(default_factory=dict)
+    annotations: Annotations = {}
     """For the Service, such as your cloud's switch for an internal balancer."""
-    source_ranges: list[Cidr] = Field(default_factory=list)
+    source_ranges: list[Cidr] = []
     """The only client addresses that the balancer admits."""
 
 
@@ -64,11 +64,11 @@ class Gateway(Model):
 
 
 class Ingress(Model):
-    frontend: FrontendIngress = Field(default_factory=FrontendIngress)
+    frontend: FrontendIngress = all_defaults()
     """The API that workers and clients use."""
-    web_ui: WebUiIngress = Field(default_factory=WebUiIngress)
+    web_ui: WebUiIngress = all_defaults()
     """The web UI."""
-    gateway: Gateway = Field(default_factory=Gateway)
+    gateway: Gateway = all_defaults()
     """How the HTTP API and the web UI are served."""
 
 
@@ -111,7 +111,7 @@ class UiLogin(Model):
     """The client registered for the UI."""
     client_secret: SecretValue
     """That client's secret. A change restarts the UI."""
-    scopes: Annotated[list[Word], Field(min_length=1)] = ["openid", "profile", "email"]  # noqa: RUF012
+    scopes: Annotated[list[Word], Field(min_length=1)] = ["openid", "profile", "email"]
     """The scopes to ask for."""
     callback_url: Url | None = None
     """Defaults to /auth/sso/callback at ingress.webUi.hostname, or at localhost:8080."""

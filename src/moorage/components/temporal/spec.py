@@ -24,7 +24,7 @@ from moorage.manifest.fields import (
     matches,
     unique,
 )
-from moorage.manifest.model import Model
+from moorage.manifest.model import Model, all_defaults
 
 Replicas = Annotated[int, Field(ge=1, le=100)]
 # Helm holds numbers as floats, which are exact up to here.
@@ -47,27 +47,27 @@ class DynamicConfig(Model):
     """Bytes at which a payload is refused. The server's default is 2 MiB."""
     blob_size_limit_warn: Annotated[Limit, Field(ge=262144)] | None = None
     """Bytes of payload at which a warning is logged. The server's default is 512 KiB."""
-    values: dict[SettingName, Any] = Field(default_factory=dict)
+    values: dict[SettingName, Any] = {}
     """Any other setting: a value, or Temporal's list of `value` and `constraints`."""
 
 
 class Service(Model):
     replicas: Replicas = 1
     """The number of pods."""
-    resources: Resources = Field(default_factory=Resources)
+    resources: Resources = all_defaults()
     """Per pod. None are set by default."""
 
 
 class Services(Model):
-    frontend: Service = Field(default_factory=Service)
+    frontend: Service = all_defaults()
     """Serves the API. The internal frontend, when there is one, is sized the same."""
-    history: Service = Field(default_factory=Service)
+    history: Service = all_defaults()
     """Owns the shards, and needs the most memory."""
-    matching: Service = Field(default_factory=Service)
+    matching: Service = all_defaults()
     """Hosts the task queues."""
-    worker: Service = Field(default_factory=Service)
+    worker: Service = all_defaults()
     """Runs Temporal's own workflows, not yours."""
-    web_ui: Service = Field(default_factory=Service)
+    web_ui: Service = all_defaults()
     """Serves the web UI."""
 
 
@@ -99,9 +99,9 @@ class MonitoringStack(Model):
     """The size of Prometheus's volume."""
     storage_class: ObjectName | None = None
     """The class of that volume. Defaults to the cluster's default class."""
-    prometheus_helm_values: HelmValues = Field(default_factory=dict)
+    prometheus_helm_values: HelmValues = {}
     """Merged last into the values of the prometheus chart."""
-    grafana_helm_values: HelmValues = Field(default_factory=dict)
+    grafana_helm_values: HelmValues = {}
     """Merged last into the values of the grafana chart."""
 
 
@@ -110,47 +110,47 @@ class TemporalSpec(KubernetesSpec):
 
     version: ChartVersion = DEFAULT_VERSION
     """The chart's version, which decides the server's. Move one server minor at a time."""
-    database: Database = Field(default_factory=Database)
+    database: Database = all_defaults()
     """Where workflows are stored."""
     cassandra_replicas: Replicas = 1
     """Nodes of the embedded Cassandra. A new keyspace gets a copy per node, up to three."""
     enable_embedded_elasticsearch: bool | None = None
     """Run Elasticsearch for lists and search. Defaults to true for Cassandra, which needs it."""
-    embedded_elasticsearch: EmbeddedStore = Field(default_factory=EmbeddedStore)
+    embedded_elasticsearch: EmbeddedStore = all_defaults()
     """The embedded Elasticsearch, which is one node."""
     external_elasticsearch: ExternalElasticsearch | None = None
     """An Elasticsearch that you run. It wins over the embedded one."""
     num_history_shards: Annotated[int, Field(ge=1, le=16384)] = 512
     """Bounds how far the history service scales. Fixed for the life of the database."""
-    temporal_namespaces: Annotated[list[TemporalNamespace], unique()] = Field(default_factory=list)
+    temporal_namespaces: Annotated[list[TemporalNamespace], unique()] = []
     """Namespaces to register. A new service has none, and workers need one."""
-    dynamic_config: DynamicConfig = Field(default_factory=DynamicConfig)
+    dynamic_config: DynamicConfig = all_defaults()
     """Settings that the servers pick up without a restart."""
-    services: Services = Field(default_factory=Services)
+    services: Services = all_defaults()
     """Replicas and resources."""
     disable_web_ui: bool = False
     """Run no web UI."""
-    ingress: Ingress = Field(default_factory=Ingress)
+    ingress: Ingress = all_defaults()
     """Access from outside the Kubernetes cluster."""
-    tls: Tls = Field(default_factory=Tls)
+    tls: Tls = all_defaults()
     """Encryption of Temporal's own traffic."""
-    authorization: Authorization = Field(default_factory=Authorization)
+    authorization: Authorization = all_defaults()
     """Who may use the API and the web UI."""
     enable_monitoring_stack: bool | None = None
     """Install Prometheus and Grafana. Defaults to true when externalElasticsearch is set."""
-    monitoring_stack: MonitoringStack = Field(default_factory=MonitoringStack)
+    monitoring_stack: MonitoringStack = all_defaults()
     """Settings of that Prometheus and Grafana."""
-    monitors: Monitors = Field(default_factory=Monitors)
+    monitors: Monitors = all_defaults()
     """ServiceMonitors, for a Prometheus of your own."""
-    disruption_budgets: DisruptionBudgets = Field(default_factory=DisruptionBudgets)
+    disruption_budgets: DisruptionBudgets = all_defaults()
     """Protection from node drains."""
-    placement: Placement = Field(default_factory=Placement)
+    placement: Placement = all_defaults()
     """Which nodes every pod of the installation runs on."""
-    spread: Spread = Field(default_factory=Spread)
+    spread: Spread = all_defaults()
     """How replicas are kept apart."""
     image_registry: ImageRegistry | None = None
     """A mirror that holds every image under its usual path, such as temporalio/server."""
-    image_pull_secrets: list[ObjectName] = Field(default_factory=list)
+    image_pull_secrets: list[ObjectName] = []
     """Secrets in the namespace that open the registry."""
-    helm_values: HelmValues = Field(default_factory=dict)
+    helm_values: HelmValues = {}
     """Merged last into the values of the temporal chart."""

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from moorage.components.temporal.text import DatabaseName, Host, IndexName, UserName
 from moorage.manifest.fields import ImageTag, ObjectName, Port, Resources, Size, numbered
-from moorage.manifest.model import Model
+from moorage.manifest.model import Model, all_defaults
 from moorage.manifest.secret_value import SecretValue
 
 Backend = Literal["cassandra", "postgresql", "mysql"]
@@ -36,7 +36,7 @@ class ExternalDatabase(Model):
     """The login. Only Cassandra can do without."""
     password: SecretValue | None = None
     """The login's password. A change restarts the servers."""
-    tls: StoreTls = Field(default_factory=StoreTls)
+    tls: StoreTls = all_defaults()
     """Encryption between Temporal and the database."""
     replication_factor: Annotated[int, Field(ge=1, le=9)] = 3
     """Copies of each row in Cassandra. Used only when the keyspace is created."""
@@ -49,7 +49,7 @@ class EmbeddedStore(Model):
     """The size of each pod's volume. It can grow, but not shrink."""
     storage_class: ObjectName | None = None
     """The class of the volumes. Defaults to the cluster's default class."""
-    resources: Resources = Field(default_factory=Resources)
+    resources: Resources = all_defaults()
     """Per pod. Memory defaults to 2Gi (PostgreSQL: 512Mi to 2Gi); a Java heap gets half."""
 
 
@@ -66,7 +66,7 @@ class Database(Model):
     """The kind of database. Defaults to cassandra when there is no external one."""
     external_database: ExternalDatabase | None = None
     """A database that you run."""
-    embedded: EmbeddedDatabase = Field(default_factory=EmbeddedDatabase)
+    embedded: EmbeddedDatabase = all_defaults()
     """A database that runs as part of this installation."""
     database_name: DatabaseName = "temporal"
     """The database or keyspace that holds workflows."""
@@ -89,7 +89,7 @@ class ExternalElasticsearch(Model):
     """The login, if the server asks for one."""
     password: SecretValue | None = None
     """The login's password. A change restarts the servers."""
-    tls: StoreTls = Field(default_factory=StoreTls)
+    tls: StoreTls = all_defaults()
     """Encryption between Temporal and Elasticsearch."""
     index: IndexName = "temporal_visibility_v1_dev"
     """The visibility index. Give each installation its own."""

@@ -18,7 +18,7 @@ from moorage.manifest.fields import (
     Size,
     unique,
 )
-from moorage.manifest.model import Model
+from moorage.manifest.model import Model, all_defaults
 
 
 class MonVolume(Model):
@@ -47,7 +47,7 @@ class Mgr(Model):
 class StorageNode(Model):
     name: Annotated[LabelValue, Field(min_length=1)]
     """The node's kubernetes.io/hostname label."""
-    devices: Annotated[list[Device], unique(str)] = Field(default_factory=list)
+    devices: Annotated[list[Device], unique(str)] = []
     """The disks to format, as sdb or /dev/disk/by-id/NAME."""
     device_filter: DiskPattern | None = None
     """Format this node's blank disks whose names match."""
@@ -77,9 +77,9 @@ class Storage(Model):
     """Format the blank disks whose names match, as ^sd[b-z]$."""
     device_path_filter: DiskPattern | None = None
     """Format the blank disks that have a matching path, as ^/dev/disk/by-id/nvme-."""
-    nodes: Annotated[list[StorageNode], unique()] = Field(default_factory=list)
+    nodes: Annotated[list[StorageNode], unique()] = []
     """Use only these nodes' disks."""
-    device_sets: Annotated[list[DeviceSet], unique()] = Field(default_factory=list)
+    device_sets: Annotated[list[DeviceSet], unique()] = []
     """OSDs on volume claims, for clouds, where nodes get replaced."""
     encrypted: bool = False
     """Encrypt the OSDs at rest. Needs whole disks or claims, and is fixed when an OSD is made."""
@@ -117,22 +117,22 @@ class Storage(Model):
 
 
 class DaemonResources(Model):
-    mon: Resources = Field(default_factory=Resources)
+    mon: Resources = all_defaults()
     """Defaults: requests 1 CPU and 1Gi, limit 2Gi."""
-    mgr: Resources = Field(default_factory=Resources)
+    mgr: Resources = all_defaults()
     """Defaults: requests 500m and 512Mi, limit 1Gi."""
-    osd: Resources = Field(default_factory=Resources)
+    osd: Resources = all_defaults()
     """For each OSD. Defaults: requests 1 CPU and 4Gi, limit 4Gi."""
 
 
 class DaemonPlacement(Model):
-    all: Placement = Field(default_factory=Placement)
+    all: Placement = all_defaults()
     """For every daemon, with metadata servers, gateways and the toolbox."""
-    mon: Placement = Field(default_factory=Placement)
+    mon: Placement = all_defaults()
     """For the mons, on top of `all`."""
-    mgr: Placement = Field(default_factory=Placement)
+    mgr: Placement = all_defaults()
     """For the managers, on top of `all`."""
-    osd: Placement = Field(default_factory=Placement)
+    osd: Placement = all_defaults()
     """For the OSDs, on top of `all`. Disks are formatted only on these nodes."""
 
 
@@ -145,26 +145,26 @@ class Network(Model):
     """Refuse Ceph's older protocol. Nodes that mount volumes need Linux 5.11."""
     host_network: bool = False
     """Run the daemons on the nodes' network. Decide at creation."""
-    public_ranges: list[Cidr] = Field(default_factory=list)
+    public_ranges: list[Cidr] = []
     """With hostNetwork: the addresses on which clients reach the daemons."""
-    cluster_ranges: list[Cidr] = Field(default_factory=list)
+    cluster_ranges: list[Cidr] = []
     """With hostNetwork: the addresses on which OSDs replicate."""
 
 
 class Daemons(Model):
     data_dir_host_path: HostPath = "/var/lib/rook"
     """Where nodes keep the mon stores and logs. It can never change. One for each cluster."""
-    mon: Mon = Field(default_factory=Mon)
+    mon: Mon = all_defaults()
     """The monitors."""
-    mgr: Mgr = Field(default_factory=Mgr)
+    mgr: Mgr = all_defaults()
     """The managers."""
-    storage: Storage = Field(default_factory=Storage)
+    storage: Storage = all_defaults()
     """Which disks or claims become OSDs."""
-    resources: DaemonResources = Field(default_factory=DaemonResources)
+    resources: DaemonResources = all_defaults()
     """CPU and memory by daemon. A default gives way to a value that you set."""
-    placement: DaemonPlacement = Field(default_factory=DaemonPlacement)
+    placement: DaemonPlacement = all_defaults()
     """Which nodes the daemons run on."""
-    network: Network = Field(default_factory=Network)
+    network: Network = all_defaults()
     """How the daemons and their clients connect."""
 
     def claim_classes(self) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from moorage.components.ceph.fields import Copies, MountOption
 from moorage.manifest.fields import DnsLabel, Port, Resources, matches
-from moorage.manifest.model import Model
+from moorage.manifest.model import Model, all_defaults
 
 FailureDomain = Literal[
     "osd", "host", "chassis", "rack", "row", "pdu", "pod", "room", "datacenter", "zone", "region"
@@ -43,7 +43,7 @@ class VolumeClass(StorageClass):
     """Serve the claims that name no class."""
     allow_volume_expansion: bool = True
     """Let claims grow."""
-    mount_options: list[MountOption] = Field(default_factory=list)
+    mount_options: list[MountOption] = []
     """Options with which new volumes are mounted."""
 
 
@@ -79,7 +79,7 @@ class Filesystem(Pooled):
     """Active metadata servers. As many more stand by."""
     active_standby: bool = True
     """Keep the standby servers' caches warm."""
-    mds_resources: Resources = Field(default_factory=Resources)
+    mds_resources: Resources = all_defaults()
     """For each metadata server. Defaults: requests 1 CPU and 4Gi, limit 4Gi."""
     storage_class: VolumeClass | None = None
     """A class of ReadWriteMany volumes in this filesystem."""
@@ -102,7 +102,7 @@ class ObjectStore(Pooled):
     """The port of the S3 Service."""
     gateway_instances: Annotated[int, Field(ge=1, le=10)] = 1
     """How many gateways serve it."""
-    gateway_resources: Resources = Field(default_factory=Resources)
+    gateway_resources: Resources = all_defaults()
     """For each gateway. Defaults: requests 1 CPU and 1Gi, limit 2Gi."""
     storage_class: BucketClass | None = None
     """A class for ObjectBucketClaims."""

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-from pydantic import Field
-
 from moorage.components.ceph import versions
 from moorage.components.ceph.cluster.daemon_spec import Daemons
 from moorage.components.ceph.cluster.pool_spec import (
@@ -28,7 +26,7 @@ from moorage.manifest.fields import (
     Labels,
     unique,
 )
-from moorage.manifest.model import Model
+from moorage.manifest.model import Model, all_defaults
 
 
 class CephImage(Model):
@@ -45,7 +43,7 @@ class Monitoring(Model):
     """Add Ceph's alerts as a PrometheusRule."""
     interval: Interval | None = None
     """How often Prometheus scrapes."""
-    labels: Labels = Field(default_factory=dict)
+    labels: Labels = {}
     """Labels by which your Prometheus selects its monitors and rules."""
 
 
@@ -56,17 +54,17 @@ class CephClusterSpec(KubernetesSpec):
     """Defaults to that of the operator in the run or in the cluster, or else to rook-ceph."""
     helm_chart_version: ChartVersion = versions.CHART_VERSIONS[0]
     """The version of the chart. Its minor version must be the operator's."""
-    ceph_image: CephImage = Field(default_factory=CephImage)
+    ceph_image: CephImage = all_defaults()
     """Which Ceph runs."""
-    cluster: Daemons = Field(default_factory=Daemons)
+    cluster: Daemons = all_defaults()
     """The daemons, their disks and their network."""
-    block_pools: Annotated[list[BlockPool], unique()] = Field(default_factory=list)
+    block_pools: Annotated[list[BlockPool], unique()] = []
     """Pools for block volumes (RBD)."""
-    filesystems: Annotated[list[Filesystem], unique()] = Field(default_factory=list)
+    filesystems: Annotated[list[Filesystem], unique()] = []
     """Shared filesystems (CephFS)."""
-    object_stores: Annotated[list[ObjectStore], unique()] = Field(default_factory=list)
+    object_stores: Annotated[list[ObjectStore], unique()] = []
     """S3 stores."""
-    snapshot_classes: SnapshotClasses = Field(default_factory=SnapshotClasses)
+    snapshot_classes: SnapshotClasses = all_defaults()
     """VolumeSnapshotClasses. They need the CSI snapshot CRDs and controller."""
     enable_dashboard: bool = True
     """Serve Ceph's dashboard inside the cluster, over TLS."""
@@ -74,9 +72,9 @@ class CephClusterSpec(KubernetesSpec):
     """Run a pod with the `ceph` command and the admin key."""
     enable_monitoring: bool = False
     """Have Rook make ServiceMonitors, for a Prometheus operator that already runs."""
-    monitoring: Monitoring = Field(default_factory=Monitoring)
+    monitoring: Monitoring = all_defaults()
     """Settings for enableMonitoring."""
-    helm_values: HelmValues = Field(default_factory=dict)
+    helm_values: HelmValues = {}
     """Chart values, merged last. Helm stores them readably, so put no secret here."""
 
     @property

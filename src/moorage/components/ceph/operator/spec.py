@@ -18,11 +18,11 @@ from moorage.manifest.fields import (
     Resources,
     Toleration,
 )
-from moorage.manifest.model import Model
+from moorage.manifest.model import Model, all_defaults
 
 
 class Container(Model):
-    resources: Resources = Field(default_factory=Resources)
+    resources: Resources = all_defaults()
     """Defaults: requests 200m and 128Mi, limits 500m and 512Mi."""
 
 
@@ -43,7 +43,7 @@ class Csi(Model):
     """Add the CSI-Addons sidecar. Its controller is a separate installation."""
     kubelet_dir_path: HostPath | None = None
     """The kubelet's folder, where it is not /var/lib/kubelet (k0s, MicroK8s)."""
-    plugin_tolerations: list[Toleration] = Field(default_factory=list)
+    plugin_tolerations: list[Toleration] = []
     """Taints that the node plugins accept. A node without them cannot mount Ceph volumes."""
 
     @property
@@ -63,17 +63,17 @@ class RookOperatorSpec(KubernetesSpec):
     """The version of Rook and its chart. Raise it one minor at a time."""
     crds_enabled: bool = True
     """Install and upgrade Rook's CRDs. Turn it off only if something else does."""
-    container: Container = Field(default_factory=Container)
+    container: Container = all_defaults()
     """The operator's container."""
-    csi: Csi = Field(default_factory=Csi)
+    csi: Csi = all_defaults()
     """The CSI drivers."""
-    placement: Placement = Field(default_factory=Placement)
+    placement: Placement = all_defaults()
     """Which nodes the operator runs on. The CSI provisioners get its tolerations too."""
-    image_pull_secrets: list[ObjectName] = Field(default_factory=list)
+    image_pull_secrets: list[ObjectName] = []
     """Secrets in the namespace that open the registry."""
-    helm_values: HelmValues = Field(default_factory=dict)
+    helm_values: HelmValues = {}
     """Values for chart rook-ceph, merged last. Helm stores them readably, so put no secret here."""
-    drivers_helm_values: HelmValues = Field(default_factory=dict)
+    drivers_helm_values: HelmValues = {}
     """Values for chart ceph-csi-drivers, merged last. Needs Rook 1.20."""
 
 

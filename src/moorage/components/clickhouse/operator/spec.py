@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pydantic import Field
-
 from moorage.manifest.fields import (
     ChartVersion,
     DnsLabel,
@@ -15,13 +13,13 @@ from moorage.manifest.fields import (
     Placement,
     Resources,
 )
-from moorage.manifest.model import Model
+from moorage.manifest.model import Model, all_defaults
 
 CHART_VERSIONS = ("0.25.6",)
 
 
 class Container(Model):
-    resources: Resources = Field(default_factory=Resources)
+    resources: Resources = all_defaults()
     """Defaults: requests 100m and 256Mi, limits 1 and 1Gi."""
 
 
@@ -30,17 +28,17 @@ class AltinityOperatorSpec(KubernetesSpec):
 
     helm_chart_version: ChartVersion = CHART_VERSIONS[0]
     """The version of the chart and of the operator."""
-    container: Container = Field(default_factory=Container)
+    container: Container = all_defaults()
     """The operator's container."""
-    watch_namespaces: list[DnsLabel] = Field(default_factory=list)
+    watch_namespaces: list[DnsLabel] = []
     """The only namespaces whose installations it runs. All of them if left out."""
-    placement: Placement = Field(default_factory=Placement)
+    placement: Placement = all_defaults()
     """Which nodes the operator runs on."""
     image_registry: ImageRegistry | None = None
     """A mirror that holds altinity/clickhouse-operator and altinity/metrics-exporter."""
-    image_pull_secrets: list[ObjectName] = Field(default_factory=list)
+    image_pull_secrets: list[ObjectName] = []
     """Secrets in the namespace that open the registry."""
-    monitors: Monitors = Field(default_factory=Monitors)
+    monitors: Monitors = all_defaults()
     """A ServiceMonitor for the operator and for the ClickHouse servers that it runs."""
-    helm_values: HelmValues = Field(default_factory=dict)
+    helm_values: HelmValues = {}
     """Chart values, merged last. Helm stores them readably, so put no secret here."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import re
 
 from moorage.blueprint import KubeObject, Revision
@@ -17,6 +16,7 @@ from moorage.objects import Json, compact, digest
 
 RESOURCES = {"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"cpu": "2", "memory": "4Gi"}}
 ADMIN = "default"
+_XML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 DISK_KEY = re.compile(r"storage_configuration/disks/[^/]+/key(_hex)?")
 
 
@@ -77,8 +77,8 @@ def _from_secret(secret: BoundSecret) -> Json:
 def _xml(value: str | list[str]) -> str | list[str]:
     """The operator pastes values into XML files as they are."""
     if isinstance(value, list):
-        return [html.escape(item, quote=False) for item in value]
-    return html.escape(value, quote=False)
+        return [item.translate(_XML) for item in value]
+    return value.translate(_XML)
 
 
 def _settings(settings: Settings, prefix: str = "") -> Json:

@@ -5,7 +5,6 @@ Volume names derive from these names, so changing a rule here orphans users' dat
 
 from __future__ import annotations
 
-import hashlib
 from dataclasses import dataclass
 
 from moorage.components import common
@@ -16,6 +15,7 @@ from moorage.components.clickhouse.server.spec import (
     split_node,
 )
 from moorage.manifest.envelope import Manifest
+from moorage.objects import sha256
 
 ClickHouse = Manifest[ClickHouseSpec]
 
@@ -48,7 +48,7 @@ def cluster_name(installation: str) -> str:
     if len(installation) <= CLUSTER_NAME_LIMIT:
         return installation
     length = max(6, min(CLUSTER_NAME_LIMIT, NAMES_LIMIT - 2 - len(installation)))
-    suffix = hashlib.sha256(installation.encode()).hexdigest()[:4]
+    suffix = sha256(installation)[:4]
     return f"{installation[: length - 5].rstrip('-')}-{suffix}"
 
 

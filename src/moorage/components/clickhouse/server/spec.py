@@ -24,7 +24,7 @@ from moorage.manifest.fields import (
     numbered,
     unique,
 )
-from moorage.manifest.model import Model
+from moorage.manifest.model import Model, all_defaults
 from moorage.manifest.secret_value import SecretValue
 
 DEFAULT_VERSION = "25.8"
@@ -77,7 +77,7 @@ KeeperCount = Annotated[
 class Container(Model):
     replicas: Count | None = None
     """Planton's server count. Only 1, or the count that `cluster` gives, is accepted."""
-    resources: Resources = Field(default_factory=Resources)
+    resources: Resources = all_defaults()
     """Per server. Defaults: requests 500m and 1Gi, limits 2 and 4Gi."""
     persistence_enabled: bool = True
     """Give each server a volume. Without one, a restart erases its data."""
@@ -99,7 +99,7 @@ class Cluster(Model):
 class KeeperConfig(Model):
     replicas: KeeperCount | None = None
     """Defaults to 3 when shards have replicas, else 1. It cannot be changed safely later."""
-    resources: Resources = Field(default_factory=Resources)
+    resources: Resources = all_defaults()
     """Per Keeper. Defaults: requests 100m and 256Mi, limits 500m and 1Gi."""
     disk_size: Size = "10Gi"
     """The size of each Keeper's volume."""
@@ -122,7 +122,7 @@ class Coordination(Model):
         ),
     ] = "keeper"
     """`keeper` runs a ClickHouse Keeper for this installation. The others use yours."""
-    keeper_config: KeeperConfig = Field(default_factory=KeeperConfig)
+    keeper_config: KeeperConfig = all_defaults()
     """For type keeper."""
     external_config: ExternalConfig | None = None
     """For the external types."""
@@ -131,7 +131,7 @@ class Coordination(Model):
 class Zookeeper(Model):
     use_external: bool = False
     """Use the nodes listed here."""
-    nodes: list[Node] = Field(default_factory=list)
+    nodes: list[Node] = []
     """Each as host, host:port or [IPv6]:port."""
 
 
@@ -140,9 +140,9 @@ class Ingress(Model):
     """Expose ports 8123 and 9000, without TLS, through a LoadBalancer Service."""
     hostname: Hostname | None = None
     """The name that external-dns publishes for it."""
-    annotations: Annotations = Field(default_factory=dict)
+    annotations: Annotations = {}
     """For the Service, such as your cloud's switch for an internal balancer."""
-    source_ranges: list[Cidr] = Field(default_factory=list)
+    source_ranges: list[Cidr] = []
     """The only client addresses that the balancer admits."""
 
 
@@ -159,11 +159,11 @@ class User(Model):
     """The login name."""
     password: SecretValue | None = None
     """Generated and kept in the Secret NAME-user-USER if left out."""
-    grants: list[Annotated[XmlText, AfterValidator(_statement)]] = Field(default_factory=list)
+    grants: list[Annotated[XmlText, AfterValidator(_statement)]] = []
     """Statements without TO, such as `GRANT SELECT ON db.*`. With none, the user may do all."""
     profile: Identifier | None = None
     """One of `profiles`, or ClickHouse's own `default` or `readonly`."""
-    networks: Annotated[list[Cidr], Field(min_length=1)] = ["0.0.0.0/0", "::/0"]  # noqa: RUF012
+    networks: Annotated[list[Cidr], Field(min_length=1)] = ["0.0.0.0/0", "::/0"]
     """Where the user may connect from, besides loopback and the installation's own pods."""
 
 
@@ -181,33 +181,33 @@ class ClickHouseSpec(KubernetesSpec):
     """Names the installation object, its pods and its volumes. Defaults to metadata.name."""
     version: ImageTag = DEFAULT_VERSION
     """The tag of the clickhouse/clickhouse-server image."""
-    container: Container = Field(default_factory=Container)
+    container: Container = all_defaults()
     """Each server's resources and volume."""
-    cluster: Cluster = Field(default_factory=Cluster)
+    cluster: Cluster = all_defaults()
     """Shards and replicas."""
     coordination: Coordination | None = None
     """Where a cluster keeps its replication state. Defaults to a managed Keeper."""
     zookeeper: Zookeeper | None = None
     """Deprecated: use coordination, which wins over it."""
-    ingress: Ingress = Field(default_factory=Ingress)
+    ingress: Ingress = all_defaults()
     """Access from outside the Kubernetes cluster."""
-    logging: Logging = Field(default_factory=Logging)
+    logging: Logging = all_defaults()
     """What the servers log."""
     password: SecretValue | None = None
     """The password of the user `default`. Generated once if left out."""
-    users: Annotated[list[User], unique()] = Field(default_factory=list)
+    users: Annotated[list[User], unique()] = []
     """Further users."""
-    profiles: dict[Identifier, Settings] = Field(default_factory=dict)
+    profiles: dict[Identifier, Settings] = {}
     """Query settings by profile name. The profile `default` applies to everyone."""
-    settings: Settings = Field(default_factory=dict)
+    settings: Settings = {}
     """Server settings, such as merge_tree/parts_to_delay_insert. Most changes restart servers."""
-    secret_settings: dict[SettingPath, SecretValue] = Field(default_factory=dict)
+    secret_settings: dict[SettingPath, SecretValue] = {}
     """Server settings whose values are secrets, such as an S3 disk's key."""
-    placement: Placement = Field(default_factory=Placement)
+    placement: Placement = all_defaults()
     """Which nodes the servers and Keepers run on."""
-    spread: Spread = Field(default_factory=Spread)
+    spread: Spread = all_defaults()
     """How replicas are kept apart."""
     image_registry: ImageRegistry | None = None
     """A mirror that holds clickhouse/clickhouse-server and clickhouse/clickhouse-keeper."""
-    image_pull_secrets: list[ObjectName] = Field(default_factory=list)
+    image_pull_secrets: list[ObjectName] = []
     """Secrets in the namespace that open the registry."""

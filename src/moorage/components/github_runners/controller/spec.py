@@ -23,7 +23,7 @@ from moorage.manifest.fields import (
     matches,
     numbered,
 )
-from moorage.manifest.model import Model
+from moorage.manifest.model import Model, all_defaults
 
 
 def _address(text: str) -> str:
@@ -50,9 +50,9 @@ class Image(Model):
 
 
 class Container(Model):
-    resources: Resources = Field(default_factory=Resources)
+    resources: Resources = all_defaults()
     """Defaults: requests 100m and 128Mi, limits 500m and 512Mi."""
-    image: Image = Field(default_factory=Image)
+    image: Image = all_defaults()
     """The controller's image."""
 
 
@@ -76,7 +76,7 @@ class Flags(Model):
         numbered("immediate", "immediate", "eventual", unspecified="update_strategy_unspecified"),
     ] = "immediate"
     """`eventual` lets running jobs finish before a changed set starts new runners."""
-    exclude_label_propagation_prefixes: list[LabelPrefix] = Field(default_factory=list)
+    exclude_label_propagation_prefixes: list[LabelPrefix] = []
     """Labels of a scale set that are not copied to its pods."""
     k8s_client_rate_limiter_qps: Positive | None = None
     """Requests a second to the API server. The controller's default is 20."""
@@ -102,23 +102,23 @@ class RunnerControllerSpec(KubernetesSpec):
     """The version of the chart and of the controller."""
     replica_count: Positive = 1
     """With more than one, a leader is elected and the others stand by."""
-    container: Container = Field(default_factory=Container)
+    container: Container = all_defaults()
     """The controller's container."""
-    flags: Flags = Field(default_factory=Flags)
+    flags: Flags = all_defaults()
     """The controller's command-line flags."""
     metrics: Metrics | None = None
     """Serve Prometheus metrics. `{}` turns them on with the defaults."""
-    monitors: Monitors = Field(default_factory=Monitors)
+    monitors: Monitors = all_defaults()
     """PodMonitors for the controller and the listeners. They turn metrics on."""
-    image_pull_secrets: list[ObjectName] = Field(default_factory=list)
+    image_pull_secrets: list[ObjectName] = []
     """Secrets in the namespace that open the registry."""
     priority_class_name: ObjectName | None = None
     """The PriorityClass of the controller's pods."""
-    placement: Placement = Field(default_factory=Placement)
+    placement: Placement = all_defaults()
     """Which nodes the controller runs on."""
-    pod_labels: Labels = Field(default_factory=dict)
+    pod_labels: Labels = {}
     """Further labels for the controller's pods."""
-    helm_values: HelmValues = Field(default_factory=dict)
+    helm_values: HelmValues = {}
     """Chart values, merged last. Helm stores them readably, so put no secret here."""
 
     @property

@@ -27,7 +27,7 @@ from moorage.manifest.fields import (
     reads_as_text,
     unique,
 )
-from moorage.manifest.model import Model
+from moorage.manifest.model import Model, all_defaults
 from moorage.manifest.secret_value import SecretRef, SecretValue
 
 SET_NAME_LIMIT = 45
@@ -117,7 +117,7 @@ class Proxy(Model):
     """For plain requests."""
     https: ProxyServer | None = None
     """For TLS requests, which include all those to GitHub."""
-    no_proxy: list[Line] = Field(default_factory=list)
+    no_proxy: list[Line] = []
     """Hosts and address ranges that are reached directly."""
 
 
@@ -160,7 +160,7 @@ class Scaling(Model):
 class Claim(Model):
     storage_class: ObjectName | None = None
     """Defaults to the cluster's default class."""
-    access_modes: AccessModes = ["ReadWriteOnce"]  # noqa: RUF012
+    access_modes: AccessModes = ["ReadWriteOnce"]
     """With ReadWriteOnce, all pods that use one volume run on one node."""
 
 
@@ -174,15 +174,13 @@ class Dind(Model):
     """The daemon's image."""
     tag: ImageTag = "dind"
     """Its tag."""
-    resources: Resources = Field(default_factory=Resources)
+    resources: Resources = all_defaults()
     """Builds and containers run in the daemon, so these bound them. None by default."""
     mtu: Annotated[int, Field(ge=576, le=65535)] | None = None
     """For Docker's networks. Needed where the pod network's MTU is below 1500."""
-    registry_mirrors: list[HttpUrl] = Field(default_factory=list)
+    registry_mirrors: list[HttpUrl] = []
     """Mirrors of Docker Hub."""
-    extra_args: list[Annotated[Line, matches(r"--.+", "an option of dockerd")]] = Field(
-        default_factory=list
-    )
+    extra_args: list[Annotated[Line, matches(r"--.+", "an option of dockerd")]] = []
     """Further options of dockerd."""
 
 
@@ -192,7 +190,7 @@ class ContainerMode(Model):
         numbered("DEFAULT", "DIND", "KUBERNETES", "KUBERNETES_NO_VOLUME", "DEFAULT"),
     ] = "DEFAULT"
     """How jobs run containers: in a privileged Docker daemon, as pods, or not at all."""
-    work_volume_claim: WorkVolumeClaim = Field(default_factory=WorkVolumeClaim)
+    work_volume_claim: WorkVolumeClaim = all_defaults()
     """For KUBERNETES: the volume that a runner shares with its job's pod."""
     dind: Dind | None = None
     """For DIND: tunes the daemon, and gives it the cache volumes. Needs Kubernetes 1.29."""
@@ -237,13 +235,13 @@ class VolumeMount(Model):
 
 
 class Runner(Model):
-    image: Image = Field(default_factory=Image)
+    image: Image = all_defaults()
     """The runner's image."""
-    resources: Resources = Field(default_factory=Resources)
+    resources: Resources = all_defaults()
     """Defaults: requests 500m and 1Gi, limits 2 and 4Gi."""
-    env: Annotated[list[Variable], unique()] = Field(default_factory=list)
+    env: Annotated[list[Variable], unique()] = []
     """Variables for the runner and its jobs, in this order."""
-    volume_mounts: list[VolumeMount] = Field(default_factory=list)
+    volume_mounts: list[VolumeMount] = []
     """Further mounts of the persistent volumes."""
 
 
@@ -272,35 +270,33 @@ class RunnerScaleSetSpec(KubernetesSpec):
     """Must be of the controller's minor version."""
     github: Github
     """Where the runners register, and with what credential."""
-    scaling: Scaling = Field(default_factory=Scaling)
+    scaling: Scaling = all_defaults()
     """How many runners there are."""
     runner_group: Line | None = None
     """The runner group at GitHub. Its default group if left out."""
     runner_scale_set_name: SetName | None = None
     """What workflows write after runs-on. Defaults to metadata.name."""
-    scale_set_labels: Annotated[list[Line], unique(str.lower)] = Field(default_factory=list)
+    scale_set_labels: Annotated[list[Line], unique(str.lower)] = []
     """Further runs-on labels. Needs chart 0.14, and GitHub takes them only at registration."""
-    container_mode: ContainerMode = Field(default_factory=ContainerMode)
+    container_mode: ContainerMode = all_defaults()
     """How jobs run containers."""
-    runner: Runner = Field(default_factory=Runner)
+    runner: Runner = all_defaults()
     """The runner's container."""
-    persistent_volumes: Annotated[list[PersistentVolume], unique()] = Field(default_factory=list)
+    persistent_volumes: Annotated[list[PersistentVolume], unique()] = []
     """Caches that all runners share."""
-    controller_service_account: ControllerServiceAccount = Field(
-        default_factory=ControllerServiceAccount
-    )
+    controller_service_account: ControllerServiceAccount = all_defaults()
     """Found in the run's controller manifest, or in the cluster, if left out."""
     service_account_name: ObjectName | None = None
     """Your account for the runners, such as one with a cloud identity."""
-    placement: Placement = Field(default_factory=Placement)
+    placement: Placement = all_defaults()
     """Which nodes the runners run on."""
-    image_pull_secrets: list[ObjectName] = Field(default_factory=list)
+    image_pull_secrets: list[ObjectName] = []
     """Secrets in the namespace that open the runner image's registry."""
-    labels: Labels = Field(default_factory=dict)
+    labels: Labels = {}
     """For the chart's objects. The controller copies them to the runner and listener pods."""
-    annotations: Annotations = Field(default_factory=dict)
+    annotations: Annotations = {}
     """For the chart's objects. They do not reach pods."""
-    pod_annotations: Annotations = Field(default_factory=dict)
+    pod_annotations: Annotations = {}
     """For the runner pods, such as an autoscaler's do-not-evict switch."""
-    helm_values: HelmValues = Field(default_factory=dict)
+    helm_values: HelmValues = {}
     """Chart values, merged last. Helm stores them readably, so put no secret here."""
