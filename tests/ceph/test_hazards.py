@@ -57,6 +57,16 @@ CHANGES = {
         ceph(helmValues={"cephClusterSpec": {"storage": {"deviceFilter": "."}}}),
         ["widen-disks"],
     ),
+    "a metadata device": (
+        BASE,
+        ceph({"helmValues.cephClusterSpec.storage.config.metadataDevice": "nvme0n1"}),
+        ["widen-disks"],
+    ),
+    "other clusters' disks": (
+        None,
+        ceph({"helmValues.cephClusterSpec.cleanupPolicy.wipeDevicesFromOtherClusters": True}),
+        ["widen-disks"],
+    ),
     "encrypting disks": (BASE, ceph({"cluster.storage.encrypted": True}), ["change-encryption"]),
     "encrypting claims": (
         sets(),
@@ -178,6 +188,14 @@ def test_a_store_that_planton_left_without_chunks_can_be_given_some():
         merge(one, unmade) if one["kind"] == "CephObjectStore" else one for one in rendered(BASE)
     ]
     assert hazards(BASE, BASE, live=live) == []
+
+
+def test_a_filesystems_data_pool_cannot_be_renamed():
+    renamed = {"spec": {"dataPools": [{"name": "earlier", "replicated": {"size": 3}}]}}
+    live = [
+        merge(one, renamed) if one["kind"] == "CephFilesystem" else one for one in rendered(BASE)
+    ]
+    assert hazards(BASE, BASE, live=live) == ["remove-pool"]
 
 
 def test_the_objects_of_someone_elses_csi_operator_are_left_alone():

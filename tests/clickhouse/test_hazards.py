@@ -220,3 +220,17 @@ def test_an_installation_that_no_operator_watches_is_warned_about(watched, warne
     operator = rendered(with_spec(OPERATOR, {"watchNamespaces": watched}))
     found = [item for item in findings(None, BASE, others=operator) if not isinstance(item, Hazard)]
     assert any("no Altinity operator that watches db" in item.message for item in found) == warned
+
+
+def test_a_keeper_that_another_installation_names_is_not_removed():
+    def other(node):
+        spec = BASE["spec"] | external(node) | {"namespace": "elsewhere"}
+        return planned(manifest("KubernetesClickHouse", "other", spec))
+
+    namespace = find(planned(BASE), "ClickHouseKeeperInstallation/db-keeper")["metadata"][
+        "namespace"
+    ]
+    user = other(f"keeper-db-keeper.{namespace}.svc.cluster.local:2181")
+    assert hazards(BASE, None, cluster=user, delete_data=True) == ["keeper-in-use"]
+    assert hazards(BASE, BASE, cluster=user) == []
+    assert hazards(BASE, None, cluster=other("keeper-db-keeper:2181"), delete_data=True) == []

@@ -10,7 +10,7 @@ from moorage.components.temporal import health
 from moorage.components.temporal.versions import CHART_VERSIONS
 from moorage.objects import dig
 from tests.support import scenes
-from tests.support.manifests import rendered
+from tests.support.manifests import planned, rendered
 from tests.support.paths import find
 from tests.temporal.samples import (
     CASSANDRA,
@@ -106,11 +106,73 @@ def test_changes_to_the_stores(version, before, after, expected):
             EMBEDDED_POSTGRESQL | {"database.embedded.version": "17"},
             ["change-store-version"],
         ),
+        (EMBEDDED_POSTGRESQL, EMBEDDED_POSTGRESQL | {"database.embedded.version": "16.4"}, []),
+        (
+            EMBEDDED_POSTGRESQL,
+            EMBEDDED_POSTGRESQL | {"database.embedded.version": "16-alpine"},
+            ["change-store-version"],
+        ),
         (STACK, STACK | {"monitoringStack.diskSize": "1Gi"}, ["shrink-volume"]),
     ],
 )
 def test_changes_to_what_is_embedded(before, after, expected):
     assert scenes.hazards(temporal(before), temporal(after)) == expected
+
+
+def store_claims(document, count, phase="Bound"):
+    store = find(planned(document), "StatefulSet/t-cassandra")["spec"]
+    metadata = {"namespace": "ns", "labels": store["selector"]["matchLabels"]}
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "status": {"phase": phase}}
+    claim["spec"] = store["volumeClaimTemplates"][0]["spec"]
+    return [claim | {"metadata": metadata | {"name": f"data-{n}"}} for n in range(count)]
+
+
+def test_a_store_scaled_down_by_hand_still_has_its_nodes():
+    three, one = temporal(THREE), temporal(CASSANDRA)
+    live = [copy.deepcopy(obj) for obj in planned(three) if obj["kind"] != "Namespace"]
+    claims = store_claims(three, 3)
+    find(live, "StatefulSet/t-cassandra")["spec"]["replicas"] = 0
+    assert scenes.hazards(three, one, live=live, cluster=claims) == ["remove-store-nodes"]
+    assert scenes.hazards(three, three, live=live, cluster=claims) == []
+    assert scenes.hazards(one, one, cluster=claims) == []  # after that was allowed
+
+
+def test_claims_that_no_record_describes_are_not_taken_silently():
+    claims = store_claims(temporal(CASSANDRA), 1)
+    assert scenes.hazards(None, temporal(CASSANDRA), cluster=claims) == ["take-volumes"]
+
+
+@pytest.mark.parametrize("phase", ["Pending", "Bound"])
+def test_only_claims_that_never_got_a_volume_are_to_be_deleted(phase):
+    wrong, right = (
+        temporal(CASSANDRA, {"database.embedded.storageClass": name}) for name in ("broken", "fine")
+    )
+    claims = store_claims(wrong, 1, phase)
+    refusal = scenes.findings(wrong, right, cluster=claims)[0]
+    (reminder,) = scenes.findings(right, right, cluster=claims)
+    assert "are not of the class fine" in reminder.message
+    for advice in (refusal.advice, reminder.fix):
+        assert ("kubectl delete pvc -n ns data-0" in advice) is (phase == "Pending")
+
+
+def test_another_spelling_of_a_size_replaces_no_store():
+    sized = (
+        temporal(CASSANDRA, {"database.embedded.diskSize": size}) for size in ("20Gi", "20480Mi")
+    )
+    one, other = (find(planned(one), "StatefulSet/t-cassandra")["metadata"] for one in sized)
+    assert one == other
+
+
+def test_a_tag_without_a_version_is_no_way_round():
+    latest = temporal({"helmValues.server.image.tag": "latest"})
+    assert hazards(temporal(), latest) == ["skip-version"]
+    assert hazards(latest, temporal()) == ["downgrade"]
+    assert hazards(latest, latest) == []
+
+
+def test_admin_tools_of_another_minor_are_pointed_out():
+    (only,) = findings(None, temporal({"helmValues.admintools.image.tag": "1.33.0"}))
+    assert only.message == "admin tools 1.33 would set the schema up for server 1.31"
 
 
 def test_only_another_database_may_have_another_shard_count():

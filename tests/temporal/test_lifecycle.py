@@ -1,11 +1,13 @@
 """Installing, changing, adopting and destroying Temporal on a real API server."""
 
 import json
+import uuid
 
 import pytest
 
 from moorage import settings
 from moorage.components.temporal.versions import CHART_VERSIONS, GRAFANA, PROMETHEUS
+from moorage.objects import Ref
 from tests.support.cluster import eventually
 from tests.support.upstream import EXAMPLES, real_crds, require_charts
 from tests.temporal.samples import CASSANDRA, EMBEDDED_POSTGRESQL, MYSQL, NEW, OLD, temporal
@@ -83,6 +85,26 @@ def test_what_destroy_keeps_is_still_guarded(cluster, mine, namespace):
     assert uids(cluster, "PersistentVolumeClaim", namespace) == claim
 
 
+def bind(cluster, claim):
+    """With a real volume: the controller would take a status written by hand back."""
+    ref = Ref.of(claim)
+    spec = {key: claim["spec"][key] for key in ("accessModes", "storageClassName")} | {
+        "capacity": claim["spec"]["resources"]["requests"],
+        "claimRef": {"name": ref.name, "namespace": ref.namespace},
+        "csi": {"driver": "disk.example.com", "volumeHandle": ref.name},
+    }
+    metadata = {"name": f"{ref.namespace}-{ref.name}"}
+    cluster.put(
+        {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": metadata, "spec": spec}
+    )
+
+    def is_bound():
+        cluster.edit(claim, {"metadata": {"annotations": {"nudge": uuid.uuid4().hex}}})
+        return cluster.client.get(ref)["status"]["phase"] == "Bound"
+
+    eventually(is_bound)
+
+
 def test_a_volume_grows_once_its_claim_has(cluster, mine, namespace):
     growable = {
         "apiVersion": "storage.k8s.io/v1",
@@ -96,8 +118,8 @@ def test_a_volume_grows_once_its_claim_has(cluster, mine, namespace):
     claim = eventually(
         lambda: cluster.get("PersistentVolumeClaim", "data-t-postgresql-0", namespace)
     )
+    bind(cluster, claim)
     assert "kubectl patch pvc" in " ".join(apply(cluster, large).expect(3).text.split())
-    cluster.set_status(claim, {"phase": "Bound"})
     cluster.edit(claim, {"spec": {"resources": {"requests": {"storage": "30Gi"}}}})
     apply(cluster, large).expect(0)
     template = cluster.get("StatefulSet", "t-postgresql", namespace)["spec"][

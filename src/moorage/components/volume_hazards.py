@@ -5,14 +5,41 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from moorage.blueprint import ClusterView, Finding, Hazard
+from moorage.components.common import listing
 from moorage.diagnostics import warning
 from moorage.errors import AccessDenied
-from moorage.objects import Json, Query, dig
+from moorage.objects import Json, Query, Ref, dig
 from moorage.units import quantity
 
 
 def requested_size(claim_spec: Json) -> str:
     return str(dig(claim_spec, "resources", "requests", "storage", default="0"))
+
+
+def _is_unbound(claim: Json) -> bool:
+    return dig(claim, "status", "phase") == "Pending" and not claim["spec"].get("volumeName")
+
+
+def start_afresh(claims: Sequence[Json]) -> str:
+    """The advice for claims that never got a volume, and so can simply go. Else empty."""
+    if not claims or not all(map(_is_unbound, claims)):
+        return ""
+    refs = sorted(map(Ref.of, claims))
+    return (
+        "These claims never got a volume. Allow the change, then delete them if still Pending:\n"
+        f"  kubectl delete pvc -n {refs[0].namespace} {' '.join(ref.name for ref in refs)}"
+    )
+
+
+def other_class(template: Json, claims: Sequence[Json]) -> Iterator[Finding]:
+    """For claims that an allowed change of class has left behind."""
+    wanted = template.get("storageClassName")
+    left = [
+        claim for claim in claims if wanted not in (None, claim["spec"].get("storageClassName"))
+    ]
+    if left:
+        message = f"the claims {listing(map(Ref.of, left))} are not of the class {wanted}"
+        yield warning("", message, start_afresh(left))
 
 
 def claim_changes(
@@ -45,7 +72,7 @@ def claim_changes(
             "change-storage-class",
             f"{what} would move from {old} to {new}, "
             "but existing volumes keep their class and nothing copies the data",
-            "Keep the class, or copy the data to a new installation",
+            start_afresh(claims) or "Keep the class, or copy the data to a new installation",
         )
     if quantity(size) > quantity(sizes[0]):
         for name in sorted(filter(None, classes)):

@@ -116,7 +116,8 @@ def _stateful_set(manifest: Temporal, store: Store, replicas: int) -> KubeObject
         **(layout.spread(manifest.spec, labels) if store.kind == "cassandra" else {}),
     }
     claim = common.claim_spec(settings.disk_size, settings.storage_class)
-    volume = {_VOLUME_NOTE: f"{settings.disk_size} {settings.storage_class or ''}".strip()}
+    size = round(quantity(settings.disk_size))  # in bytes, so that another spelling is no change
+    volume = {_VOLUME_NOTE: f"{size} {settings.storage_class or ''}".strip()}
     return common.kube_object(
         "apps/v1",
         "StatefulSet",

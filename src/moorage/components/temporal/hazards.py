@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from moorage.blueprint import Finding, Hazard, Rule, Scene
 from moorage.components.temporal import observed, versions
+from moorage.components.temporal.layout import COMPONENT
 from moorage.components.temporal.observed import SeenConfig, SeenStore, minor_of, pod_spec_of
 from moorage.diagnostics import note, warning
 from moorage.errors import AccessDenied
@@ -127,7 +128,7 @@ def server_version(scene: Scene) -> Iterator[Finding]:
         return
     oldest, installed, wanted = minors
     if not (installed and wanted):
-        yield note("spec.version", "the server's image tag names no version, so it went unchecked")
+        yield from _unversioned(scene, "skip-version" if installed else "downgrade")
     elif wanted < installed:
         yield Hazard(
             "downgrade",
@@ -143,6 +144,33 @@ def server_version(scene: Scene) -> Iterator[Finding]:
             "only the data of the minor version before its own",
             f"First apply spec.version {steps}, and let each run for ten minutes",
         )
+
+
+def _unversioned(scene: Scene, risk: str) -> Iterator[Finding]:
+    sides = filter(None, map(observed.history_deployment, (scene.live, scene.desired)))
+    old, new = (observed.tag_of(pod_spec_of(side)) for side in sides)
+    if old == new:
+        yield note("spec.version", "the server's image tag names no version, so it went unchecked")
+    else:
+        yield Hazard(
+            risk,
+            f"the server's tag would go from {old} to {new}, and nothing shows that this is the "
+            "same minor version or the next",
+            "Compare the two versions yourself",
+        )
+
+
+def tools_version(scene: Scene) -> Iterator[Finding]:
+    """The admin tools bring the schema."""
+    server = observed.history_deployment(scene.desired)
+    tools = Query("apps/v1", "Deployment", labels={COMPONENT: "admintools"})
+    if server and (admin := scene.after(tools)):
+        minors = [minor_of(pod_spec_of(one)) for one in (admin, server)]
+        if all(minors) and minors[0] != minors[1]:
+            message = "admin tools {} would set the schema up for server {}"
+            yield warning(
+                "spec.helmValues", message.format(*map(_shown, minors)), "Give both one tag"
+            )
 
 
 def unmigrated_schema(scene: Scene) -> Iterator[Finding]:
@@ -221,6 +249,7 @@ def passwords(scene: Scene) -> Iterator[Finding]:
                 f"{ref} belongs to this installation and would be deleted, but the servers read it",
                 "Copy it to a Secret of another name, and refer to that",
                 overridable=False,
+                subject=ref,
             )
 
 
@@ -231,4 +260,12 @@ def external_data(scene: Scene) -> Iterator[Finding]:
             yield note("", f"{store} is not part of the installation, and keeps its data")
 
 
-RULES: tuple[Rule, ...] = (persistence, server_version, sharing, names, passwords, external_data)
+RULES: tuple[Rule, ...] = (
+    persistence,
+    server_version,
+    tools_version,
+    sharing,
+    names,
+    passwords,
+    external_data,
+)

@@ -6,9 +6,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from moorage.blueprint import Finding, Hazard, Rule, Scene
+from moorage.components.common import listing
 from moorage.components.temporal.embedded import STATEFUL_SETS
 from moorage.components.temporal.observed import pod_spec_of, tag_of
-from moorage.components.volume_hazards import claim_changes, requested_size
+from moorage.components.volume_hazards import (
+    claim_changes,
+    other_class,
+    requested_size,
+    start_afresh,
+)
 from moorage.diagnostics import warning
 from moorage.objects import Json, Query, Ref, dig, matching
 from moorage.units import quantity, version_numbers
@@ -24,6 +30,11 @@ def _pairs(scene: Scene, query: Query) -> Iterator[tuple[Json, Json | None]]:
 def _claim_template(stateful_set: Json) -> Json | None:
     template: Json | None = dig(stateful_set, "spec", "volumeClaimTemplates", 0, "spec")
     return template
+
+
+def _claims(scene: Scene, stateful_set: Json) -> list[Json]:
+    namespace, selector = Ref.of(stateful_set).namespace, stateful_set["spec"]["selector"]
+    return scene.cluster.find(Query("v1", _CLAIMS.kind, namespace, labels=selector["matchLabels"]))
 
 
 def _is_within(part: Any, whole: Any) -> bool:
@@ -48,9 +59,10 @@ def stores(scene: Scene) -> Iterator[Finding]:
         elif not _claim_template(before):
             yield from _without_volumes(scene, before, after)
         elif after:
-            yield from _replicas(before, after)
+            claims = _claims(scene, before)
+            yield from _replicas(before, after, claims)
             yield from _version(before, after)
-            yield from _volumes(scene, before, after)
+            yield from _volumes(scene, before, after, claims)
 
 
 def _without_volumes(scene: Scene, before: Json, after: Json | None) -> Iterator[Finding]:
@@ -63,17 +75,20 @@ def _without_volumes(scene: Scene, before: Json, after: Json | None) -> Iterator
         loss = f"{ref} has no volumes, and this restarts it empty"
         yield Hazard("erase-unpersisted", loss, "Copy the data out first")
     elif after:
-        yield from _replicas(before, after)
+        yield from _replicas(before, after, [])
 
 
-def _replicas(before: Json, after: Json) -> Iterator[Finding]:
+def _replicas(before: Json, after: Json, claims: list[Json]) -> Iterator[Finding]:
     old, new = (dig(obj, "spec", "replicas", default=1) for obj in (before, after))
+    if old != new:  # it may have been scaled down by hand, for maintenance
+        old = max(old, len(claims))
     if new < old:
         yield Hazard(
             "remove-store-nodes",
             f"{Ref.of(before)} would go from {old} nodes to {new}. Rows with no other copy are "
             "lost, and the rest may lose their quorum",
-            "Run `nodetool decommission` on the last pods first, one at a time",
+            "Run `nodetool decommission` on the last pods first, one at a time, and afterwards "
+            "delete their claims",
         )
 
 
@@ -83,7 +98,15 @@ def _version(before: Json, after: Json) -> Iterator[Finding]:
     shared = min(len(old), len(new))
     # PostgreSQL's minor releases share one format, in both directions.
     is_postgresql = pod_spec_of(after)["containers"][0]["name"] == "postgresql"
-    if old[:1] != new[:1] or (new[:shared] < old[:shared] and not is_postgresql):
+    if is_postgresql and old[:1] == new[:1]:
+        if len({tag.partition("-")[2] for tag in tags}) > 1:
+            yield Hazard(
+                "change-store-version",
+                f"{Ref.of(before)} would go from {tags[0]} to {tags[1]}. Another base image may "
+                "sort text differently, which corrupts indexes",
+                f'Set its `version: "{tags[0]}"`, or run REINDEX on each database afterwards',
+            )
+    elif old[:1] != new[:1] or new[:shared] < old[:shared]:
         yield Hazard(
             "change-store-version",
             f"{Ref.of(before)} would go from version {tags[0]} to {tags[1]}, which may not read "
@@ -92,27 +115,39 @@ def _version(before: Json, after: Json) -> Iterator[Finding]:
         )
 
 
-def _volumes(scene: Scene, before: Json, after: Json) -> Iterator[Finding]:
+def _volumes(scene: Scene, before: Json, after: Json, claims: list[Json]) -> Iterator[Finding]:
     ref, old, new = Ref.of(before), _claim_template(before) or {}, _claim_template(after) or {}
-    labels = before["spec"]["selector"]["matchLabels"]
-    claims = scene.cluster.find(Query("v1", _CLAIMS.kind, ref.namespace, labels=labels))
     size = requested_size(new)
     is_resized = quantity(size) != quantity(requested_size(old))
     if not is_resized and old.get("storageClassName") == new.get("storageClassName"):
+        yield from other_class(new, claims)
         return
     yield from claim_changes(f"each volume of {ref.name}", old, new, claims, scene.cluster)
     small = [one for one in claims if quantity(requested_size(one["spec"])) < quantity(size)]
     if small:
         names = " ".join(Ref.of(claim).name for claim in small)
         patch = f'{{"spec":{{"resources":{{"requests":{{"storage":"{size}"}}}}}}}}'
+        grow = f"Grow them first:\n  kubectl patch pvc -n {ref.namespace} {names} -p '{patch}'"
         yield Hazard(
             "grow-volume",
             f"a StatefulSet does not resize its volumes, so those of {ref.name} would stay "
             f"below {size}",
-            f"Grow them first:\n  kubectl patch pvc -n {ref.namespace} {names} -p '{patch}'",
+            start_afresh(small) or grow,
         )
     else:
         yield warning("", f"{ref} is made again, so all its pods restart. Its volumes stay")
+
+
+def unknown_volumes(scene: Scene) -> Iterator[Finding]:
+    known = set(map(Ref.of, scene.live))
+    for new in matching(scene.desired, [STATEFUL_SETS]):
+        if Ref.of(new) not in known and _claim_template(new) and (claims := _claims(scene, new)):
+            yield Hazard(
+                "take-volumes",
+                f"{Ref.of(new)} would start on {listing(map(Ref.of, claims))}, and no record says "
+                "which versions and shard count made that data",
+                "Check them against the manifest yourself, or delete those claims",
+            )
 
 
 def metrics_volume(scene: Scene) -> Iterator[Finding]:
@@ -124,4 +159,4 @@ def metrics_volume(scene: Scene) -> Iterator[Finding]:
             yield from claim_changes(what, asked, after["spec"], [before], scene.cluster)
 
 
-RULES: tuple[Rule, ...] = (stores, metrics_volume)
+RULES: tuple[Rule, ...] = (stores, unknown_volumes, metrics_volume)

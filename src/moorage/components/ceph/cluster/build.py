@@ -102,7 +102,7 @@ def _rules(manifest: ClusterManifest, release: HelmRelease) -> Iterator[Rule]:
     overrides = spec.helm_values
     if not _allows_all_disks(spec):
         yield disks.unasked_formatting
-    yield from (disks.selection, disks.encryption, disks.device_sets)
+    yield from (disks.selection, disks.beyond_selection, disks.encryption, disks.device_sets)
     yield from (daemons.identity, daemons.mons, daemons.network, daemons.armed_cleanup)
     yield from (pools.removed, pools.layouts, pools.protection)
     yield from (capacity.usable_share, capacity.enough_nodes)

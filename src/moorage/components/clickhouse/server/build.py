@@ -38,6 +38,7 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
     rules = [
         hazards.servers,
         hazards.keepers,
+        hazards.shared_keeper,
         hazards.kept_volumes,
         configuration,
         hazards.destruction,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from moorage.blueprint import Finding, Hazard, Scene
@@ -143,6 +144,32 @@ def keepers(scene: Scene) -> Iterator[Finding]:
         )
     yield from _volumes(scene, "each Keeper's volume", before, after)
     yield from _downgrade("Keeper", before, after)
+
+
+def shared_keeper(scene: Scene) -> Iterator[Finding]:
+    """Another installation may name our Keeper as its external one."""
+    before, after = pair(scene, KEEPER)
+    if not before or after:
+        return
+    try:
+        found = scene.staying(INSTALLATION.query())
+    except AccessDenied:  # rights to one namespace are enough to deploy
+        found = scene.staying(INSTALLATION.query(before.ref.namespace))
+    name, namespace = re.escape(before.ref.name), re.escape(before.ref.namespace)
+    service = re.compile(rf"(keeper-{name}|chk-{name}-[^.]+)\.{namespace}")
+    own = set(map(Ref.of, scene.live))
+    users = [
+        one.ref
+        for one in map(Observed, found)
+        if one.ref not in own and any(map(service.fullmatch, one.nodes))
+    ]
+    if users:
+        yield Hazard(
+            "keeper-in-use",
+            f"the Keeper {before.ref.name} also coordinates {listing(users)}, whose replicated "
+            "tables would turn read-only",
+            "Destroy those first, or in the same run",
+        )
 
 
 def omitted_version(scene: Scene) -> Iterator[Finding]:

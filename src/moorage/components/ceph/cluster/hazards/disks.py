@@ -64,7 +64,7 @@ def selection(scene: Scene) -> Iterator[Finding]:
     old_reach, new_reach = (Reach.of(spec, dig(spec, "placement", "osd")) for spec in change)
     advice = "Check that those disks hold nothing you need"
     if added := _beyond(after, before):
-        loss = f"Rook would format more disks: {_worded(added)}. {_IRREVERSIBLE}"
+        loss = f"Rook may format more disks: {_worded(added)}. {_IRREVERSIBLE}"
         yield Hazard("widen-disks", loss, advice)
     elif EVERY_NODE in after and not old_reach.covers(new_reach):
         loss = f"OSDs would be let onto more nodes, where Rook formats {after[EVERY_NODE]}"
@@ -79,6 +79,31 @@ def selection(scene: Scene) -> Iterator[Finding]:
     if (after or observed.device_sets(change[1])) and not new_reach.covers(old_reach):
         message = "OSDs whose disks are on nodes that no longer fit it cannot start again"
         yield warning("spec.cluster.placement", message)
+
+
+def _metadata_devices(spec: Json) -> set[str]:
+    storage = spec.get("storage") or {}
+    nodes = [storage | {"name": EVERY_NODE}, *(storage.get("nodes") or ())]
+    return {
+        f"{device} on {node.get('name')}"
+        for node in nodes
+        for holder in (node, *(node.get("devices") or ()))
+        if (device := dig(holder, "config", "metadataDevice"))
+    }
+
+
+def beyond_selection(scene: Scene) -> Iterator[Finding]:
+    """Settings in `helmValues` by which Rook takes disks that are not selected, or not blank."""
+    before = dig(scene.before(crds.CLUSTER.query()), "spec", default={})
+    after = dig(scene.after(crds.CLUSTER.query()), "spec", default={})
+    advice = "Check that those disks hold nothing you need"
+    if before and (added := _metadata_devices(after) - _metadata_devices(before)):
+        loss = f"Rook would format {', '.join(sorted(added))} for the metadata of new OSDs"
+        yield Hazard("widen-disks", f"{loss}. {_IRREVERSIBLE}", advice)
+    switch = ("cleanupPolicy", "wipeDevicesFromOtherClusters")
+    if dig(after, *switch) and not dig(before, *switch):
+        loss = f"with {switch[1]}, Rook wipes selected disks that hold another Ceph cluster's data"
+        yield Hazard("widen-disks", loss, advice)
 
 
 def _encrypted(spec: Json) -> dict[str, bool]:

@@ -35,8 +35,15 @@ def removed(scene: Scene) -> Iterator[Finding]:
 
 
 def layouts(scene: Scene) -> Iterator[Finding]:
-    before = pools(scene.live)
-    for key, pool in pools(scene.desired).items():
+    before, after = pools(scene.live), pools(scene.desired)
+    owners = {owner for owner, _ in after}
+    for left in (pool for key, pool in before.items() if key not in after and key[0] in owners):
+        yield Hazard(
+            "remove-pool",
+            f"{left} would leave its owner's spec, and nothing moves its data to another pool",
+            "If you renamed it, change the name back: Rook would make a new, empty one",
+        )
+    for key, pool in after.items():
         old = before.get(key)
         if pool.width == 1 and not (old and old.width == 1):
             loss = f"{pool} would keep one copy, so one failed disk loses all of it"
