@@ -200,10 +200,9 @@ def recorded(
     from moorage.components import component as registry
 
     kind, _, short = name.partition("/")
-    wanted = (registry.get(kind).kind, short)
+    kind = registry.get(kind).kind
     engines = Engines(target, progress)
-    records = engines.cluster(engines.default_place()).records(namespace or "")
-    found = [record for record in records if (record.identity.kind, record.identity.name) == wanted]
+    found = engines.cluster(engines.default_place()).records(kind, short, namespace or "")
     if not found:
         raise MoorageError(f"{name} is not installed. `moorage list` shows what is")
     if len(found) > 1:

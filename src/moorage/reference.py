@@ -64,9 +64,14 @@ def _docstrings(model: type) -> dict[str, str]:
     return found
 
 
+def _choices(annotation: Any) -> list[Any]:
+    words = shapes.choices(annotation)
+    return [True, False, *words] if words and bool in shapes.alternatives(annotation) else words
+
+
 def _type_name(annotation: Any) -> str:
-    if choices := shapes.choices(annotation):
-        return " | ".join(map(str, choices))
+    if choices := _choices(annotation):
+        return " | ".join(map(str, choices)).replace("True | False", "true | false")
     names = []
     for one in shapes.alternatives(annotation):
         if get_origin(one) is list:
@@ -179,7 +184,7 @@ def json_schema(kinds: list[str]) -> Json:
 
 
 def _schema(annotation: Any) -> Json:
-    if choices := shapes.choices(annotation):
+    if choices := _choices(annotation):
         return {"enum": choices}
     options = [_one_schema(one) for one in shapes.alternatives(annotation)]
     return options[0] if len(options) == 1 else {"anyOf": options}

@@ -109,7 +109,8 @@ class Installation:
     identity: Identity
     target: str
     state: str
-    """`applied`; `applying` or `destroying` if unfinished; `kept` once only data is left."""
+    """`applied`; `applying` or `destroying` if unfinished; `kept` once only data is left;
+    `unreadable` in a listing, for a record that was edited or is of a later format."""
     outputs: Mapping[str, Output] = field(default_factory=dict)
     applied_by: str = ""
     applied_at: str = ""

@@ -91,3 +91,17 @@ def test_an_object_that_pulumi_manages_is_not_fought_over(cluster, apply, namesp
         config_map("app-settings", namespace, shards="2"), manager="pulumi-kubernetes-1a2b"
     )
     assert "is managed by Pulumi" in apply(demo(namespace)).expect(1).err
+    refused = cluster.run("destroy", "--yes", demo(namespace)).expect(1)
+    assert "Demo/app is managed by Pulumi" in refused.err
+
+
+def test_without_its_record_an_installation_is_not_taken_for_absent(cluster, apply, namespace):
+    apply(demo(namespace, withRelease=False), demo(namespace, "other", withRelease=False)).expect(0)
+    cluster.edit(
+        cluster.get("ConfigMap", "moorage-demo-app", namespace), {"data": {"record.json": "{"}}
+    )
+    listed = cluster.run("list", "-n", namespace, "-o", "json").expect(0).json()["installations"]
+    assert [one["state"] for one in listed] == ["unreadable", "applied"]
+    cluster.run("outputs", "Demo/other", "-n", namespace).expect(0)
+    cluster.delete("ConfigMap", "moorage-demo-app", namespace)
+    assert "record was deleted" in cluster.run("destroy", "--yes", demo(namespace)).expect(1).err

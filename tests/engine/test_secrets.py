@@ -3,6 +3,9 @@
 import base64
 import hashlib
 
+import pytest
+
+from moorage.engines.kube import hiding
 from moorage.objects import dig
 from tests.engine.demo import demo, written
 
@@ -81,3 +84,41 @@ def test_the_generated_secret_stays_when_the_user_refers_to_it_instead(cluster, 
         demo(namespace, password={"secretRef": {"name": "app-password", "key": "password"}})
     ).expect(0)
     assert cluster.secret("app-password", namespace, "password") == password
+
+
+def test_an_object_that_one_manifest_names_is_not_pruned_by_another(cluster, apply, namespace):
+    cluster.put_namespace(namespace)
+    lender = demo(namespace, "lender", helmValues={"token": True})
+    apply(lender).expect(0)
+    borrowed = {"secretRef": {"name": "lender-token", "key": "token"}}
+    borrower = demo(namespace, "borrower", withRelease=False, password=borrowed)
+    with cluster.unwritten():
+        refused = apply(demo(namespace, "lender"), borrower).expect(3).err
+        assert f"delete Secret {namespace}/lender-token, which spec.password names" in refused
+        assert (
+            "lender: delete-needed"
+            in apply(demo(namespace, "lender", password=borrowed)).expect(3).err
+        )
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("env[DB_PWD].value", "MARK"),
+        ("env", [{"name": "SQL_PASS", "value": "MARK"}]),
+        ("env[DSN].value", "postgres://me:MARK@db/orders"),
+        ("files.s3", "<disk><secret_access_key>MARK</secret_access_key></disk>"),
+        ("data.config", 'user: me\npassword: "MARK"\n'),
+        ("args", ["--db-password=MARK"]),
+    ],
+)
+def test_a_plan_hides_credentials_in_objects_that_it_did_not_make(path, value):
+    assert "MARK" not in str(hiding.shown(value, path))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["https://db:5432/a@b", "password: {{ env `PASSWORD` }}", "<token>\n<from_env/></token>"],
+)
+def test_a_plan_hides_nothing_else(text):
+    assert hiding.shown(text, "data.config") == text

@@ -52,7 +52,7 @@ class Scene:
     others: Sequence[Json] = ()
     """What the run's other manifests apply to this cluster."""
     leaving: frozenset[Ref] = frozenset()
-    """What the run's other manifests destroy."""
+    """What the run's other manifests delete."""
     destroying: bool = False
     delete_data: bool = False
     sandbox: bool = False

@@ -14,6 +14,12 @@ Unprotected = Annotated[
     bool,
     Option("--delete-data", help="Protect no data, and drop what the manifests no longer have."),
 ]
+_UNPROTECTED = {
+    "tofu": "nothing is protected now: `tofu destroy` deletes the namespaces that the module made, "
+    "with all that is in them",
+    "pulumi": "nothing is protected after the next `pulumi up`. For what it drops, first run "
+    "`pulumi state unprotect` on the URN that Pulumi names",
+}
 
 
 def _command(tool: Literal["tofu", "pulumi"], summary: str) -> Callable[..., None]:
@@ -35,12 +41,9 @@ def _command(tool: Literal["tofu", "pulumi"], summary: str) -> Callable[..., Non
             progress=given.progress,
         )
         terminal.show_notices(api.validate(loaded))
-        if delete_data and tool == "tofu":
-            message = (
-                "`tofu destroy` now deletes the namespaces that the module made, with all that is "
-                "in them"
-            )
-            terminal.show_notices([warning("", message)])
+        if delete_data:
+            fix = "To protect what stays, export again without --delete-data"
+            terminal.show_notices([warning("", _UNPROTECTED[tool], fix)])
         if output == "json":
             terminal.write_json({"folder": out, "files": list(map(str, files))})
         else:

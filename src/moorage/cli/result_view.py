@@ -45,7 +45,7 @@ def result(outcome: Result) -> Iterator[Line]:
 def _state(item: Installation) -> str:
     if item.state == "kept":
         return "destroyed, data kept"
-    return item.state if item.state in ("applied", "skipped") else f"{item.state} (unfinished)"
+    return item.state + " (unfinished)" * (item.state in ("applying", "destroying"))
 
 
 def listing(items: Sequence[Installation]) -> list[str]:

@@ -42,6 +42,5 @@ def insist(plan: InstallationPlan) -> None:
     reasons = [f"{hazard.name}: {hazard.loss}" for hazard in plan.refused]
     reasons += [str(notice) for notice in plan.notices if notice.level == "error"]
     if reasons:
-        raise MoorageError(
-            "\n".join(["stopped before its first write, on a second look:", *reasons])
-        )
+        lead = "stopped before its first write, on a second look. The next run refuses this too:"
+        raise MoorageError("\n".join([lead, *reasons]))

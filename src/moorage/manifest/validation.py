@@ -59,7 +59,9 @@ def _describe(
     elif kind == "missing":
         message = "is required"
     elif kind in _EXPECTED:
-        message = f"must be {_EXPECTED[kind]}"
+        field = shapes.fields_of(parent).get(str(path[-1])) if path else None
+        words = shapes.choices(field.annotation) if field else []
+        message = "must be " + ", or ".join([_EXPECTED[kind], *map(str, words)])
     else:
         message = detail["msg"].removeprefix("Value error, ").replace("Input should", "must")
     origin, _ = follow(document, (section, *path))

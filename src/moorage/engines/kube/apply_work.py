@@ -46,6 +46,7 @@ class ApplyWork:
         observed = for_each(lambda member: observe(cluster, member, options), members)
         self.seen = dict(zip(members, observed, strict=True))
         self.desired = {member: _desired(seen) for member, seen in self.seen.items()}
+        self.deleted = {member: _deleted(seen) for member, seen in self.seen.items()}
         self.written: set[Member] = set()
         self.arriving = Arriving()
         self.claims: dict[Ref, Member] = {}
@@ -102,13 +103,18 @@ class ApplyWork:
                 if other is not member
                 for obj in objects
             ],
+            leaving=frozenset(
+                Ref.of(obj)
+                for other, objects in self.deleted.items()
+                if other is not member
+                for obj in objects
+            ),
             sandbox=self.cluster.sandbox,
         )
-        deleted = [plan.live for plan in plans if plan.live and plan.change.action == "delete"]
         found = [*found, *seen.findings]
         is_whole = not any(plan.is_blocked for plan in seen.releases.values())
         if is_whole:
-            found += guard.findings(member.blueprint, scene, deleted, self.options)
+            found += guard.findings(member.blueprint, scene, _deleted(seen), self.options)
         if (
             seen.record
             and seen.record.state in ("applying", "destroying")
@@ -220,6 +226,12 @@ class ApplyWork:
 
 def _desired(seen: Observation) -> list[Json]:
     return [masked(plan.desired) for plan in seen.object_plans() if plan.desired]
+
+
+def _deleted(seen: Observation) -> list[Json]:
+    return [
+        plan.live for plan in seen.object_plans() if plan.live and plan.change.action == "delete"
+    ]
 
 
 def _needs_writing(seen: Observation, changes: Sequence[Change]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from moorage.blueprint import Finding, Scene
 from moorage.diagnostics import note
 from moorage.engines import verdicts
 from moorage.engines.base import Options
-from moorage.engines.kube import guard, namespaces
+from moorage.engines.kube import guard, namespaces, ownership
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.destroying import Demolition, survey
 from moorage.engines.kube.lock import Lock, lease_ref
@@ -17,6 +18,7 @@ from moorage.engines.kube.rights import missing_rights
 from moorage.engines.kube.views import CachedView
 from moorage.engines.kube.waiting import Waiter
 from moorage.engines.side_by_side import for_each
+from moorage.errors import AccessDenied
 from moorage.objects import Ref
 from moorage.results import Change, InstallationPlan, InstallationResult
 from moorage.stack import Member
@@ -56,11 +58,7 @@ class DestroyWork:
         client = self.cluster.client
         changes = list(found.changes()) if found else []
         kept = list(found.kept()) if found else []
-        findings: list[Finding] = (
-            []
-            if found
-            else [note("", f"{member.identity} is not installed in {member.identity.namespace}")]
-        )
+        findings: list[Finding] = [] if found else [self._absence(member)]
         # A killed destroy may have left only its lock, or only its namespace.
         if not changes and (lease := client.get(lease_ref(member.identity))):
             changes.append(Change(Ref.of(lease), "delete"))
@@ -83,6 +81,12 @@ class DestroyWork:
         return verdicts.verdict(
             member, self.cluster.description, changes, findings, self.options, kept
         )
+
+    def _absence(self, member: Member) -> Finding:
+        with contextlib.suppress(AccessDenied):
+            if objection := ownership.running_unrecorded(self.cluster.client, member.blueprint):
+                return objection
+        return note("", f"{member.identity} is not installed in {member.identity.namespace}")
 
     def _guard(self, found: Demolition, view: CachedView) -> list[Finding]:
         others = [

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from moorage.engines.kube.hiding import hidden
+from moorage.engines.kube.hiding import shown
 from moorage.manifest.tree import format_path
 from moorage.objects import Json, dig
 from moorage.results import FieldChange
@@ -51,7 +51,7 @@ def _shown(obj: Json, changes: Iterator[FieldChange]) -> tuple[FieldChange, ...]
         _hidden(change)
         if is_secret(obj) and change.path.startswith("data")
         else FieldChange(
-            change.path, hidden(change.before, change.path), hidden(change.after, change.path)
+            change.path, shown(change.before, change.path), shown(change.after, change.path)
         )
         for change in changes
     )

@@ -14,7 +14,7 @@ from moorage.engines.kube.client import Client
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.destroy_work import DestroyWork
 from moorage.engines.kube.kubeconfig import Connection
-from moorage.engines.kube.record import RECORDS, Record, decode, read_record
+from moorage.engines.kube.record import RECORDS, Record, decode, identity_of, read_record
 from moorage.engines.kube.transport import Transport
 from moorage.engines.kube.views import CachedView
 from moorage.errors import AccessDenied, MoorageError
@@ -57,9 +57,20 @@ class KubeEngine:
     def status(self, member: Member) -> Installation:
         return status.status(self.cluster, member, self._record(member))
 
-    def records(self, namespace: str = "") -> list[Record]:
+    def _stored(self, namespace: str) -> list[Json]:
         found = self.cluster.client.find(replace(RECORDS, namespace=namespace))
-        return sorted(map(decode, found), key=lambda record: record.identity)
+        return sorted(found, key=identity_of)
+
+    def records(self, kind: str, name: str, namespace: str = "") -> list[Record]:
+        stored = ((identity_of(one), one) for one in self._stored(namespace))
+        return [decode(one) for found, one in stored if (found.kind, found.name) == (kind, name)]
 
     def installations(self, namespace: str = "") -> list[Installation]:
-        return [status.summary(self.cluster, record) for record in self.records(namespace)]
+        return list(map(self._summary, self._stored(namespace)))
+
+    def _summary(self, stored: Json) -> Installation:
+        try:
+            return status.summary(self.cluster, decode(stored))
+        except MoorageError:  # `status` of it says why
+            where = self.cluster.description
+            return Installation(identity=identity_of(stored), target=where, state="unreadable")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from moorage.blueprint import Blueprint, Finding, Hazard, Rule, Scene
+from moorage.blueprint import Blueprint, Finding, Hazard, NeededObject, Rule, Scene
 from moorage.blueprint.masking import masked
 from moorage.diagnostics import note
 from moorage.engines.base import Options
@@ -52,7 +52,23 @@ def findings(
             found.append(
                 Hazard("delete-data", f"{ref} holds data, and would be deleted", subject=ref)
             )
-    return found
+    return [*found, *_deleted_needs(blueprint, scene, set(map(Ref.of, deleted)), explained)]
+
+
+def _deleted_needs(
+    blueprint: Blueprint, scene: Scene, deleted: set[Ref], explained: set[Ref | None]
+) -> Iterator[Finding]:
+    going = deleted | scene.leaving
+    for need in () if scene.destroying else blueprint.needs:
+        if isinstance(need, NeededObject) and need.ref in going and need.ref not in explained:
+            if need.ref in map(Ref.of, scene.others):
+                continue  # another manifest makes it again
+            yield Hazard(
+                "delete-needed",
+                f"this run would delete {need.ref}, which {need.path} names",
+                "Keep the setting that makes it, or name another, such as a copy of your own",
+                overridable=False,
+            )
 
 
 def _deleted_crds(scene: Scene, deleted: Sequence[Json]) -> Iterator[Finding]:

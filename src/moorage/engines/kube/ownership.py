@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.blueprint import Blueprint, HelmRelease, Resource
 from moorage.diagnostics import Notice, error
 from moorage.engines.kube import diff
 from moorage.engines.kube.client import MANAGER, Client
 from moorage.engines.kube.helm_storage import read_history, release_of
-from moorage.engines.kube.record import PART_OF
+from moorage.engines.kube.record import PART_OF, applyset_id
 from moorage.objects import Json, Ref, dig, labels_of, merge
 
 ADOPT = "Pass --adopt to take it over in place, or choose another name"
-HAND_OVER = "Keep deploying it that way, or remove it from that state and pass --adopt"
+SAME_TOOL = "Use the tool and the stack that deployed it"
+HAND_OVER = f"{SAME_TOOL}, or remove it from that state and pass --engine kube --adopt"
 _OTHER_ENGINES = {"pulumi": "Pulumi", "terraform": "OpenTofu", "hashicorp": "OpenTofu"}
 
 
@@ -42,11 +44,7 @@ def objections(client: Client, live: Json, *, adopt: bool) -> Iterator[Notice]:
         yield error("metadata.name", f"{ref} belongs to {name or 'another ApplySet'}", fix)
     elif (release := release_of(live)) and (history := read_history(client, *release)):
         if history.manager:
-            yield error(
-                "metadata.name",
-                f"{ref} is managed by {history.manager}",
-                "Keep deploying it that way",
-            )
+            yield error("metadata.name", f"{ref} is managed by {history.manager}", SAME_TOOL)
             return
         message = f"{ref} belongs to the Helm release {release[1]}/{release[0]}"
         yield error(
@@ -58,6 +56,30 @@ def objections(client: Client, live: Json, *, adopt: bool) -> Iterator[Notice]:
         yield error("metadata.name", f"{ref} is managed by {engine}", HAND_OVER)
     elif not adopt:
         yield error("metadata.name", f"{ref} exists, and this installation did not make it", ADOPT)
+
+
+def running_unrecorded(client: Client, blueprint: Blueprint) -> Notice | None:
+    """For an installation with no record: why it would be wrong to call it not installed."""
+    identity = blueprint.identity
+    for resource in blueprint.resources():
+        owner, manager = _keepers(client, resource)
+        if manager:
+            return error("metadata.name", f"{identity} is managed by {manager}", SAME_TOOL)
+        if owner == applyset_id(identity):
+            message = f"{resource.ref} belongs to {identity}, whose record was deleted"
+            return error("metadata.name", message, "Run apply, which makes it again, then destroy")
+    return None
+
+
+def _keepers(client: Client, resource: Resource) -> tuple[str, str]:
+    """Its owner, and the other tool that manages it. What outlives a destroy proves nothing."""
+    if isinstance(resource, HelmRelease):
+        history = read_history(client, resource.name, resource.namespace)
+        return (history.owner, history.manager) if history else ("", "")
+    if resource.keep or not (live := client.get(resource.ref)):
+        return "", ""
+    history = read_history(client, *release) if (release := release_of(live)) else None
+    return owner_of(live), history.manager if history else other_engine(live)
 
 
 def take_fields(client: Client, live: Json) -> None:

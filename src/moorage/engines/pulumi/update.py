@@ -10,6 +10,7 @@ import pulumi
 from pulumi import automation
 
 from moorage.blueprint import NeededObject
+from moorage.diagnostics import warning
 from moorage.engines.base import Options
 from moorage.engines.kube.apply_work import ApplyWork
 from moorage.engines.kube.applying import workloads
@@ -21,6 +22,8 @@ from moorage.engines.pulumi.stacks import StackName, Workspace
 from moorage.engines.pulumi.state import change_of
 from moorage.results import Change, InstallationPlan, InstallationResult
 from moorage.stack import Member
+
+_MEND = "It comes back with the next change to its Helm release"
 
 
 class Update:
@@ -62,7 +65,13 @@ class Update:
         updated = {change.ref.name for change in changes if change.ref.kind == "HelmRelease"}
         within = (change for change in checked.changes if change.release in updated)
         shared = (change for change in checked.changes if change.ref in self._checked.shared)
-        return replace(checked, changes=(*shared, *changes, *within))
+        unmended = (
+            warning("", f"{change.ref} is missing, and Pulumi will not see that", _MEND)
+            for change in checked.changes
+            if change.action == "create" and change.release and change.release not in updated
+        )
+        notices = (*checked.notices, *map(member.manifest.locate, unmended))
+        return replace(checked, changes=(*shared, *changes, *within), notices=notices)
 
     def _may_have_drifted(self, member: Member) -> bool:
         """Pulumi compares with its state, and looks at the cluster only when told to refresh."""

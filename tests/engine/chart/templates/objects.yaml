@@ -83,3 +83,11 @@ kind: Widget
 metadata:
   name: {{ .Release.Name }}
 {{- end }}
+{{- if .Values.token }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ .Release.Name }}-token
+stringData: {token: made-by-the-chart}
+{{- end }}
