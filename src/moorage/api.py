@@ -103,14 +103,15 @@ def export(
     from moorage.charts.rendering import Renderer
     from moorage.engines import translation
     from moorage.exports import pulumi_project as pulumi
+    from moorage.exports.folder import write_export
     from moorage.exports.tofu import export as tofu
 
     members = order.assemble(load(source))
     translation.check_unguarded(members)
+    out, renderer = Path(folder), Renderer(progress)
     write = {"tofu": tofu.export, "pulumi": pulumi.export}[tool]
-    return write(
-        members, Path(folder), Renderer(progress), delete_data=delete_data, sandbox=sandbox
-    )
+    contents = write(members, out, renderer, delete_data=delete_data, sandbox=sandbox)
+    return write_export(out, contents, delete_data=delete_data)
 
 
 def _run(source: Source, target: Target, options: Options, *, destroying: bool) -> Run:

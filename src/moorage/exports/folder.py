@@ -4,11 +4,21 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from moorage.errors import MoorageError
 
 INDEX = ".moorage-export.json"
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a tool's writer gives. `api.export` checks it against the last export, and writes it."""
+
+    files: Mapping[str, bytes]
+    holders: Collection[str] = ()
+    """The names of what holds data, and is deleted once it leaves the files."""
 
 
 def _previous(folder: Path) -> tuple[set[str], set[str]]:
@@ -24,14 +34,12 @@ def _previous(folder: Path) -> tuple[set[str], set[str]]:
         ) from None
 
 
-def write_export(
-    folder: Path, files: Mapping[str, bytes], holders: Collection[str], *, delete_data: bool
-) -> list[Path]:
+def write_export(folder: Path, contents: Contents, *, delete_data: bool) -> list[Path]:
     """Replaces an earlier export. State files and the user's own files stay.
 
-    `holders` names what holds data. No protection outlasts its removal from the files, so this is
-    the last chance to refuse that.
+    No protection outlasts its removal from the files, so this is the last chance to refuse that.
     """
+    files, holders = contents.files, contents.holders
     if folder.exists() and not folder.is_dir():
         raise MoorageError(f"{folder} is a file. Choose a folder")
     listed, held = _previous(folder)

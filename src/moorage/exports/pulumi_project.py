@@ -14,7 +14,7 @@ from moorage.blueprint.azure import AzureTemplate
 from moorage.charts.documents import dump_yaml
 from moorage.charts.rendering import Renderer
 from moorage.engines import translation
-from moorage.exports.folder import write_export
+from moorage.exports.folder import Contents
 from moorage.manifest.secret_value import REDACTED
 from moorage.member import Member
 from moorage.objects import Json, dig
@@ -48,7 +48,7 @@ a Helm release drop its data before Pulumi objects.
 
 def export(
     members: Sequence[Member], folder: Path, renderer: Renderer, *, delete_data: bool, sandbox: bool
-) -> list[Path]:
+) -> Contents:
     variables: list[str] = []
     names = translation.unique_names([member.identity for member in members])
     documents = [
@@ -82,7 +82,7 @@ def export(
     }
     files = {name: text.encode() for name, text in texts.items()}
     holders = [name for member in members for name in _holders(member.blueprint, renderer)]
-    return write_export(folder, files, holders, delete_data=delete_data)
+    return Contents(files, holders)
 
 
 def _holders(blueprint: Blueprint, renderer: Renderer) -> Iterator[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from moorage.blueprint import Output
 from moorage.charts.rendering import Renderer
 from moorage.engines.translation import context_of, unique_names
-from moorage.exports.folder import write_export
+from moorage.exports.folder import Contents
 from moorage.exports.tofu.hcl import Block, Code, document, identifier
 from moorage.exports.tofu.module import Module
 from moorage.member import Member
@@ -42,7 +42,7 @@ module made, with everything in them.
 
 def export(
     members: Sequence[Member], folder: Path, renderer: Renderer, *, delete_data: bool, sandbox: bool
-) -> list[Path]:
+) -> Contents:
     named = context_of(members)
     context = shlex.quote(named) if named and not sandbox else "your-context"
     module = Module(renderer, delete_data=delete_data)
@@ -65,7 +65,7 @@ def export(
         ),
         **{f"charts/{name}": content for name, content in module.charts.items()},
     }
-    return write_export(folder, files, module.holders, delete_data=delete_data)
+    return Contents(files, module.holders)
 
 
 def _switches(sandbox: bool) -> list[Block]:
