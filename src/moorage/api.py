@@ -97,21 +97,27 @@ def export(
     *,
     delete_data: bool = False,
     sandbox: bool = False,
+    allow: Iterable[str] = (),
+    confirm: Confirm | None = None,
     progress: Progress = no_progress,
 ) -> list[Path]:
-    """Writes a module or project, and returns its files. With `sandbox` it waits for nothing."""
+    """Writes a module or project, and returns its files. With `sandbox` it waits for nothing.
+
+    `confirm` is given the plan against the folder's last export. Raises Refused for its hazards.
+    """
     from moorage.charts.rendering import Renderer
     from moorage.engines import translation
     from moorage.exports import pulumi_project as pulumi
-    from moorage.exports.folder import write_export
     from moorage.exports.tofu import export as tofu
+    from moorage.run import exporting
 
     members = order.assemble(load(source))
     translation.check_unguarded(members)
     out, renderer = Path(folder), Renderer(progress)
     write = {"tofu": tofu.export, "pulumi": pulumi.export}[tool]
     contents = write(members, out, renderer, delete_data=delete_data, sandbox=sandbox)
-    return write_export(out, contents, delete_data=delete_data)
+    options = Options(allow=frozenset(allow), delete_data=delete_data, progress=progress)
+    return exporting.export(members, contents, out, renderer, options, confirm)
 
 
 def _run(source: Source, target: Target, options: Options, *, destroying: bool) -> Run:
@@ -134,12 +140,20 @@ def plan(
     adopt: bool = False,
     destroy: bool = False,
     delete_data: bool = False,
+    against: Source | None = None,
     progress: Progress = no_progress,
 ) -> Plan:
     """What `apply`, or with `destroy=True` what `destroy`, would do. Writes nothing.
 
     Hazards are returned in the plan. Anything else that would stop the run is raised.
+    `against` is an older version of the manifests, or an export's folder, in place of the target.
     """
+    if against is not None:
+        from moorage.run.comparing import plan_against
+
+        if destroy:
+            raise MoorageError("--against and --destroy are two plans. Choose one")
+        return plan_against(source, against, Options(allow=frozenset(allow), progress=progress))
     options = Options(
         allow=frozenset(allow), adopt=adopt, delete_data=delete_data and destroy, progress=progress
     )

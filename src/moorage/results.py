@@ -53,6 +53,8 @@ class InstallationPlan:
     """The context or cloud account in which its identity is unique."""
     restarts: tuple[Ref, ...] = ()
     """The running workloads whose pods are replaced."""
+    premises: frozenset[str] = field(default=frozenset(), repr=False)
+    """What the plan found on its target, in words that go into `Plan.digest`."""
 
     @property
     def pending(self) -> tuple[Change, ...]:
@@ -78,6 +80,10 @@ class Plan:
     destroying: bool = False
     notices: tuple[Notice, ...] = ()
     """Those that belong to no installation."""
+    mode: Literal["live", "against", "hazards-only"] = "live"
+    """`against` compares two versions of the manifests. `hazards-only` lists no changes."""
+    digest: str = ""
+    """For `apply(expect=...)`. Empty unless it is the plan of an apply."""
 
     @property
     def has_changes(self) -> bool:

@@ -43,9 +43,7 @@ def test_a_pool_inside_a_release_is_not_dropped_unasked(tool, tmp_path):
     before = storage(useAllDevices=True)
     export(tool, tmp_path, before).expect(0)
     written, after = contents(tmp_path), with_spec(before, {"blockPools": []})
-    assert (
-        "protects CephBlockPool rook-ceph/volumes," in export(tool, tmp_path, after).expect(1).err
-    )
+    assert "CephBlockPool volumes would be deleted" in export(tool, tmp_path, after).expect(3).err
     assert contents(tmp_path) == written
     export(tool, tmp_path, after, "--delete-data").expect(0)
     export(tool, tmp_path, after).expect(0)
@@ -57,7 +55,7 @@ def test_a_renamed_data_holder_is_not_dropped_unasked(tool, first, tmp_path):
     export(tool, tmp_path, DATABASE, *first).expect(0)
     (tmp_path / "terraform.tfstate").write_text("theirs")
     renamed = with_spec(DATABASE, {"clusterName": "other"})
-    assert "clickhouseinstallation" in export(tool, tmp_path, renamed).expect(1).err.lower()
+    assert "rename-cluster" in export(tool, tmp_path, renamed).expect(3).err
     export(tool, tmp_path, renamed, "--delete-data").expect(0)
     assert (tmp_path / "terraform.tfstate").read_text() == "theirs"
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from moorage.blueprint.rules import Finding, Health
 from moorage.diagnostics import Notice
-from moorage.objects import Json
+from moorage.objects import Json, Ref
 
 # Azure allows no slash in the name of a tag.
 OWNER_TAG = "moorage-installation"
@@ -32,6 +32,10 @@ def type_of(resource_id: str) -> str:
 
 def name_of(resource_id: str) -> str:
     return resource_id.rpartition("/")[2]
+
+
+def ref_of(resource_id: str) -> Ref:
+    return Ref("azure/v1", type_of(resource_id), name_of(resource_id))
 
 
 def same(one: str | None, other: str | None) -> bool:

@@ -111,7 +111,8 @@ class Blueprint:
     flaws: tuple[Notice, ...] = ()
     """Why `helmValues` or a patch leaves it unable to work. It can still be destroyed."""
     unguarded_errors: tuple[Notice, ...] = ()
-    """Why it must not go to a tool that runs no rules, as an export does."""
+    """Why it must not go to a tool that applies it unchecked, unless the manifest consents. A first
+    export has nothing to be compared with, and a Pulumi program takes no `--allow`."""
     health: Mapping[str, HealthRule] = field(default_factory=dict)
     """By object kind. Built-in kinds have rules already (`moorage.blueprint.workloads`)."""
     ready_when: Mapping[str, str] = field(default_factory=dict)

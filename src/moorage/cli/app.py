@@ -17,7 +17,7 @@ _INTERRUPTED = 130
 _COMMANDS = {
     "validate": "offline_commands:validate",
     "render": "offline_commands:render",
-    "plan": "change_commands:plan",
+    "plan": "plan_command:plan",
     "apply": "change_commands:apply",
     "verify": "operation_commands:verify",
     "upgrade": "operation_commands:upgrade",

@@ -1,14 +1,13 @@
-"""Commands that plan or make a change to a live target."""
+"""Commands that make a change to a live target."""
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from moorage.cli import flags, json_view, terminal
 from moorage.cli.invocation import Invocation, with_invocation
-from moorage.diagnostics import no_effect
 from moorage.errors import MoorageError, Refused, RunFailed
 
 if TYPE_CHECKING:
@@ -31,59 +30,6 @@ def refuse(given: Invocation, plan: "Plan") -> Exit:
 
     terminal.say(*plan_view.refusals(plan, given.kubeconfig, given.sandbox, given.as_typed))
     return Exit(REFUSED)
-
-
-@with_invocation()
-def plan(
-    given: Invocation,
-    allow: flags.Allow = None,
-    adopt: flags.Adopt = False,
-    destroy: Annotated[bool, Option("--destroy", help="Plan a destroy instead.")] = False,
-    delete_data: flags.DeleteData = False,
-    detailed_exitcode: Annotated[
-        bool, Option("--detailed-exitcode", help="Exit with 2 if there are changes.")
-    ] = False,
-    graph: Annotated[
-        bool, Option("--graph", help="Draw the order of the manifests, as Mermaid.")
-    ] = False,
-    output: Annotated[
-        Literal["text", "json", "markdown"],
-        Option("-o", "--output", help="The form of the result."),
-    ] = "text",
-) -> None:
-    """Show what apply would change, field by field, and its hazards. Writes nothing."""
-    from moorage import api
-    from moorage.cli import plan_view
-
-    if delete_data and not destroy:
-        raise MoorageError("--delete-data goes with --destroy")
-    if adopt and destroy:
-        terminal.show_notices([no_effect("--adopt", "with --destroy")])
-    if graph and output == "json":
-        terminal.show_notices([no_effect("--graph", "with -o json, where `after` has the order")])
-    result = api.plan(
-        given.load(recorded_too=destroy),
-        given.target,
-        allow=allow or (),
-        adopt=adopt,
-        destroy=destroy,
-        delete_data=delete_data,
-        progress=given.progress,
-    )
-    terminal.show_notices(plan_view.notices(result))
-    if output == "json":
-        terminal.write_json(json_view.plan(result))
-    elif graph:
-        lines = list(plan_view.graph(result))
-        terminal.write(["```mermaid", *lines, "```"] if output == "markdown" else lines)
-    else:
-        terminal.write(
-            plan_view.markdown(result) if output == "markdown" else plan_view.text(result)
-        )
-    if result.is_refused:
-        raise refuse(given, result)
-    if detailed_exitcode and result.has_changes:
-        raise Exit(CHANGES_PENDING)
 
 
 def ask(question: str) -> bool:

@@ -1,13 +1,18 @@
 """Commands that write a module for another tool."""
 
-from collections.abc import Callable
-from typing import Annotated, Literal
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from moorage.cli import flags, terminal
+from moorage.cli import flags, json_view, terminal
+from moorage.cli.change_commands import refuse, show_plan
 from moorage.cli.invocation import Invocation, with_invocation
-from moorage.diagnostics import warning
+from moorage.diagnostics import Notice, warning
+from moorage.errors import Refused
+
+if TYPE_CHECKING:
+    from moorage.results import Plan
 
 Folder = Annotated[str, Option("--out", metavar="DIR", help="Where to write it.")]
 Unprotected = Annotated[
@@ -22,30 +27,54 @@ _UNPROTECTED = {
 }
 
 
+def _show_comparison(plan: "Plan", notices: Sequence[Notice], output: str) -> None:
+    from moorage.cli import plan_view
+
+    terminal.show_notices([*notices, *plan_view.notices(plan)])
+    if plan.has_changes and output == "text":
+        terminal.write(plan_view.text(plan))
+
+
 def _command(tool: Literal["tofu", "pulumi"], summary: str) -> Callable[..., None]:
     def command(
         given: Invocation,
         out: Folder,
         delete_data: Unprotected = False,
+        allow: flags.Allow = None,
         output: flags.Format = "text",
     ) -> None:
         from moorage import api
 
-        loaded = given.load()
-        files = api.export(
-            tool,
-            loaded,
-            out,
-            delete_data=delete_data,
-            sandbox=given.sandbox,
-            progress=given.progress,
-        )
-        terminal.show_notices(api.validate(loaded))
+        loaded, plans = given.load(), []
+
+        def note_down(plan: "Plan") -> bool:
+            plans.append(plan)
+            return True
+
+        try:
+            files = api.export(
+                tool,
+                loaded,
+                out,
+                delete_data=delete_data,
+                sandbox=given.sandbox,
+                allow=allow or (),
+                confirm=note_down,
+                progress=given.progress,
+            )
+        except Refused as refusal:
+            show_plan(refusal.plan, output)
+            if output == "json":
+                plan = json_view.plan(refusal.plan)
+                terminal.write_json({"folder": out, "files": [], "plan": plan})
+            raise refuse(given, refusal.plan) from None
+        _show_comparison(plans[0], api.validate(loaded), output)
         if delete_data:
             fix = "To protect what stays, export again without --delete-data"
             terminal.show_notices([warning("", _UNPROTECTED[tool], fix)])
         if output == "json":
-            terminal.write_json({"folder": out, "files": list(map(str, files))})
+            written = {"folder": out, "files": list(map(str, files))}
+            terminal.write_json(written | {"plan": json_view.plan(plans[0])})
         else:
             terminal.write(
                 [f"Wrote {len(files)} files to {out}. Its README.md says how to apply it."]

@@ -92,7 +92,8 @@ def plan(whole: Plan) -> Json:
         }
         for item in whole.installations
     ]
-    head = {"hasChanges": whole.has_changes, "refused": whole.is_refused}
+    head: Json = {"hasChanges": whole.has_changes, "refused": whole.is_refused}
+    head |= {"mode": whole.mode, "digest": whole.digest}
     return head | {"installations": installations, "notices": notices(whole.notices)}
 
 

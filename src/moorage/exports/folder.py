@@ -1,15 +1,20 @@
-"""Writes an export into a folder without touching what is not ours."""
+"""Writes an export into a folder without touching what is not ours, and reads the last one."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from moorage.engines.snapshot import Snapshot
 from moorage.errors import MoorageError
 
 INDEX = ".moorage-export.json"
+_FORMAT = 2
+# It takes along more than the manifests know of, so no hazard covers it.
+_NAMESPACE = re.compile(r"Namespace |kubernetes_namespace_v1\.")
 
 
 @dataclass(frozen=True)
@@ -21,53 +26,86 @@ class Contents:
     """The names of what holds data, and is deleted once it leaves the files."""
 
 
-def _previous(folder: Path) -> tuple[set[str], set[str]]:
-    """The files and the data holders of the last export."""
+@dataclass(frozen=True)
+class Marker:
+    """What a folder says of its last export. Empty if there was none."""
+
+    files: Collection[str] = ()
+    protected: Collection[str] = ()
+    installations: Sequence[Snapshot] | None = None
+    """None in format 1, and until a first export has finished."""
+
+
+def is_export(path: str) -> bool:
+    return Path(path, INDEX).exists()
+
+
+def read_marker(folder: Path) -> Marker:
+    if folder.exists() and not folder.is_dir():
+        raise MoorageError(f"{folder} is a file. Choose a folder")
     try:
         index = json.loads((folder / INDEX).read_bytes())
-        return set(map(str, index["files"])), set(map(str, index.get("protected", ())))
+        if index.get("format", 1) > _FORMAT:
+            raise MoorageError(f"a newer moorage wrote {folder / INDEX}. Upgrade this one")
+        stored = index.get("installations")
+        return Marker(
+            set(map(str, index["files"])),
+            set(map(str, index.get("protected", ()))),
+            None if stored is None else list(map(Snapshot.read, stored)),
+        )
     except FileNotFoundError:
-        return set(), set()
-    except (ValueError, KeyError, TypeError):
+        return Marker()
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise MoorageError(
             f"{folder / INDEX} is damaged. Restore it, or export to a new folder"
         ) from None
 
 
-def write_export(folder: Path, contents: Contents, *, delete_data: bool) -> list[Path]:
-    """Replaces an earlier export. State files and the user's own files stay.
+def _write_marker(folder: Path, marker: Marker) -> None:
+    snapshots = marker.installations
+    content = {
+        "format": _FORMAT,
+        "files": sorted(marker.files),
+        "protected": sorted(set(marker.protected)),
+        "installations": None if snapshots is None else [one.stored() for one in snapshots],
+    }
+    draft = folder / f"{INDEX}.new"
+    draft.write_text(json.dumps(content, indent=1) + "\n")
+    draft.replace(folder / INDEX)
 
-    No protection outlasts its removal from the files, so this is the last chance to refuse that.
+
+def require_protected(folder: Path, last: Marker, contents: Contents, *, allowed: bool) -> None:
+    """No protection outlasts its removal from the files, so this is the last chance to refuse it.
+
+    `allowed` says that the comparison named the data holders that go, and that this was accepted.
     """
-    files, holders = contents.files, contents.holders
-    if folder.exists() and not folder.is_dir():
-        raise MoorageError(f"{folder} is a file. Choose a folder")
-    listed, held = _previous(folder)
-    if not delete_data and (dropped := sorted(held.difference(holders))):
+    dropped = sorted(set(last.protected).difference(contents.holders))
+    if dropped := [name for name in dropped if not allowed or _NAMESPACE.match(name)]:
         raise MoorageError(
             f"the export in {folder} protects {', '.join(dropped)}, which this one would drop, so "
             "the next apply would delete that data. Pass --delete-data if that is meant"
         )
+
+
+def write_export(
+    folder: Path, last: Marker, contents: Contents, installations: Sequence[Snapshot]
+) -> list[Path]:
+    """Replaces the last export. State files and the user's own files stay."""
+    files = contents.files
     earlier = {
-        name for name in listed if (folder / name).resolve().is_relative_to(folder.resolve())
+        name for name in last.files if (folder / name).resolve().is_relative_to(folder.resolve())
     }
     if theirs := [name for name in files if name not in earlier and (folder / name).exists()]:
         raise MoorageError(
             f"{folder / theirs[0]} exists, and no export wrote it. Choose another folder"
         )
     folder.mkdir(parents=True, exist_ok=True)
-
-    def index(names: set[str]) -> None:
-        content = {"format": 1, "files": sorted(names), "protected": sorted(set(holders))}
-        draft = folder / f"{INDEX}.new"
-        draft.write_text(json.dumps(content, indent=2) + "\n")
-        draft.replace(folder / INDEX)
-
-    index(earlier | files.keys())  # first, so that a rerun after a crash knows them all
+    # First, so that a rerun after a crash knows all the files, and compares as this run did.
+    _write_marker(folder, Marker(earlier | files.keys(), last.protected, last.installations))
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
     for name in earlier - files.keys():
         (folder / name).unlink(missing_ok=True)
-    index(set(files))
+    _write_marker(folder, Marker(files.keys(), contents.holders, installations))
     return [folder / name for name in files]

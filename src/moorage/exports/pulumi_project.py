@@ -30,8 +30,10 @@ moorage.pulumi.deploy(manifests{options}).export()
 _README = """\
 # Written by `moorage export pulumi`
 
-Edit `manifests.yaml` to change the deployment. It goes to the context in the config
-`kubernetes:context`, or else to kubectl's current one.
+To change it, edit the manifests and export to this folder again. That is checked against the last
+export, which `.moorage-export.json` records. An edit of `manifests.yaml` here is not checked.
+
+It goes to the context in the config `kubernetes:context`, or else to kubectl's current one.
 
 ```sh
 pulumi stack init dev

@@ -31,17 +31,28 @@ def plan_run(
     `solved` names the hazards to leave out, for a plan that will be reached in steps.
     """
     members = list(reversed(members) if destroying else members)
-    _refuse_ambiguous_allowances(members, options)
     work = _plan_by_engine(members, engines, options, destroying)
     plans = tuple(
         _without(solved(member), _with_context(member, work[member].plans[member]))
         for member in members
     )
-    plan = Plan(plans, destroying, (*notices, *_unused_allowances(plans, options)))
+    plan = replace(whole_plan(members, plans, options, notices), destroying=destroying)
+    return Run(members, work, plan, options)
+
+
+def whole_plan(
+    members: Sequence[Member],
+    plans: Sequence[InstallationPlan],
+    options: Options,
+    notices: Sequence[Notice],
+) -> Plan:
+    """Raises what stops the run, unless a hazard does."""
+    _refuse_ambiguous_allowances(members, options)
+    plan = Plan(tuple(plans), notices=(*notices, *_unused_allowances(plans, options)))
     errors = [notice for item in plans for notice in item.errors]
     if errors and not plan.is_refused:  # a hazard says more than the rejection that it causes
         raise ManifestError(errors)
-    return Run(members, work, plan, options)
+    return plan
 
 
 def _refuse_ambiguous_allowances(members: Sequence[Member], options: Options) -> None:

@@ -9,7 +9,7 @@ from moorage.blueprint.azure import (
     AzureResource,
     AzureScene,
     AzureTemplate,
-    name_of,
+    ref_of,
     same,
     type_of,
 )
@@ -25,10 +25,6 @@ KEPT = "kept"
 STACK = "Microsoft.Resources/deploymentStacks"
 
 _FINISHED = ("succeeded", "failed", "canceled")
-
-
-def ref_of(resource_id: str) -> Ref:
-    return Ref("azure/v1", type_of(resource_id), name_of(resource_id))
 
 
 def provisioning_state(found: Json | None) -> str:

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from moorage.blueprint import Finding, general_hazards
-from moorage.blueprint.azure import AzureResource, AzureScene, same
+from moorage.blueprint.azure import AzureResource, AzureScene, ref_of, same
 from moorage.diagnostics import error, note
-from moorage.engines.azure import diff
-from moorage.engines.azure.observation import KEPT, Observation, provisioning_state, ref_of
+from moorage.engines.azure import diff, offline
+from moorage.engines.azure.observation import KEPT, Observation, provisioning_state
 from moorage.engines.base import Options
 from moorage.engines.verdicts import verdict
 from moorage.errors import AccessDenied, MoorageError
-from moorage.objects import dig
 from moorage.results import Change, FieldChange, InstallationPlan
 
 
@@ -26,16 +25,10 @@ def plan_apply(
     changes += [Change(ref_of(one), "delete") for one in leaving]
     found = [
         *_foreign(observed, options),
-        *_moved(observed),
+        *offline.moved(observed.live, {one.id: one.body for one in wanted}),
         *_ruled(observed, observed.scene(leaving), options),
     ]
-    for holder in filter(observed.holds_data, leaving):
-        found.append(
-            general_hazards.DELETE_DATA.hazard(
-                f"{ref_of(holder)} holds data, and would be deleted",
-                "Export what you need from it first",
-            )
-        )
+    found += (offline.deleted_data(ref_of(one)) for one in filter(observed.holds_data, leaving))
     if validate and any(change.action != "unchanged" for change in changes):
         try:
             changes[0] = replace(changes[0], unchecked=_validate(observed, options))
@@ -111,16 +104,6 @@ def _foreign(observed: Observation, options: Options) -> Iterator[Finding]:
     for ref in foreign:
         cause = f"{ref} exists, and is not part of {observed.member.identity}"
         yield error("metadata.name", cause, "Choose another name, or take it over with --adopt")
-
-
-def _moved(observed: Observation) -> Iterator[Finding]:
-    for resource in observed.wanted.resources:
-        now, wanted = dig(observed.live[resource.id], "location"), resource.body.get("location")
-        if now and wanted and not same(now, wanted):
-            loss = f"{ref_of(resource.id)} is in {now}, and Azure cannot move it to {wanted}"
-            advice = "Deploy under another name or group, then destroy this installation"
-            yield general_hazards.CHANGE_LOCATION.hazard(loss, advice)
-            return
 
 
 def _ruled(observed: Observation, scene: AzureScene, options: Options) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
-from moorage.blueprint.azure import AzureResource, Table
+from moorage.blueprint.azure import AzureResource, Table, ref_of
 from moorage.diagnostics import Notice, note, warning
 from moorage.engines.azure import diff
 from moorage.engines.azure.observation import (
@@ -15,7 +15,6 @@ from moorage.engines.azure.observation import (
     failures,
     is_busy,
     provisioning_state,
-    ref_of,
 )
 from moorage.errors import MoorageError
 from moorage.objects import dig

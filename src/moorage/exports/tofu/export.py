@@ -34,6 +34,7 @@ tofu init
 tofu apply
 ```
 
+An export is checked against the last one, which `.moorage-export.json` records, so keep that file.
 `tofu apply` checks none of moorage's hazards. Resources that hold data have `prevent_destroy`,
 unless the export was made with `--delete-data`. A destroy then deletes the namespaces that the
 module made, with everything in them.

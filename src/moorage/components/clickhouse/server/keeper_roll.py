@@ -189,7 +189,7 @@ def keeper_restarts(scene: Scene) -> Iterator[Finding]:
             "are back, and stay so if the new pods cannot start",
             f"Adopting relabels every pod, so {allow}"
             if is_adopted
-            else f"Apply without --no-wait: the kube engine restarts one at a time. Or {allow}"
+            else f"Only the kube engine, without --no-wait, restarts one at a time. Or {allow}"
             if has_steps
             else f"moorage can roll only a change of a pod template that all share, so {allow}",
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from moorage.credentials import HIDDEN, is_identifier, shown
@@ -47,7 +47,9 @@ def unmet(live: Json, desired: Json) -> tuple[FieldChange, ...]:
     return _shown(live, _walk(actual, _overlaid(actual, wanted), ""))
 
 
-def _shown(obj: Json, changes: Iterator[FieldChange]) -> tuple[FieldChange, ...]:
+def _shown(obj: Json, changes: Iterable[FieldChange]) -> tuple[FieldChange, ...]:
+    if obj["kind"] == "CustomResourceDefinition":
+        return _with_schemas_summed_up(changes)
     return tuple(
         _hidden(change)
         if is_secret(obj) and change.path.startswith("data")
@@ -56,6 +58,26 @@ def _shown(obj: Json, changes: Iterator[FieldChange]) -> tuple[FieldChange, ...]
         )
         for change in changes
     )
+
+
+def _with_schemas_summed_up(changes: Iterable[FieldChange]) -> tuple[FieldChange, ...]:
+    """An operator's upgrade changes thousands of lines of a CRD, which would bury the rest."""
+
+    def brief(value: Any) -> Any:
+        """A version that comes or goes holds a whole schema."""
+        if isinstance(value, list):
+            return list(map(brief, value))
+        has_schema = isinstance(value, dict) and "schema" in value
+        return (
+            {key: value.get(key) for key in ("name", "served", "storage")} if has_schema else value
+        )
+
+    found = list(changes)
+    rest = [one for one in found if ".openAPIV3Schema" not in one.path]
+    told = [FieldChange(one.path, brief(one.before), brief(one.after)) for one in rest]
+    if count := len(found) - len(rest):
+        told.append(FieldChange("schema", "as installed", f"{count} changes"))
+    return tuple(told)
 
 
 def _hidden(change: FieldChange) -> FieldChange:

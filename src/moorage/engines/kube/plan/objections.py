@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from moorage.blueprint import Blueprint, Finding, HelmRelease, Resource, general_hazards
+from moorage.blueprint import (
+    Blueprint,
+    Finding,
+    HelmRelease,
+    LiveRelease,
+    Resource,
+    general_hazards,
+)
 from moorage.diagnostics import Notice, error
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.cluster import Cluster
@@ -98,14 +105,19 @@ def to_release(
     elif not history.owner and entry is None and not adopt:
         fix = f"{ADOPT}. If Pulumi or OpenTofu manages it, remove it from that state first"
         yield error("metadata.name", f"{what} exists, and moorage did not install it", fix)
-    elif release.omitted_version_field and live.version != release.chart.version:
+    else:
+        yield from to_default_version(release, live)
+    yield from to_pending_revision(release.name, history, entry)
+
+
+def to_default_version(release: HelmRelease, live: LiveRelease | None) -> Iterator[Finding]:
+    if live and release.omitted_version_field and live.version != release.chart.version:
         key = release.omitted_version_field.removeprefix("spec.")
         yield general_hazards.OMITTED_VERSION.hazard(
             f"the manifest names no version, and the default {release.chart.version} is not "
             f"the {live.version} that is installed",
             f'Add `{key}: "{live.version}"` under spec, or name the version you want',
         )
-    yield from to_pending_revision(release.name, history, entry)
 
 
 def to_dropped_values(

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from moorage.blueprint import Replaceable
+from moorage.blueprint import Blueprint, Replaceable
 from moorage.blueprint.workloads import job
 from moorage.engines.kube.api.client import MANAGER, Client
 from moorage.engines.kube.api.transport import ApiError, UnknownKind
@@ -54,6 +54,16 @@ def is_failed_job(client: Client, live: Json | None) -> bool:
     return live is not None and live["kind"] == "Job" and job(live, client).state == "failed"
 
 
+def restarts_pods(blueprint: Blueprint, plan: ObjectPlan) -> bool:
+    if not (plan.live and plan.desired) or plan.change.action not in ("update", "replace"):
+        return False
+    if rule := blueprint.restarts.get(plan.ref.kind):
+        return plan.change.action == "replace" or rule(plan.live, plan.desired)
+    is_new_pod = any(field.path.startswith("spec.template.") for field in plan.change.fields)
+    is_running = plan.ref.kind in ("DaemonSet", "Deployment", "StatefulSet")
+    return is_running and (is_new_pod or plan.change.action == "replace")
+
+
 def plan_object(
     client: Client,
     desired: Json,
@@ -83,7 +93,7 @@ def plan_object(
     if live is not None:
         if is_terminating(live) or is_failed_job(client, live):
             return planned("replace")
-        if fields := _immutable_changes(live, sent, replaceable):
+        if fields := immutable_changes(live, sent, replaceable):
             # The old one is deleted first, so the server must be known to take the new one.
             return planned("replace", fields, try_new(client, sent).rejection)
         if applied_before and not diff.other_managers(live, manager) and not diff.unmet(live, sent):
@@ -104,8 +114,6 @@ def plan_object(
     if live is None:
         return planned("create")
     fields = diff.differences(live, outcome)
-    if live["kind"] == "CustomResourceDefinition":
-        fields = _with_schema_summed_up(fields)
     return planned("update", fields) if fields else planned("unchanged")
 
 
@@ -144,13 +152,6 @@ def _autoscaler(client: Client, live: Json, desired: Json) -> Ref | None:
     return None
 
 
-def _with_schema_summed_up(fields: tuple[FieldChange, ...]) -> tuple[FieldChange, ...]:
-    """An operator's upgrade changes thousands of lines of schema, which would bury the rest."""
-    rest = tuple(field for field in fields if ".openAPIV3Schema" not in field.path)
-    count = len(fields) - len(rest)
-    return (*rest, FieldChange("schema", "as installed", f"{count} changes")) if count else rest
-
-
 def _why_unchecked(problem: ApiError | None) -> str:
     if problem is None:
         return ""
@@ -165,7 +166,7 @@ def _why_unchecked(problem: ApiError | None) -> str:
     return "the server objects to it as things stand"
 
 
-def _immutable_changes(
+def immutable_changes(
     live: Json, desired: Json, rules: Sequence[Replaceable]
 ) -> tuple[FieldChange, ...]:
     paths = [

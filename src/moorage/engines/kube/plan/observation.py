@@ -10,7 +10,7 @@ from moorage.blueprint.masking import masked
 from moorage.engines.kube.helm.storage import History
 from moorage.engines.kube.plan import crds, diff
 from moorage.engines.kube.plan.installed import InstalledRelease
-from moorage.engines.kube.plan.objects import ObjectPlan
+from moorage.engines.kube.plan.objects import ObjectPlan, restarts_pods
 from moorage.engines.kube.plan.releases import ReleasePlan
 from moorage.engines.kube.state import ownership
 from moorage.engines.kube.state.record import Record, applyset_id
@@ -69,16 +69,8 @@ class Observation:
 
     @property
     def restarts(self) -> list[Ref]:
-        return [plan.ref for plan in self.object_plans() if self._restarts(plan)]
-
-    def _restarts(self, plan: ObjectPlan) -> bool:
-        if not (plan.live and plan.desired) or plan.change.action not in ("update", "replace"):
-            return False
-        if rule := self.member.blueprint.restarts.get(plan.ref.kind):
-            return plan.change.action == "replace" or rule(plan.live, plan.desired)
-        is_new_pod = any(field.path.startswith("spec.template.") for field in plan.change.fields)
-        is_running = plan.ref.kind in ("DaemonSet", "Deployment", "StatefulSet")
-        return is_running and (is_new_pod or plan.change.action == "replace")
+        blueprint = self.member.blueprint
+        return [plan.ref for plan in self.object_plans() if restarts_pods(blueprint, plan)]
 
     def workloads(self, *stages: Stage) -> list[Ref]:
         """The objects to wait for, as far as they are known before Helm has run."""

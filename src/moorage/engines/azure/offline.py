@@ -1,0 +1,58 @@
+"""Compares two versions of a stack's resources, each given by id. Needs no SDK."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from moorage.blueprint import Hazard, general_hazards
+from moorage.blueprint.azure import AzureTemplate, ref_of, same, type_of
+from moorage.engines.azure import diff
+from moorage.objects import Json, Ref
+from moorage.results import Change
+
+Resources = Mapping[str, Json]
+
+
+def _body(resources: Resources, resource_id: str) -> Json | None:
+    return next((body for one, body in resources.items() if same(one, resource_id)), None)
+
+
+def changes(before: Resources, after: Resources) -> Iterator[Change]:
+    for resource_id, body in after.items():
+        old = _body(before, resource_id)
+        fields = tuple(diff.edits(old, body)) if old else ()
+        yield Change(
+            ref_of(resource_id), "update" if fields else "unchanged" if old else "create", fields
+        )
+    yield from (Change(ref_of(one), "delete") for one in before if not _body(after, one))
+
+
+def dropped_data(stack: AzureTemplate, before: Resources, after: Resources) -> list[Ref]:
+    return [
+        ref_of(one)
+        for one in before
+        if not _body(after, one) and any(same(type_of(one), kind.type) for kind in stack.data_types)
+    ]
+
+
+def hazards(stack: AzureTemplate, before: Resources, after: Resources) -> Iterator[Hazard]:
+    yield from map(deleted_data, dropped_data(stack, before, after))
+    yield from moved({one: _body(before, one) for one in after}, after)
+
+
+def deleted_data(holder: Ref) -> Hazard:
+    return general_hazards.DELETE_DATA.hazard(
+        f"{holder} holds data, and would be deleted",
+        "Export what you need from it first",
+        subject=holder,
+    )
+
+
+def moved(before: Mapping[str, Json | None], after: Resources) -> Iterator[Hazard]:
+    for resource_id, body in after.items():
+        now, wanted = (before[resource_id] or {}).get("location"), body.get("location")
+        if now and wanted and not same(now, wanted):
+            loss = f"{ref_of(resource_id)} is in {now}, and Azure cannot move it to {wanted}"
+            advice = "Deploy under another name or group, then destroy this installation"
+            yield general_hazards.CHANGE_LOCATION.hazard(loss, advice)
+            return

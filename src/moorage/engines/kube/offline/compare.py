@@ -1,0 +1,181 @@
+"""Runs the hazard rules between two versions, and names what only a cluster could check."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from moorage.blueprint import Finding, Hazard, LiveRelease, NeededObject, Scene, general_hazards
+from moorage.charts.rendering import Renderer
+from moorage.diagnostics import Notice, note, warning
+from moorage.engines.azure import offline as azure
+from moorage.engines.base import Options
+from moorage.engines.kube.checks import guard
+from moorage.engines.kube.offline.sides import Side, changes, object_plans
+from moorage.engines.kube.plan.objections import to_default_version
+from moorage.engines.kube.plan.objects import ObjectPlan, restarts_pods
+from moorage.engines.side_by_side import for_each
+from moorage.engines.snapshot import Snapshot
+from moorage.engines.verdicts import verdict
+from moorage.errors import MoorageError
+from moorage.member import Member
+from moorage.objects import Json, Query, Ref, matching
+from moorage.results import InstallationPlan
+
+_QUESTIONS = {
+    "PersistentVolume": "which volumes are in use",
+    "PersistentVolumeClaim": "which claims exist, and their real sizes and classes",
+    "Pod": "which pods run, and in which version",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """One installation in both versions. The member is the newer, unless it was removed."""
+
+    member: Member
+    before: Snapshot | None
+    after: Snapshot | None
+
+
+@dataclass
+class _OlderVersion:
+    """In place of the cluster. It knows the older version's objects, and notes what it is asked."""
+
+    objects: Sequence[Json]
+    asked: set[str] = field(default_factory=set)
+
+    def find(self, query: Query) -> list[Json]:
+        self.asked.add(query.kind)
+        return matching(self.objects, [query])
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    before: Mapping[Pair, Side]
+    after: Mapping[Pair, Side]
+    plans: Mapping[Pair, list[ObjectPlan]]
+
+    @classmethod
+    def of(cls, before: Mapping[Pair, Side], after: Mapping[Pair, Side]) -> _Comparison:
+        plans = {one: object_plans(one.member.blueprint, before[one], after[one]) for one in after}
+        return cls(before, after, plans)
+
+    def deleted(self, pair: Pair) -> list[Json]:
+        return [plan.live for plan in self.plans[pair] if plan.live and not plan.desired]
+
+    def findings(self, pair: Pair) -> tuple[list[Finding], set[str]]:
+        """And the kinds that the rules looked for."""
+        beside = [one for one in self.plans if one.member.place == pair.member.place]
+        others = [one for one in beside if one is not pair]
+        view = _OlderVersion([obj for one in beside for obj in self.before[one].objects.values()])
+        installed = {
+            name: LiveRelease(one.chart.name, one.chart.version, one.values)
+            for name, one in self.before[pair].releases.items()
+        }
+        scene = Scene(
+            live=list(self.before[pair].objects.values()),
+            desired=list(self.after[pair].objects.values()),
+            cluster=view,
+            releases=installed,
+            others=[obj for one in others for obj in self.after[one].objects.values()],
+            leaving=frozenset(Ref.of(obj) for one in others for obj in self.deleted(one)),
+            destroying=pair.after is None,
+            delete_data=pair.after is None,  # `_removal` asks for that consent
+            sandbox=True,
+            stepwise=False,
+        )
+        blueprint = pair.member.blueprint
+        found = guard.findings(blueprint, scene, self.deleted(pair), Options())
+        for release in blueprint.releases() if pair.after else ():
+            found += to_default_version(release, installed.get(release.name))
+        return found, view.asked
+
+
+def compare(
+    pairs: Sequence[Pair], renderer: Renderer, options: Options, target: str
+) -> list[InstallationPlan]:
+    """With `options.delete_data`, the hazards of dropping a data holder are allowed."""
+
+    def expanded(pair: Pair) -> tuple[Side, Side, list[Finding]]:
+        after = Side.of(pair.after, renderer) if pair.after else Side()
+        try:
+            return Side.of(pair.before, renderer) if pair.before else Side(), after, []
+        except MoorageError as problem:
+            loss = f"the older version could not be rendered, so nothing was compared: {problem}"
+            advice = "Put its chart into the chart folder, or use `plan --hazards-only` instead"
+            return after, after, [general_hazards.UNCHECKED.hazard(loss, advice)]
+
+    sides = dict(zip(pairs, for_each(expanded, pairs), strict=True))
+    before = {pair: side for pair, (side, _, _) in sides.items()}
+    whole = _Comparison.of(before, {pair: side for pair, (_, side, _) in sides.items()})
+    at_rest = _Comparison.of(before, before)
+    return [_plan(whole, at_rest, pair, sides[pair][2], options, target) for pair in pairs]
+
+
+def _plan(
+    whole: _Comparison,
+    at_rest: _Comparison,
+    pair: Pair,
+    problems: list[Finding],
+    options: Options,
+    target: str,
+) -> InstallationPlan:
+    member, plans, blueprint = pair.member, whole.plans[pair], pair.member.blueprint
+    found, asked = whole.findings(pair)
+    if pair.before and pair.after:  # the change is judged, and not what the older version had
+        standing = at_rest.findings(pair)[0]
+        found = [as_warning(one) if one in standing else one for one in found]
+    listed = [*changes(whole.before[pair], whole.after[pair], plans)]
+    holders = [Ref.of(obj) for obj in matching(whole.deleted(pair), blueprint.data_holders)]
+    if blueprint.azure:
+        old, new = (side.azure if side else {} for side in (pair.before, pair.after))
+        listed, holders = (
+            list(azure.changes(old, new)),
+            azure.dropped_data(blueprint.azure, old, new),
+        )
+        found += azure.hazards(blueprint.azure, old, new) if pair.after else ()
+    found += [*problems, *(member.notices if pair.after else _removal(member, holders))]
+    if any(change.action != "unchanged" for change in listed):
+        found += _unchecked(pair, asked)
+    gone = whole.before[pair].objects.keys() - {plan.ref for plan in plans}
+    plan = verdict(member, target, listed, found, options, sorted(gone))
+    consented = [one for one in plan.refused if options.delete_data and one.subject in holders]
+    return replace(
+        plan,
+        refused=tuple(one for one in plan.refused if one not in consented),
+        allowed=(*plan.allowed, *consented),
+        restarts=tuple(one.ref for one in plans if restarts_pods(blueprint, one)),
+    )
+
+
+def as_warning(finding: Finding) -> Notice:
+    if isinstance(finding, Hazard):
+        return warning("", f"{finding.name}: {finding.loss}", finding.advice)
+    return replace(finding, level="warning") if finding.level == "error" else finding
+
+
+def _removal(member: Member, holders: list[Ref]) -> Iterator[Finding]:
+    yield note("", f"{member.identity} has left the manifests", "`moorage apply` leaves it running")
+    if holders:
+        names = ", ".join(map(str, holders))
+        yield general_hazards.DELETE_DATA.hazard(
+            f"its manifest is gone, so a tool that prunes would delete {names}",
+            "If you renamed or moved it, change that back. Else copy what you need out of it first",
+            subject=holders[0],
+        )
+
+
+def _unchecked(pair: Pair, asked: set[str]) -> Iterator[Notice]:
+    blueprint = pair.member.blueprint
+    questions = [text for kind, text in _QUESTIONS.items() if kind in asked]
+    if kinds := sorted(asked - _QUESTIONS.keys()):
+        questions.append(f"the objects outside these manifests of the kinds {', '.join(kinds)}")
+    needed = [one.ref for one in blueprint.needs if isinstance(one, NeededObject) and pair.after]
+    if needed:
+        questions.append(f"the presence of {', '.join(map(str, dict.fromkeys(needed)))}")
+    if blueprint.azure:
+        questions.append("which jobs are running")
+    if questions:
+        who = "Azure" if blueprint.azure else "a cluster"
+        yield note("", f"for {blueprint.identity}, only {who} could check: {'; '.join(questions)}")

@@ -1,0 +1,125 @@
+"""What one manifest came to, as plain data that a later version can be compared with."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from moorage import credentials
+from moorage.blueprint import Chart, HelmRelease, Identity
+from moorage.blueprint.masking import shown
+from moorage.manifest.secret_value import REDACTED
+from moorage.member import Member
+from moorage.objects import Json, Ref, dig
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    """It holds what was built, since another moorage may build the same manifest otherwise."""
+
+    identity: Identity
+    manifest: Json
+    """For its rules, once it has been removed."""
+    resources: list[Json]
+    """As `masking.shown` gives them, so Secrets have no values and charts are not expanded."""
+    kept: list[str]
+    """The resources that outlive their removal from the manifest."""
+    azure: dict[str, Json]
+    """Its resources on Azure, by id."""
+    scope: str | None = None
+    """None if it was stored: an export goes to whichever cluster it is pointed at."""
+
+    @classmethod
+    def of(cls, member: Member) -> Snapshot:
+        resources, azure = list(member.blueprint.resources()), member.blueprint.azure
+        return cls(
+            identity=member.identity,
+            manifest=member.manifest.to_mapping(),
+            resources=list(map(shown, resources)),
+            kept=[str(one.ref) for one in resources if getattr(one, "keep", False)],
+            azure={one.id: one.body for one in azure.resources} if azure else {},
+            scope=member.scope,
+        )
+
+    @property
+    def objects(self) -> list[Json]:
+        return [one for one in self.resources if not _is_release(one)]
+
+    @property
+    def releases(self) -> list[HelmRelease]:
+        return [_release(one) for one in self.resources if _is_release(one)]
+
+    def stored(self) -> Json:
+        """The same on every machine, and without what looks like a credential."""
+        return {
+            "identity": vars(self.identity),
+            "manifest": portable(self.manifest),
+            "resources": credentials.shown(self.resources, ""),
+            "kept": self.kept,
+            "azure": credentials.shown(self.azure, ""),
+        }
+
+    @classmethod
+    def read(cls, stored: Json) -> Snapshot:
+        """Raises KeyError, TypeError or ValueError for anything that `stored` did not give."""
+        return cls(
+            identity=Identity(**stored["identity"]),
+            manifest=dict(stored["manifest"]),
+            resources=list(map(_whole, stored["resources"])),
+            kept=list(stored["kept"]),
+            azure={key: dict(body) for key, body in dict(stored["azure"]).items()},
+        )
+
+    def unmasked_by(self, newer: Snapshot) -> Snapshot:
+        """What was hidden is taken to be as it is in `newer`, so that it reads as no change."""
+        known = {Ref.of(one): one for one in newer.resources}
+        return replace(
+            self,
+            resources=[_unmasked(one, known.get(Ref.of(one))) for one in self.resources],
+            azure=_unmasked(self.azure, newer.azure),
+        )
+
+
+def _is_release(resource: Json) -> bool:
+    return (resource["apiVersion"], resource["kind"]) == ("moorage/v1", "HelmRelease")
+
+
+def _release(resource: Json) -> HelmRelease:
+    ref = Ref.of(resource)
+    return HelmRelease(
+        ref.name, ref.namespace, Chart(**resource["chart"]), dict(resource["values"])
+    )
+
+
+def _whole(resource: Json) -> Json:
+    """Raises if it lacks a part that is read later."""
+    (_release if _is_release(resource) else Ref.of)(resource)
+    return resource
+
+
+def portable(manifest: Json) -> Json:
+    """A redacted manifest without credentials, and without the paths and names of one machine."""
+
+    def without_files(node: Any) -> Any:
+        if isinstance(node, dict):
+            is_file = node.keys() == {"file"}
+            inner = {key: without_files(value) for key, value in node.items()}
+            return {"value": REDACTED} if is_file else inner
+        return list(map(without_files, node)) if isinstance(node, list) else node
+
+    metadata = {key: one for key, one in manifest.get("metadata", {}).items() if key != "context"}
+    plain: Json = credentials.shown(without_files(manifest | {"metadata": metadata}), "")
+    return plain
+
+
+def _unmasked(old: Any, new: Any) -> Any:
+    def restored(old: Any, masked: Any, real: Any) -> Any:
+        if old == masked:
+            return real
+        if isinstance(old, dict):
+            return {key: restored(old[key], dig(masked, key), dig(real, key)) for key in old}
+        if isinstance(old, list) and isinstance(masked, list):
+            return [restored(one, dig(masked, at), dig(real, at)) for at, one in enumerate(old)]
+        return old
+
+    return restored(old, credentials.shown(new, ""), new)

@@ -1,0 +1,113 @@
+"""Plans one version of the manifests against an older one, with no cluster."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from moorage.charts.rendering import Renderer
+from moorage.diagnostics import Notice, note, warning
+from moorage.engines.base import Options
+from moorage.engines.kube.offline.compare import Pair, as_warning, compare
+from moorage.engines.snapshot import Snapshot
+from moorage.errors import ManifestError, MoorageError
+from moorage.exports.folder import is_export, read_marker
+from moorage.loading import Source, load
+from moorage.member import Member
+from moorage.results import Plan
+from moorage.run import order
+from moorage.run.runner import whole_plan
+
+_UNCHECKED = note(
+    "",
+    "no cluster was asked, so these went unchecked: whether the older version is what runs, the "
+    "nodes, operators and their health, the values of secrets, and whether the server accepts it",
+    "`moorage plan --hazards-only` runs the same rules on live objects",
+)
+
+
+def _older_version(source: Source) -> tuple[Sequence[Snapshot], str]:
+    """From manifests, or from the folder of an export. With a name for it."""
+    is_path = isinstance(source, str | os.PathLike)
+    name = str(source) if is_path else "the older manifests"
+    if is_path and is_export(name):
+        if (stored := read_marker(Path(name)).installations) is None:
+            raise MoorageError(
+                f"the export in {name} does not record what it holds. Name the manifests that it "
+                "was made from"
+            )
+        return stored, f"the export in {name}"
+    return list(map(Snapshot.of, order.assemble(load(source), facts_required=False))), name
+
+
+def plan_against(source: Source, older: Source, options: Options) -> Plan:
+    loaded = load(source)
+    members = order.assemble(loaded, facts_required=False)
+    if flaws := [one.manifest.locate(flaw) for one in members for flaw in one.blueprint.flaws]:
+        raise ManifestError(flaws)
+    snapshots, name = _older_version(older)
+    return against(snapshots, members, Renderer(options.progress), options, name, loaded.notices)
+
+
+def against(
+    older: Sequence[Snapshot],
+    members: Sequence[Member],
+    renderer: Renderer,
+    options: Options,
+    name: str,
+    notices: Sequence[Notice] = (),
+) -> Plan:
+    """`name` says where the older version is from. Raises as a plan against a cluster does."""
+    pairs = list(_paired(older, members))
+    plans = compare(pairs, renderer, options, f"no cluster, against {name}")
+    told = [*notices, *filter(None, map(_moved, pairs))]
+    told += [_UNCHECKED] if any(plan.pending for plan in plans) else []
+    return replace(whole_plan([one.member for one in pairs], plans, options, told), mode="against")
+
+
+def first_version(members: Sequence[Member], renderer: Renderer, options: Options) -> Plan:
+    """Nothing tells what may run already, so what would refuse a new installation only warns."""
+    plans = []
+    for plan in compare(list(_paired((), members)), renderer, options, "no cluster"):
+        found = [*map(as_warning, plan.refused), *map(as_warning, plan.notices)]
+        warnings = tuple(one for one in found if one.level == "warning")
+        plans.append(replace(plan, changes=(), refused=(), notices=warnings))
+    return replace(whole_plan(members, plans, options, ()), mode="against")
+
+
+def _paired(older: Sequence[Snapshot], members: Sequence[Member]) -> Iterator[Pair]:
+    """By identity, and where several clusters have that, by cluster too."""
+    left = list(older)
+    for member in members:
+        after = Snapshot.of(member)
+        is_alone = [one.identity for one in members].count(member.identity) == 1
+        namesakes = [one for one in left if one.identity == member.identity]
+        fitting = [one for one in namesakes if one.scope == member.scope]
+        before = next(iter(fitting or (namesakes if is_alone else ())), None)
+        if before:
+            left.remove(before)
+        is_stored = before and before.scope is None
+        yield Pair(member, before.unmasked_by(after) if before and is_stored else before, after)
+    for snapshot in left:
+        yield Pair(_removed(snapshot), snapshot, None)
+
+
+def _removed(snapshot: Snapshot) -> Member:
+    try:
+        (member,) = order.assemble(load(snapshot.manifest), facts_required=False)
+    except ManifestError as problem:
+        raise MoorageError(
+            f"{snapshot.identity} has left the manifests, and its older manifest no longer loads, "
+            f"so nothing shows what goes with it: {problem}"
+        ) from None
+    return member
+
+
+def _moved(pair: Pair) -> Notice | None:
+    if not (pair.before and pair.after) or pair.before.scope in (None, pair.after.scope):
+        return None
+    old, new = (side.scope or "the current context" for side in (pair.before, pair.after))
+    message = f"{pair.member.identity} moves from {old} to {new}, and nothing copies its data"
+    return pair.member.manifest.locate(warning("metadata", message))

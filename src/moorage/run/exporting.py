@@ -1,0 +1,49 @@
+"""One export, whatever the tool: compare with the folder's last one, refuse or ask, and write."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from moorage.charts.rendering import Renderer
+from moorage.diagnostics import warning
+from moorage.engines.base import Options
+from moorage.engines.snapshot import Snapshot
+from moorage.errors import Declined, Refused
+from moorage.exports.folder import Contents, read_marker, require_protected, write_export
+from moorage.member import Member
+from moorage.results import Plan
+from moorage.run import comparing
+
+
+def export(
+    members: Sequence[Member],
+    contents: Contents,
+    folder: Path,
+    renderer: Renderer,
+    options: Options,
+    confirm: Callable[[Plan], bool] | None,
+) -> list[Path]:
+    last = read_marker(folder)
+    if last.installations is not None:
+        name = f"the export in {folder}"
+        plan = comparing.against(last.installations, members, renderer, options, name)
+    else:
+        plan = comparing.first_version(members, renderer, options)
+    if last.files and last.installations is None:
+        uncompared = warning(
+            "",
+            f"the last export in {folder} recorded only the names of its data holders, so shard "
+            "counts, versions, stores and volumes were not compared. The next one compares them",
+            "Check this one with `moorage plan --against` and the older manifests",
+        )
+        plan = replace(plan, notices=(uncompared, *plan.notices))
+    if plan.is_refused:
+        raise Refused(plan)
+    if not options.delete_data:
+        allowed = any(one.subject for item in plan.installations for one in item.allowed)
+        require_protected(folder, last, contents, allowed=allowed)
+    if confirm and not confirm(plan):
+        raise Declined("cancelled: nothing was written")
+    return write_export(folder, last, contents, list(map(Snapshot.of, members)))
