@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from moorage.blueprint.needs import Crd, Need
 from moorage.blueprint.operation import Check
 from moorage.blueprint.resources import HelmRelease, Resource
-from moorage.blueprint.rules import HealthRule, Obstacle, Rule
+from moorage.blueprint.rules import ClusterView, HealthRule, Obstacle, Rule
 from moorage.blueprint.upkeep import Upkeep
 from moorage.blueprint.workloads import built_in_pods, stateful_set_claims
 from moorage.diagnostics import Notice
@@ -17,6 +17,7 @@ from moorage.objects import Json, Query, Ref
 
 if TYPE_CHECKING:
     from moorage.blueprint.azure import AzureTemplate
+    from moorage.blueprint.backups import Backups
 
 Output = str | int | bool | list[str]
 
@@ -121,6 +122,9 @@ class Blueprint:
 
     verification: Callable[[], Iterable[Check]] | None = None
     """What `verify` checks once its objects are healthy."""
+    backups: Backups | None = None
+    recovery: Callable[[ClusterView], Sequence[Json]] | None = None
+    """For a system whose data is not backed up: the objects without which its disks are useless."""
 
     teardown: tuple[TeardownStep, ...] = ()
     aftermath: tuple[TeardownStep, ...] = ()

@@ -22,6 +22,8 @@ class Generated:
     specials: str = "-_"  # need no escaping in a connection string
     rotatable: bool = True
     """False where a store keeps its own copy, so that a new one would lock everyone out."""
+    opens_data: bool = True
+    """False for one that cannot be rotated, but whose loss locks nobody out."""
 
 
 @dataclass(frozen=True)

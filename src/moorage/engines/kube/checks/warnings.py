@@ -35,7 +35,7 @@ def _lost_passwords(observed: Observation, secret: ManagedSecret) -> Iterator[Fi
         return
     for key, source in secret.data.items():
         if isinstance(source, Generated) and not dig(plan.live, "data", key):
-            if source.rotatable:
+            if source.rotatable or not source.opens_data:
                 yield warning("", f"the password in {secret.ref} was deleted, so it gets a new one")
             else:
                 loss = (

@@ -1,0 +1,98 @@
+"""What an engine needs to take, list, drill and restore an installation's backups.
+
+All of these are Jobs made from its two CronJobs. Variables tell such a Job what to do:
+
+| Variable | Says |
+|---|---|
+| `TASK` | `backup`, `list`, `drill`, `check` or `load` |
+| `PURPOSE` | Why a backup is taken. Only a `regular` one prunes |
+| `FULL` | That a backup must not be incremental |
+| `BACKUP`, `FOLDER` | Which backup to read, and the prefix that holds it |
+| `OVERWRITE` | That `check` should pass even if there is data to replace |
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from moorage.objects import Json, Query, Ref
+
+if TYPE_CHECKING:
+    from moorage.blueprint.catalogue import HazardType
+    from moorage.blueprint.operation import RunJob
+
+STAGE = "backups"
+"""The last stage, which holds the CronJobs."""
+Purpose = Literal["regular", "upgrade", "replaced"]
+_REPORT = "backup: "
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backup:
+    """The head of a backup's description."""
+
+    id: str
+    kind: str
+    source: str
+    """The installation that it was taken of, as NAMESPACE/NAME."""
+    purpose: Purpose
+    """`upgrade` was taken before a step of one. `replaced` is what a restore overwrote."""
+    base: str
+    """The full backup that it adds to. Empty if it is one."""
+    size: int
+    """In bytes, without its base."""
+    facts: Json
+    """Versions, shard count and schema, under keys that depend on the kind."""
+    is_own: bool
+    """False for one of another installation, or of an earlier one with the same name."""
+    is_whole: bool = True
+    """False if its base is gone."""
+
+    @property
+    def time(self) -> str:
+        t = self.id
+        return f"{t[:4]}-{t[4:6]}-{t[6:11]}:{t[11:13]}:{t[13:16]}"
+
+
+def reported(log: str) -> list[Backup]:
+    """The backups that a Job names in its log, oldest first. Raises ValueError."""
+    found = []
+    for line in log.splitlines():
+        if line.startswith(_REPORT):
+            head = json.loads(line.removeprefix(_REPORT))
+            known = {key: head[key] for key in ("id", "kind", "source", "purpose", "base", "size")}
+            facts = head["facts"] | head["found"]
+            found.append(Backup(**known, facts=facts, is_own=head["own"], is_whole=head["whole"]))
+    return sorted(found, key=lambda backup: backup.id)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Restoring:
+    """What is particular to a kind in a restore."""
+
+    stages_to_list: tuple[str, ...]
+    """The stages without which no Job can read the bucket."""
+    stages_to_load: tuple[str, ...]
+    """The further stages that make the place for the data."""
+    misfits: Callable[[Backup], Iterable[str]]
+    """Why a backup of this kind does not fit the manifest. Each says what to do."""
+    stop: tuple[Query, ...] = ()
+    """Workloads that must not run while the data is replaced."""
+    repeat: tuple[Query, ...] = ()
+    """Own Jobs whose work is in the data, and which must therefore run again."""
+    after_load: Callable[[Backup], Iterable[RunJob]] = lambda backup: ()
+    solves: tuple[HazardType, ...] = ()
+    """Hazards of the manifest against the present data, which a fitting backup removes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backups:
+    backup: Ref
+    drill: Ref
+    prefix: str
+    restoring: Restoring
+    overdue_seconds: Mapping[Ref, float] = field(default_factory=dict)
+    """By CronJob, how old its last success may be. One that is switched off has no entry."""

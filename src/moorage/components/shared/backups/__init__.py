@@ -1,0 +1,1 @@
+"""`spec.backup`: two CronJobs that move data between a system and an S3 bucket."""
