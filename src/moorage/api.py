@@ -141,22 +141,30 @@ def plan(
     destroy: bool = False,
     delete_data: bool = False,
     against: Source | None = None,
+    hazards_only: bool = False,
     progress: Progress = no_progress,
 ) -> Plan:
     """What `apply`, or with `destroy=True` what `destroy`, would do. Writes nothing.
 
     Hazards are returned in the plan. Anything else that would stop the run is raised.
     `against` is an older version of the manifests, or an export's folder, in place of the target.
+    `hazards_only` checks against live objects whoever manages them, and lists no changes.
     """
-    if against is not None:
-        from moorage.run.comparing import plan_against
-
-        if destroy:
-            raise MoorageError("--against and --destroy are two plans. Choose one")
-        return plan_against(source, against, Options(allow=frozenset(allow), progress=progress))
+    if destroy + hazards_only + (against is not None) > 1:
+        raise MoorageError("--against, --hazards-only and --destroy are each a plan. Choose one")
     options = Options(
         allow=frozenset(allow), adopt=adopt, delete_data=delete_data and destroy, progress=progress
     )
+    if against is not None:
+        from moorage.run.comparing import plan_against
+
+        return plan_against(source, against, options)
+    if hazards_only:
+        from moorage.run.runner import plan_hazards
+
+        loaded, engines = load(source), Engines(target, progress)
+        members = engines.members(loaded, facts_required=True)
+        return plan_hazards(members, engines, options, loaded.notices)
     return _run(source, target, options, destroying=destroy).plan
 
 
@@ -167,6 +175,7 @@ def apply(
     allow: Iterable[str] = (),
     adopt: bool = False,
     rotate: bool = False,
+    expect: str | None = None,
     wait: bool = True,
     timeout: float = DEFAULT_TIMEOUT,
     lock_timeout: float = DEFAULT_LOCK_TIMEOUT,
@@ -176,13 +185,17 @@ def apply(
     """Raises Refused, ManifestError or Declined before any write, and RunFailed after one.
 
     `allow` takes `NAME:HAZARD`. `rotate` replaces the generated passwords. `timeout` is the
-    seconds that each stage may take. `progress` is called from several threads.
+    seconds that each stage may take. `progress` is called from several threads. `expect` is the
+    `digest` of a reviewed plan, and any other plan raises NotAsReviewed.
     """
+    from moorage.run import reviewing
+
     options = Options(
         writing=True,
         allow=frozenset(allow),
         adopt=adopt,
         rotate=rotate,
+        expect=reviewing.checked(expect),
         wait=wait,
         timeout=timeout,
         lock_timeout=lock_timeout,

@@ -41,6 +41,18 @@ class Refused(MoorageError):
         )
 
 
+class NotAsReviewed(Refused):
+    """The plan has another digest than the one that was expected. Nothing was written."""
+
+    def __init__(self, plan: Plan, expected: str) -> None:
+        self.plan = plan
+        MoorageError.__init__(
+            self,
+            f"this plan has the digest {plan.digest}, and the reviewed one had {expected}. The "
+            "manifests, a chart, a secret or the target have changed since",
+        )
+
+
 class Declined(MoorageError):
     """The confirmation callback said no. Nothing was written."""
 

@@ -57,6 +57,11 @@ LOST_PASSWORD = HazardType(
     raised_by="Deleting a generated password that the data store still expects",
     effect="A new password does not open the store",
 )
+TAKE_FROM_GITOPS = HazardType(
+    "take-from-gitops",
+    raised_by="Adopting or destroying objects with the marks of Flux or Argo CD",
+    effect="If that tool still manages them from another cluster, it undoes the run",
+)
 UNCHECKED = HazardType(
     "unchecked",
     raised_by="Lacking the right to read what a check needs",

@@ -8,7 +8,7 @@ from typer import Exit, Option
 
 from moorage.cli import flags, json_view, terminal
 from moorage.cli.invocation import Invocation, with_invocation
-from moorage.errors import MoorageError, Refused, RunFailed
+from moorage.errors import MoorageError, NotAsReviewed, Refused, RunFailed
 
 if TYPE_CHECKING:
     from moorage.results import Plan, Result, Verification
@@ -64,6 +64,10 @@ def _carry_out(
         show_plan(refusal.plan, output)
         if output == "json":
             terminal.write_json({"installations": [], "plan": json_view.plan(refusal.plan)})
+        if isinstance(refusal, NotAsReviewed):
+            advice = f"Review the plan above, and then pass --expect {refusal.plan.digest}"
+            terminal.say("", ("Refused: not the reviewed plan", "red"))
+            terminal.say(terminal.wrapped(f"{str(refusal).capitalize()}. {advice}.", "  "))
         raise refuse(given, refusal.plan) from None
     except RunFailed as failure:
         result = failure.result
@@ -110,6 +114,10 @@ def _apply_command(*, rotate: bool, summary: str) -> Callable[..., None]:
         yes: flags.Yes = False,
         allow: flags.Allow = None,
         adopt: flags.Adopt = False,
+        expect: Annotated[
+            str | None,
+            Option("--expect", metavar="DIGEST", help="Apply only the plan that had this digest."),
+        ] = None,
         wait: flags.Wait = True,
         verify: Annotated[bool, Option("--verify", help="Then prove that it works.")] = False,
         timeout: flags.Timeout = 900,
@@ -133,6 +141,7 @@ def _apply_command(*, rotate: bool, summary: str) -> Callable[..., None]:
                 allow=allow or (),
                 adopt=adopt,
                 rotate=rotate,
+                expect=expect,
                 wait=wait,
                 timeout=timeout,
                 lock_timeout=lock_timeout,

@@ -37,6 +37,10 @@ def plan(
     delete_data: flags.DeleteData = False,
     against: Against = None,
     against_overlays: AgainstOverlays = None,
+    hazards_only: Annotated[
+        bool,
+        Option("--hazards-only", help="Only check for hazards, whoever manages the live objects."),
+    ] = False,
     detailed_exitcode: Annotated[
         bool, Option("--detailed-exitcode", help="Exit with 2 if there are changes.")
     ] = False,
@@ -55,10 +59,12 @@ def plan(
         raise MoorageError("--delete-data goes with --destroy")
     if against_overlays and not against:
         raise MoorageError("--against-overlay goes with --against")
-    if adopt and (destroy or against):
-        terminal.show_notices(
-            [no_effect("--adopt", "with --destroy" if destroy else "with --against")]
-        )
+    if detailed_exitcode and hazards_only:
+        raise MoorageError("--hazards-only looks for no changes: leave out --detailed-exitcode")
+    modes = {"--destroy": destroy, "--against": against, "--hazards-only": hazards_only}
+    terminal.show_notices(
+        no_effect("--adopt", f"with {one}") for one in modes if adopt and modes[one]
+    )
     if graph and output == "json":
         terminal.show_notices([no_effect("--graph", "with -o json, where `after` has the order")])
     result = api.plan(
@@ -69,6 +75,7 @@ def plan(
         destroy=destroy,
         delete_data=delete_data,
         against=_older(given, against, against_overlays or []) if against else None,
+        hazards_only=hazards_only,
         progress=given.progress,
     )
     _show(result, output, graph)

@@ -47,6 +47,8 @@ class Options:
     writing: bool = False
     """False for `plan` and `status`, which make do with fewer rights and without secrets."""
     allow: frozenset[str] = frozenset()
+    expect: str = ""
+    """The digest of the plan that was reviewed. Nothing else is then applied."""
     adopt: bool = False
     rotate: bool = False
     keep_secrets: bool = False

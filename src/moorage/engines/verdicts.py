@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from moorage.blueprint import Finding, Hazard
 from moorage.diagnostics import Notice
 from moorage.engines.base import Options
 from moorage.errors import MoorageError
 from moorage.member import Member
-from moorage.objects import Ref
-from moorage.results import Change, InstallationPlan
+from moorage.objects import Ref, digest
+from moorage.results import Change, FieldChange, InstallationPlan
 
 
 def verdict(
@@ -36,6 +36,19 @@ def verdict(
         scope=member.scope,
         after=tuple(other.identity for other in member.after),
     )
+
+
+def differing(ref: Ref, fields: Iterable[FieldChange]) -> Iterator[str]:
+    """Premises for the live fields that a run would overwrite. Their values are masked already."""
+    for field in fields:
+        yield f"{ref} has another {field.path} ({digest(field.before)[:12]})"
+
+
+def require_as_reviewed(shown: InstallationPlan, now: InstallationPlan, options: Options) -> None:
+    """Premises may lapse, as when an earlier installation of the run has made a shared CRD."""
+    if options.expect and (unseen := sorted(now.premises - shown.premises)):
+        lead = "stopped before its first write, because this is new since the reviewed plan:"
+        raise MoorageError("\n".join([lead, *unseen]))
 
 
 def require_as_shown(shown: InstallationPlan, now: InstallationPlan) -> None:

@@ -11,9 +11,18 @@ from graphlib import TopologicalSorter
 from moorage.diagnostics import Notice, warning
 from moorage.engines.base import Engine, Options, Work, allowances
 from moorage.engines.side_by_side import WORKERS
-from moorage.errors import AccessDenied, Declined, ManifestError, MoorageError, Refused, RunFailed
+from moorage.errors import (
+    AccessDenied,
+    Declined,
+    ManifestError,
+    MoorageError,
+    NotAsReviewed,
+    Refused,
+    RunFailed,
+)
 from moorage.member import Member
 from moorage.results import InstallationPlan, InstallationResult, Plan, Result, unique_spelling
+from moorage.run.reviewing import digest_of
 from moorage.run.targets import Engines
 
 
@@ -36,8 +45,24 @@ def plan_run(
         _without(solved(member), _with_context(member, work[member].plans[member]))
         for member in members
     )
-    plan = replace(whole_plan(members, plans, options, notices), destroying=destroying)
-    return Run(members, work, plan, options)
+    plan = whole_plan(members, plans, options, notices)
+    digest = "" if destroying else digest_of(members, plans)
+    return Run(members, work, replace(plan, destroying=destroying, digest=digest), options)
+
+
+def plan_hazards(
+    members: Sequence[Member], engines: Engines, options: Options, notices: Sequence[Notice]
+) -> Plan:
+    """Whichever engine or tool has deployed them."""
+    plans: dict[Member, InstallationPlan] = {}
+    for place in dict.fromkeys(member.place for member in members):
+        group = [member for member in members if member.place == place]
+        if group[0].blueprint.is_on_kubernetes:
+            plans |= zip(group, engines.cluster(place).hazards(group, options), strict=True)
+        else:
+            plans |= engines.serving(group[0]).plan_apply(group, replace(options, adopt=True)).plans
+    bare = [_with_context(one, replace(plans[one], changes=())) for one in members]
+    return replace(whole_plan(members, bare, options, notices), mode="hazards-only")
 
 
 def whole_plan(
@@ -105,6 +130,8 @@ class Run:
     def carry_out(self, confirm: Callable[[Plan], bool] | None) -> Result:
         if self.plan.is_refused:
             raise Refused(self.plan)
+        if self.options.expect not in ("", self.plan.digest):
+            raise NotAsReviewed(self.plan, self.options.expect)
         if confirm and not confirm(self.plan):
             raise Declined("cancelled: nothing was written")
         works = list({id(work): work for work in self.work.values()}.values())

@@ -11,7 +11,7 @@ from moorage.diagnostics import error, note
 from moorage.engines.azure import diff, offline
 from moorage.engines.azure.observation import KEPT, Observation, provisioning_state
 from moorage.engines.base import Options
-from moorage.engines.verdicts import verdict
+from moorage.engines.verdicts import differing, verdict
 from moorage.errors import AccessDenied, MoorageError
 from moorage.results import Change, FieldChange, InstallationPlan
 
@@ -36,7 +36,20 @@ def plan_apply(
             raise
         except MoorageError as problem:
             found.append(error("spec", str(problem)))
-    return verdict(observed.member, observed.target, changes, found, options)
+    plan = verdict(observed.member, observed.target, changes, found, options)
+    return replace(plan, premises=frozenset(_premises(observed, leaving)))
+
+
+def _premises(observed: Observation, leaving: list[str]) -> Iterator[str]:
+    """The stack's tag stands for its last template, which a reader may not be allowed to export."""
+    if observed.stack:
+        yield f"the stack is {provisioning_state(observed.stack)}, from template {observed.content}"
+    yield from (f"{ref_of(one)} is deleted" for one in leaving)
+    for resource in observed.wanted.resources:
+        if live := observed.live[resource.id]:
+            yield from differing(ref_of(resource.id), diff.drift(live, resource.body))
+        else:
+            yield f"{ref_of(resource.id)} does not exist"
 
 
 def plan_destroy(observed: Observation, options: Options) -> InstallationPlan:

@@ -16,7 +16,7 @@ from moorage.engines.azure.client import Client, translated
 from moorage.engines.azure.observation import CONTENT_TAG, KEPT, Observation, failures, is_busy
 from moorage.engines.base import Options
 from moorage.engines.side_by_side import for_each
-from moorage.engines.verdicts import require_as_shown
+from moorage.engines.verdicts import require_as_reviewed, require_as_shown
 from moorage.errors import MoorageError
 from moorage.member import Member
 from moorage.objects import Json, compact, dig, map_leaves
@@ -96,6 +96,7 @@ class _Operation:
     def _second_look(self, plan: InstallationPlan) -> None:
         """A job may have started while the user read the plan."""
         require_as_shown(self.shown, plan)
+        require_as_reviewed(self.shown, plan, self.options)
         self.options.check_stop()
 
     def _await(self, poller: LROPoller[Any], doing: str) -> None:

@@ -18,7 +18,7 @@ from moorage.engines.kube.plan.next_record import needs_writing
 from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.plan.observation import Observation
 from moorage.engines.kube.plan.observe import observe
-from moorage.engines.kube.state import ownership
+from moorage.engines.kube.state import gitops, ownership
 from moorage.engines.kube.state.lock import Lock, clear_abandoned, lease_ref
 from moorage.engines.side_by_side import for_each
 from moorage.errors import AccessDenied, MoorageError
@@ -100,6 +100,7 @@ class Apply:
         observed = observe(self.cluster, member, self.options)
         plan = review.second_look(self.cluster, self.options, self.whole, observed)
         verdicts.require_as_shown(self.plans[member], plan)
+        verdicts.require_as_reviewed(self.plans[member], plan, self.options)
         return observed, plan
 
     def finish(self, results: dict[Member, InstallationResult]) -> None:
@@ -112,6 +113,7 @@ def _carry_out(run: RunContext, observed: Observation, allowed: Sequence[Hazard]
         run.client, observed, journal_entry(run.client, observed, allowed), run.options.cursor
     )
     recorder.write_intent()
+    run.client.each(lambda ref: gitops.remove_marks(run.client, ref), observed.marked)
     for stage in observed.member.blueprint.stages:
         _apply_stage(run, observed, recorder, stage)
     _prune(run, observed, recorder)

@@ -9,7 +9,7 @@ from moorage.blueprint.operation import Check
 from moorage.charts.rendering import Renderer
 from moorage.diagnostics import error
 from moorage.engines.base import Cursor, Options, Work
-from moorage.engines.kube import operate, status
+from moorage.engines.kube import hazards_only, operate, status
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.api.kubeconfig import Connection
 from moorage.engines.kube.api.transport import Transport
@@ -24,7 +24,7 @@ from moorage.engines.kube.state.store import RecordStore, stored
 from moorage.errors import AccessDenied, MoorageError
 from moorage.member import Member
 from moorage.objects import Json, Query, labels_of
-from moorage.results import History, Installation, Verification
+from moorage.results import History, Installation, InstallationPlan, Verification
 
 
 class KubeEngine:
@@ -48,6 +48,9 @@ class KubeEngine:
 
     def plan_destroy(self, members: Sequence[Member], options: Options) -> Work:
         return plan_destroy(self.cluster, members, options)
+
+    def hazards(self, members: Sequence[Member], options: Options) -> list[InstallationPlan]:
+        return hazards_only.check(self.cluster, members, options)
 
     def _record(self, member: Member) -> Record:
         identity = member.identity

@@ -13,7 +13,7 @@ from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.checks import guard, neighbours, volumes
 from moorage.engines.kube.checks.rights import missing_rights
 from moorage.engines.kube.cluster import Cluster
-from moorage.engines.kube.plan import namespaces, objections
+from moorage.engines.kube.plan import namespaces, objections, reconcilers
 from moorage.engines.kube.plan.rebuild import rebuilt_record
 from moorage.engines.kube.plan.teardown import Teardown
 from moorage.engines.kube.state.lock import lease_ref
@@ -37,7 +37,7 @@ def review_destroy(
         lost = {one.subject for one in found if isinstance(one, Hazard)}
         kept = [ref for ref in kept if ref not in lost]
     else:
-        found = [_absence(cluster, member)]
+        found = _absence(cluster, member)
     # A killed destroy may have left only its lock, or only its namespace.
     if not changes and (lease := client.get(lease_ref(member.identity))):
         changes.append(Change(Ref.of(lease), "delete"))
@@ -58,15 +58,21 @@ def _namespaces(member: Member) -> list[Ref]:
     return [Ref("v1", "Namespace", name) for name in names]
 
 
-def _absence(cluster: Cluster, member: Member) -> Finding:
+def _absence(cluster: Cluster, member: Member) -> list[Finding]:
+    client = cluster.client
     with contextlib.suppress(AccessDenied):
-        if objection := objections.to_other_tool(cluster.client, member.blueprint):
-            return objection
-        left = rebuilt_record(cluster.client, member.blueprint)
+        if marked := reconcilers.marked(reconcilers.of_blueprint(cluster, member.blueprint)):
+            then = "apply with --adopt, and destroy"
+            return list(reconcilers.objections(client, marked.values(), taking=False, then=then))
+        if objection := objections.to_other_tool(client, member.blueprint):
+            return [objection]
+        left = rebuilt_record(client, member.blueprint)
         if left and (left.releases or not all(entry.keep for entry in left.objects.values())):
             message = f"{member.identity} is running, but its record was deleted"
-            return error("metadata.name", message, "Run apply, which makes it again, then destroy")
-    return note("", f"{member.identity} is not installed in {member.identity.namespace}")
+            return [
+                error("metadata.name", message, "Run apply, which makes it again, then destroy")
+            ]
+    return [note("", f"{member.identity} is not installed in {member.identity.namespace}")]
 
 
 def _hazards(
@@ -90,6 +96,9 @@ def _hazards(
         yield note("", f"the volumes that {other} uses too are left to it")
     member, in_run = teardown.member, {member.identity for member in teardowns}
     client, deleted = cluster.client, teardown.deleted
+    # An operator copies the marks onto claims, which are therefore not among these.
+    marked = reconcilers.marked(teardown.live).values()
+    yield from reconcilers.objections(client, marked, taking=True, then="destroy")
 
     def engine_hazards(scene: Scene) -> Iterator[Finding]:
         yield from neighbours.needed_elsewhere(

@@ -19,6 +19,7 @@ from moorage.engines.kube.plan import namespaces
 from moorage.engines.kube.plan.next_record import needs_writing
 from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.plan.observation import Observation
+from moorage.engines.kube.plan.premises import premises
 from moorage.engines.kube.state import copies
 from moorage.engines.kube.state.record import record_ref
 from moorage.engines.kube.state.store import RecordStore
@@ -138,7 +139,8 @@ def _verdict(
         finish = FieldChange("state", record.state, "applied")
         changes = [*changes, Change(record_ref(member.identity), "update", (finish,))]
     plan = verdicts.verdict(member, cluster.description, changes, found, options, observed.retained)
-    return replace(plan, restarts=tuple(observed.restarts))
+    found_there = frozenset(premises(cluster, observed))
+    return replace(plan, restarts=tuple(observed.restarts), premises=found_there)
 
 
 def _engine_hazards(

@@ -52,6 +52,14 @@ def to_object(client: Client, live: Json, *, adopt: bool) -> Iterator[Notice]:
         yield error("metadata.name", f"{ref} exists, and this installation did not make it", ADOPT)
 
 
+def is_ownership(finding: Finding) -> bool:
+    """Whether it is one of this module's reasons that something is not ours."""
+    return isinstance(finding, Notice) and (finding.level, finding.field) == (
+        "error",
+        "metadata.name",
+    )
+
+
 def to_other_tool(client: Client, blueprint: Blueprint) -> Notice | None:
     """For an installation with no record: another tool may have deployed it."""
     for resource in blueprint.resources():

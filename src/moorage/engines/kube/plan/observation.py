@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from moorage.blueprint import ClusterView, Finding, HelmRelease, KubeObject, Stage
 from moorage.blueprint.masking import masked
@@ -13,11 +13,12 @@ from moorage.engines.kube.plan.installed import InstalledRelease
 from moorage.engines.kube.plan.objects import ObjectPlan, restarts_pods
 from moorage.engines.kube.plan.releases import ReleasePlan
 from moorage.engines.kube.state import ownership
+from moorage.engines.kube.state.gitops import Reconciler
 from moorage.engines.kube.state.record import Record, applyset_id
 from moorage.engines.kube.state.secrets import SecretValues
 from moorage.member import Member
 from moorage.objects import Json, Ref, digest, merge
-from moorage.results import Change
+from moorage.results import Change, FieldChange
 
 
 @dataclass
@@ -34,6 +35,8 @@ class Observation:
     left_alone: set[Ref] = field(default_factory=set)
     """Objects of someone else, which the run refuses to write."""
     adopted: set[Ref] = field(default_factory=set)
+    marked: dict[Ref, Reconciler] = field(default_factory=dict)
+    """Objects with the marks of Flux or Argo CD, which a run that may go on removes."""
     findings: list[Finding] = field(default_factory=list)
 
     @property
@@ -87,6 +90,14 @@ class Observation:
         return {name: plan.history for name, plan in self.releases.items() if plan.history}
 
     def changes(self) -> Iterator[Change]:
+        for change in self._changes():
+            if change.ref in self.marked and change.action in ("update", "unchanged"):
+                moved = FieldChange("managed by", self.marked[change.ref].tool, "moorage")
+                yield replace(change, action="update", fields=(moved, *change.fields))
+            else:
+                yield change
+
+    def _changes(self) -> Iterator[Change]:
         for resource in self.member.blueprint.resources():
             if isinstance(resource, HelmRelease):
                 yield from self.releases[resource.name].changes()

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from moorage.blueprint import KubeObject, ManagedSecret
 from moorage.blueprint.masking import shown
+from moorage.diagnostics import Notice
 from moorage.engines.base import Options
 from moorage.engines.kube.api.client import MANAGER
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.helm.storage import release_of
-from moorage.engines.kube.plan import diff, objections
+from moorage.engines.kube.plan import diff, objections, reconcilers
 from moorage.engines.kube.plan.installed import installed_release, live_if_ours
 from moorage.engines.kube.plan.objects import ObjectPlan, plan_object, unreadable
 from moorage.engines.kube.plan.observation import Observation, fingerprint
@@ -64,6 +65,7 @@ def observe(cluster: Cluster, member: Member, options: Options) -> Observation:
         observed.findings += planned.findings
     _check_ownership(cluster, observed, options)
     _plan_pruning(cluster, observed)
+    _check_reconcilers(cluster, observed, options)
     observed.findings += secrets.unusable
     for problem in secrets.unavailable:
         unchecked = replace(problem, level="note", message=f"went unchecked: {problem.message}")
@@ -166,6 +168,27 @@ def _check_ownership(cluster: Cluster, observed: Observation, options: Options) 
             observed.findings += found
             if found and not options.adopt:
                 observed.left_alone.add(ref)
+
+
+def _check_reconcilers(cluster: Cluster, observed: Observation, options: Options) -> None:
+    """Flux or Argo CD may have installed it, or have taken over what we did."""
+    live = [plan.live for plan in observed.object_plans() if plan.live]
+    for blocked in (plan for plan in observed.releases.values() if plan.is_blocked):
+        with contextlib.suppress(AccessDenied):
+            live += reconcilers.of_release(cluster.client, blocked.release)
+    observed.marked = reconcilers.marked(live)
+    then = (
+        "apply with --engine kube --adopt" if cluster.is_for_other_engine else "apply with --adopt"
+    )
+    found = list(
+        reconcilers.objections(
+            cluster.client, observed.marked.values(), taking=options.adopt, then=then
+        )
+    )
+    if any(isinstance(one, Notice) for one in found):  # it says more than one for each object
+        observed.findings = [one for one in observed.findings if not objections.is_ownership(one)]
+        observed.left_alone |= observed.marked.keys()
+    observed.findings += found
 
 
 def _plan_pruning(cluster: Cluster, observed: Observation) -> None:

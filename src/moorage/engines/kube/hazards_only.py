@@ -1,0 +1,65 @@
+"""The hazard rules against live objects, whoever manages them. It only gets and lists."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from moorage.blueprint import Finding, Scene
+from moorage.engines.base import Options
+from moorage.engines.kube.api.views import CachedView
+from moorage.engines.kube.checks import guard, volumes
+from moorage.engines.kube.cluster import Cluster
+from moorage.engines.kube.plan.objections import to_default_version
+from moorage.engines.kube.plan.unrecorded import Sighting, sight
+from moorage.engines.side_by_side import for_each
+from moorage.engines.verdicts import verdict
+from moorage.member import Member
+from moorage.objects import Ref
+from moorage.results import InstallationPlan
+
+
+def check(cluster: Cluster, members: Sequence[Member], options: Options) -> list[InstallationPlan]:
+    """Step 1: find each member's objects. Step 2: run its rules, among the others."""
+    view = CachedView(cluster.client)
+    found = for_each(lambda member: sight(cluster, view, member.blueprint), members)
+    wanted = {Ref.of(obj) for one in found for obj in one.desired}
+    # An object that goes from one manifest to another is not deleted.
+    sightings = {
+        member: one.without_leaving(wanted) for member, one in zip(members, found, strict=True)
+    }
+    # This is a gate, so a check that cannot run refuses, as it does before a write.
+    strict = replace(options, writing=True)
+    return for_each(lambda member: _review(cluster, view, strict, sightings, member), members)
+
+
+def _review(
+    cluster: Cluster,
+    view: CachedView,
+    options: Options,
+    sightings: Mapping[Member, Sighting],
+    member: Member,
+) -> InstallationPlan:
+    own, blueprint = sightings[member], member.blueprint
+    others = [one for one in sightings.values() if one is not own]
+    scene = Scene(
+        live=guard.with_memory(own.live, own.record),
+        desired=own.desired,
+        cluster=view,
+        releases=own.releases,
+        others=[obj for one in others for obj in one.desired],
+        leaving=frozenset(Ref.of(obj) for one in others for obj in one.leaving),
+        sandbox=cluster.sandbox,
+        stepwise=own.record is not None,
+    )
+
+    def engine_hazards(scene: Scene) -> Iterator[Finding]:
+        for release in blueprint.releases():
+            yield from to_default_version(release, own.releases.get(release.name))
+        for plan in own.plans:
+            yield from volumes.strangers_claims(view, blueprint, plan)
+
+    found = guard.findings(blueprint, scene, own.leaving, options, [engine_hazards])
+    return verdict(
+        member, cluster.description, (), [*member.notices, *own.findings, *found], options
+    )

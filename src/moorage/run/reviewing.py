@@ -1,0 +1,48 @@
+"""The digest of a plan, by which an apply is held to what was reviewed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from moorage import credentials
+from moorage.blueprint import general_hazards
+from moorage.engines.snapshot import Snapshot
+from moorage.errors import MoorageError
+from moorage.member import Member
+from moorage.objects import Json, digest
+from moorage.results import InstallationPlan
+
+_LENGTH = 32
+
+
+def digest_of(members: Sequence[Member], plans: Sequence[InstallationPlan]) -> str:
+    """Of what is asked for, what was found, and the hazards, allowed or not.
+
+    No secret goes into it, nor the order or place of the files, nor a context's name.
+    """
+    parts = (digest(_reviewed(*pair)) for pair in zip(members, plans, strict=True))
+    return digest(sorted(parts))[:_LENGTH]
+
+
+def _reviewed(member: Member, plan: InstallationPlan) -> Json:
+    wanted = Snapshot.of(member)
+    # A hazard's text may count what runs at that moment. Only a run that writes is `unchecked`.
+    hazards = {(one.name, str(one.subject)) for one in (*plan.refused, *plan.allowed)}
+    return {
+        "identity": vars(member.identity),
+        "wanted": credentials.shown(
+            [*member.blueprint.namespaces, *wanted.resources, wanted.azure], ""
+        ),
+        "premises": sorted(plan.premises),
+        "hazards": sorted(one for one in hazards if one[0] != general_hazards.UNCHECKED.name),
+    }
+
+
+def checked(expect: str | None) -> str:
+    """Empty for None alone: a variable that a script left unset must not turn the check off."""
+    if expect is not None and not re.fullmatch(f"[0-9a-f]{{{_LENGTH}}}", expect):
+        raise MoorageError(
+            f"--expect takes the digest that `moorage plan` gives: {_LENGTH} hexadecimal digits"
+        )
+    return expect or ""
