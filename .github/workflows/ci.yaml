@@ -41,6 +41,7 @@ jobs:
       - run: make long
       - name: Allow the unprivileged user namespaces that make live runs in
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: sudo apt-get install --yes busybox
       - run: make live
 
   e2e:

@@ -12,11 +12,17 @@ from pathlib import Path
 from moorage import settings, tools
 from moorage.components.temporal.versions import CHART_VERSIONS
 from moorage.errors import MoorageError
-from tests.live.images import images
+from tests.live.images import SEAWEEDFS, conda, images
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
-NEEDED = {"go": "Go", "unshare": "util-linux", "mount": "util-linux", "ip": "iproute2"}
+NEEDED = {
+    "go": "Go",
+    "unshare": "util-linux",
+    "mount": "util-linux",
+    "ip": "iproute2",
+    "busybox": "BusyBox",
+}
 # When its first process ends, the kernel ends all others in a PID namespace.
 ISOLATED = [
     *("unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"),
@@ -44,6 +50,7 @@ def install():
     subprocess.run([*pip, "--constraint", ROOT / "constraints.txt", "temporalio"], check=True)
     for package in (tools.HELM, tools.ETCD, tools.KUBERNETES, tools.KUBECTL):
         tools.locate(package.name, package, suits=lambda path: False)
+    conda(SEAWEEDFS, "weed")
     images()
 
 

@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from tests.live.bucket import S3
 from tests.live.images import images
 from tests.live.node.node import Node
 from tests.live.surroundings import LoginProvider, MySql, PostgreSql
@@ -35,6 +36,12 @@ def mysql(node):
 @pytest.fixture(scope="session")
 def provider(node):
     with LoginProvider().serving() as serving:
+        yield serving
+
+
+@pytest.fixture(scope="session")
+def s3(node, tmp_path_factory):
+    with S3(tmp_path_factory.mktemp("s3")).serving() as serving:
         yield serving
 
 

@@ -19,6 +19,8 @@ UI, UI_VERSION = "github.com/temporalio/ui-server/v2", "2.52.0"
 CLI = tools.Package("temporalio-cli", "1.7.0")
 POSTGRESQL = tools.Package("postgresql", "16.14")
 MYSQL = [tools.Package(f"mysql-{part}", "8.4.2") for part in ("server", "client")]
+RCLONE = tools.Package("rclone", "1.73.3")
+SEAWEEDFS = tools.Package("seaweedfs", "4.18")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +55,21 @@ def go_source(module, version):
     return Path(json.loads(subprocess.check_output(command))["Dir"])
 
 
-def conda(package):
-    return Path(tools.locate(package.name, package, suits=lambda path: False)).parent
+def conda(package, program=None):
+    return Path(tools.locate(program or package.name, package, suits=lambda path: False)).parent
+
+
+def busybox():
+    """Files for an image whose only tools are those of the machine's BusyBox."""
+    folder = settings.cache_folder() / "tools" / "busybox"
+    if not (folder / "busybox").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        for name in set(subprocess.check_output(["busybox", "--list"], text=True).split()):
+            if name != "busybox":
+                (folder / name).symlink_to("busybox")
+        shutil.copy(shutil.which("busybox"), folder)
+    return {"/bin": folder, "/usr/bin": folder}
 
 
 def _entrypoint(script):
@@ -97,6 +112,12 @@ def images():
         **_temporal(SERVER_VERSION),
         **_temporal(EARLIER_SERVER_VERSION),
         **_ui(UI_VERSION),
+        f"rclone/rclone:{RCLONE.version}": Image(
+            programs=[conda(RCLONE)],
+            entrypoint=["rclone"],
+            files=busybox(),
+            variables={"AWS_EC2_METADATA_DISABLED": "true"},
+        ),
         "postgres:16": Image(
             programs=[conda(POSTGRESQL)],
             variables={"PGDATA": "/var/lib/postgresql/data", "PGHOST": "/tmp"},

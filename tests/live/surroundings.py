@@ -1,6 +1,7 @@
 """What a company has before it installs Temporal: an authority, a login provider, databases."""
 
 import contextlib
+import ipaddress
 import json
 import threading
 import time
@@ -26,8 +27,11 @@ class Authority:
         """The keys of a TLS Secret, good for both a server and a client."""
         key = ec.generate_private_key(ec.SECP256R1())
         form = (serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+        name = (
+            x509.IPAddress(ipaddress.ip_address(host)) if host[0].isdigit() else x509.DNSName(host)
+        )
         return {
-            "tls.crt": self._sign(host, key, x509.SubjectAlternativeName([x509.DNSName(host)])),
+            "tls.crt": self._sign(host, key, x509.SubjectAlternativeName([name])),
             "tls.key": key.private_bytes(PEM, *form).decode(),
             "ca.crt": self.pem,
         }

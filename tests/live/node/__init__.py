@@ -9,5 +9,6 @@ reports what really happened. It differs from a kubelet in these ways:
 - Placement, resources and lifecycle hooks are ignored, and no account's token is mounted.
 - A container's user owns every file. All is read-only but /tmp and the writable volumes.
 - Probes are repeated, and containers restarted, sooner.
-- The API serves neither logs nor exec: use `Node.logs` and `Node.exec`.
+- Only an ephemeral volume fills up at the size of its claim.
+- The API serves logs as they stand, without following them, and no exec: use `Node.exec`.
 """

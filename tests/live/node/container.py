@@ -32,6 +32,7 @@ class Container:
         self.state, self.last_state = {"waiting": {"reason": "PodInitializing"}}, {}
         self.starts = self.next_start = 0
         self.kill_at = None
+        self._log_offsets = []
 
     @property
     def exit_code(self):
@@ -50,6 +51,13 @@ class Container:
             "state": self.state,
             "lastState": self.last_state,
         }
+
+    def output(self, previous=False):
+        """Of its last run, or the one before. None if there was no such run."""
+        is_between_runs = "waiting" in self.state  # then the last run is the previous one too
+        run = len(self._log_offsets) - 1 - (previous and not is_between_runs)
+        start, end = [*self._log_offsets, None][run : run + 2] if run >= 0 else (None, None)
+        return None if start is None else self.log.read_bytes()[start:end]
 
     def step(self):
         if self.process is None:
@@ -105,6 +113,7 @@ class Container:
         if not command:
             command, arguments = self.image.entrypoint, arguments or self.image.command
         with self.log.open("ab") as log:
+            self._log_offsets.append(log.tell())
             self.process = subprocess.Popen(
                 [*self.enter, *command, *arguments],
                 env=self.variables,
@@ -171,7 +180,7 @@ class Container:
         writable = {
             volume["name"]
             for volume in self.pod.obj["spec"].get("volumes", ())
-            if volume.keys() & {"emptyDir", "persistentVolumeClaim"}
+            if volume.keys() & {"emptyDir", "persistentVolumeClaim", "ephemeral"}
         }
         for mount in sorted(self.spec.get("volumeMounts", ()), key=lambda one: one["mountPath"]):
             source = Path(folders[mount["name"]], mount.get("subPath", ""))

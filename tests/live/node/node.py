@@ -2,12 +2,14 @@
 
 import contextlib
 import itertools
+import subprocess
 import threading
 import time
 from datetime import UTC, datetime
 
 from moorage.engines.kube.api.transport import ApiError
 from moorage.objects import dig
+from tests.live.node import logs
 from tests.live.node.network import Network, address_of
 from tests.live.node.pod import Pod
 
@@ -17,6 +19,12 @@ TICK_SECONDS = 0.3
 
 def _object(api_version, kind, metadata, **body):
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
+
+
+def _limit(folder, size):
+    """Makes the folder fill up at a size such as 64Ki."""
+    command = ["mount", "-t", "tmpfs", "-o", f"size={size.removesuffix('i')}", "tmpfs", folder]
+    subprocess.run(command, check=True)
 
 
 class Node:
@@ -37,10 +45,16 @@ class Node:
             node,
             _object("storage.k8s.io/v1", "StorageClass", storage, provisioner="moorage.dev/test"),
         )
-        self.cluster.set_status(node, {"conditions": [{"type": "Ready", "status": "True"}]})
+        status = {
+            "conditions": [{"type": "Ready", "status": "True"}],
+            "addresses": [{"type": "InternalIP", "address": logs.ADDRESS}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": logs.PORT}},
+        }
+        self.cluster.set_status(node, status)
         self._repeat(self._step)
         try:
-            yield self
+            with logs.serving_logs(self.cluster.folder, self._container):
+                yield self
         finally:
             self._stop.set()
             for thread in self._threads:
@@ -77,6 +91,15 @@ class Node:
             if container.starts and container.exit_code != 0
             for text in [container.log.read_text(errors="replace")]
         )
+
+    def _container(self, namespace, pod_name, name):
+        found = [
+            container
+            for pod in list(self._pods.values())
+            for container in (*pod.init_containers, *pod.containers)
+            if (pod.namespace, pod.name, container.spec["name"]) == (namespace, pod_name, name)
+        ]
+        return found[-1] if found else None
 
     def _repeat(self, step):
         """In a thread, until it returns False."""
@@ -138,6 +161,8 @@ class Node:
             if folder.exists() or dig(claim, "spec", "storageClassName") != "standard":
                 continue
             folder.mkdir(parents=True)
+            if dig(claim, "metadata", "ownerReferences", 0, "kind") == "Pod":
+                _limit(folder, claim["spec"]["resources"]["requests"]["storage"])
             spec = {
                 "storageClassName": "standard",
                 "accessModes": claim["spec"]["accessModes"],

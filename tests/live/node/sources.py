@@ -64,7 +64,10 @@ def fill_volumes(cluster, pod, folder):
     """Each volume's folder, by name. Called again, it brings their files up to date."""
     folders = {}
     for volume in pod["spec"].get("volumes", ()):
-        if claim := dig(volume, "persistentVolumeClaim", "claimName"):
+        claim = dig(volume, "persistentVolumeClaim", "claimName")
+        if "ephemeral" in volume:
+            claim = f"{pod['metadata']['name']}-{volume['name']}"
+        if claim:
             folders[volume["name"]] = _claimed_folder(cluster, pod, claim)
             continue
         folders[volume["name"]] = own = folder / volume["name"]
