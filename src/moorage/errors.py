@@ -48,8 +48,9 @@ class NotAsReviewed(Refused):
         self.plan = plan
         MoorageError.__init__(
             self,
-            f"this plan has the digest {plan.digest}, and the reviewed one had {expected}. The "
-            "manifests, a chart, a secret or the target have changed since",
+            f"this plan has the digest {plan.digest}, and the reviewed one had {expected}: the "
+            "manifests, a chart, a secret or the target have changed since, if only by an earlier "
+            "apply, or the reviewer could not read all of it",
         )
 
 

@@ -135,8 +135,13 @@ def run(arguments: Sequence[str]) -> int:
 
 def _fail(problems: Sequence[Notice], arguments: Sequence[str]) -> int:
     terminal.show_notices(problems)
-    if re.search(r"(^| )(-o|--output)[ =]?json( |$)", " ".join(arguments)):
+    forms = re.findall(r"(?:^| )(?:-o|--output)[ =]?(\w+)(?= |$)", " ".join(arguments))
+    if forms[-1:] == ["json"]:
         from moorage.cli import json_view
 
         terminal.write_json({"errors": json_view.notices(problems)})
+    elif forms[-1:] == ["markdown"] and arguments[0] == "plan":
+        from moorage.cli import markdown_view
+
+        terminal.write([markdown_view.failure(problems)])
     return 1

@@ -28,7 +28,8 @@ def show_plan(plan: "Plan", output: str) -> None:
 def refuse(given: Invocation, plan: "Plan") -> Exit:
     from moorage.cli import plan_view
 
-    terminal.say(*plan_view.refusals(plan, given.kubeconfig, given.sandbox, given.as_typed))
+    terminal.say(*plan_view.refused(plan, given.kubeconfig, given.sandbox, given.as_typed))
+    terminal.say("", "Nothing was written.")
     return Exit(REFUSED)
 
 

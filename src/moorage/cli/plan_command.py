@@ -78,7 +78,7 @@ def plan(
         hazards_only=hazards_only,
         progress=given.progress,
     )
-    _show(result, output, graph)
+    _show(result, output, graph, given.as_typed)
     if result.is_refused:
         raise refuse(given, result)
     if detailed_exitcode and result.has_changes:
@@ -100,8 +100,8 @@ def _older(given: Invocation, paths: list[str], overlays: list[str]) -> "Source"
     return load(paths, overlays=overlays, namespace=given.namespace)
 
 
-def _show(result: "Plan", output: str, graph: bool) -> None:
-    from moorage.cli import plan_view
+def _show(result: "Plan", output: str, graph: bool, files: str) -> None:
+    from moorage.cli import markdown_view, plan_view
 
     terminal.show_notices(plan_view.notices(result))
     if output == "json":
@@ -109,7 +109,9 @@ def _show(result: "Plan", output: str, graph: bool) -> None:
     elif graph:
         lines = list(plan_view.graph(result))
         terminal.write(["```mermaid", *lines, "```"] if output == "markdown" else lines)
+    elif output == "markdown":
+        terminal.write([markdown_view.plan(result, files)])
     else:
-        terminal.write(
-            plan_view.markdown(result) if output == "markdown" else plan_view.text(result)
-        )
+        terminal.write(plan_view.text(result))
+        if result.digest and result.has_changes and not result.is_refused:
+            terminal.write([(f"To apply only this plan: --expect {result.digest}", "dim")])

@@ -1,4 +1,4 @@
-"""A plan as text, Markdown or a graph."""
+"""A plan as text or as a graph."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import difflib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from moorage.blueprint import Hazard
@@ -23,6 +23,7 @@ _MARKS = {
     "run": (">", "cyan"),
 }
 _SHORT = 72
+_ALIKE = 4
 
 
 def notices(plan: Plan) -> list[Notice]:
@@ -36,18 +37,33 @@ def allow_flag(plan: Plan, item: InstallationPlan, hazard: Hazard) -> str:
     return f"--allow {name}:{hazard.name}"
 
 
+def counted(changes: Iterable[Change]) -> str:
+    counts: Counter[str] = Counter(change.action for change in changes)
+    return ", ".join(f"{counts[action]} to {action}" for action in _MARKS if counts[action])
+
+
 def summary(plan: Plan) -> str:
-    counts = Counter(change.action for item in plan.installations for change in item.pending)
-    parts = [f"{counts[action]} to {action}" for action in _MARKS if counts[action]]  # type: ignore[index]
-    return f"Plan: {', '.join(parts)}." if parts else "No changes."
+    if plan.mode == "hazards-only":
+        refused = sum(len(item.refused) for item in plan.installations)
+        allowed = sum(len(item.allowed) for item in plan.installations)
+        counts = f"{refused} refused, {allowed} allowed"
+        return f"Hazards: {counts}." if refused or allowed else "No hazards."
+    counts = counted(change for item in plan.installations for change in item.pending)
+    return f"Plan: {counts}." if counts else "No changes."
+
+
+def title(item: InstallationPlan) -> str:
+    return f"{item.identity} in {item.identity.namespace}"
 
 
 def text(plan: Plan) -> Iterator[Line]:
     for target in dict.fromkeys(item.target for item in plan.installations):
         yield f"Target: {target}", "bold"
         for item in (item for item in plan.installations if item.target == target):
+            is_same = not item.pending and plan.mode != "hazards-only"
             yield ""
-            yield from _installation(item)
+            yield title(item) + (": no changes" if is_same else ""), "bold"
+            yield from details(item)
         yield ""
     yield summary(plan), "bold"
     changes = [change for item in plan.installations for change in item.pending]
@@ -55,13 +71,9 @@ def text(plan: Plan) -> Iterator[Line]:
         yield "Unchecked objects are tried on the server just before they are made.", "dim"
 
 
-def _installation(item: InstallationPlan) -> Iterator[Line]:
-    yield (
-        f"{item.identity} in {item.identity.namespace}{'' if item.pending else ': no changes'}",
-        "bold",
-    )
-    for change in item.pending:
-        yield from _change(change, item.identity.namespace)
+def details(item: InstallationPlan) -> Iterator[Line]:
+    for group in _alike_together(item.pending):
+        yield from _changes(group, item.identity.namespace)
     for ref in item.kept:
         yield f"  = {ref} is kept", "dim"
     if item.restarts:
@@ -73,14 +85,37 @@ def _installation(item: InstallationPlan) -> Iterator[Line]:
         yield wrapped(f"allowed hazard {hazard.name}: {hazard.loss}", "  ", "    "), "yellow"
 
 
-def _change(change: Change, namespace: str) -> Iterator[Line]:
-    mark, style = _MARKS[change.action]
-    ref, indent = change.ref, "    " if change.release else "  "
-    name = f"{ref.kind} {ref.name}" if ref.namespace in ("", namespace) else str(ref)
-    notes = "; ".join(_notes(change))
-    yield f"{indent}{mark} {name}" + (f" ({notes})" if notes else ""), style
-    for field in change.fields:
-        yield from _field(field, indent + "    ")
+def _alike_together(changes: Sequence[Change]) -> Iterator[list[Change]]:
+    """A chart's next version changes the same labels on dozens of objects. Those are told once."""
+
+    def likeness(change: Change) -> str:
+        return repr((change.action, change.release, change.fields, list(_notes(change))))
+
+    groups: dict[str, list[Change]] = {}
+    for change in (change for change in changes if change.fields):
+        groups.setdefault(likeness(change), []).append(change)
+    for change in changes:
+        group = groups.get(likeness(change), [])
+        if len(group) < _ALIKE:
+            yield [change]
+        elif change is group[0]:
+            yield group
+
+
+def _changes(alike: list[Change], namespace: str) -> Iterator[Line]:
+    first = alike[0]
+    mark, style = _MARKS[first.action]
+    indent, notes = "    " if first.release else "  ", "; ".join(_notes(first))
+    for ref in (change.ref for change in alike):
+        name = f"{ref.kind} {ref.name}" if ref.namespace in ("", namespace) else str(ref)
+        yield f"{indent}{mark} {name}" + (f" ({notes})" if notes else ""), style
+    if len(alike) > 1:
+        yield f"{indent}    each of these {len(alike)}:", "dim"
+    for field in first.fields:
+        if (first.ref.kind, field.path) == ("CustomResourceDefinition", "schema"):
+            yield f"{indent}    schema: {field.after}"  # a summary, with no old and new value
+        else:
+            yield from _field(field, indent + "    ")
 
 
 def _notes(change: Change) -> Iterator[str]:
@@ -129,7 +164,7 @@ def _lines(value: Any) -> list[str]:
     return [] if value is None else str(value).splitlines()
 
 
-def refusals(
+def refused(
     plan: Plan, kubeconfig: str | None = None, sandbox: bool = False, files: str = "PATH"
 ) -> Iterator[Line]:
     for item in plan.installations:
@@ -143,52 +178,15 @@ def refusals(
                 yield wrapped(advice if "\n" in advice else f"{advice}.", "  ")
             override = f"To do it anyway: {allow_flag(plan, item, hazard)}"
             yield f"  {override if hazard.overridable else 'No flag overrides this.'}"
-    yield ""
-    yield "Nothing was written."
-
-
-def _fenced(lines: list[Line], language: str = "") -> list[str]:
-    """In a fence that no text inside can close."""
-    body = "\n".join(line if isinstance(line, str) else line[0] for line in lines).strip("\n")
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", body)))
-    return [fence + language, body, fence]
-
-
-def markdown(plan: Plan) -> Iterator[str]:
-    outcome = summary(plan).removeprefix("Plan: ").rstrip(".").lower()
-    yield f"### moorage: {'refused' if plan.is_refused else outcome}"
-    yield ""
-    yield "Target: " + ", ".join(
-        f"`{name}`" for name in dict.fromkeys(item.target for item in plan.installations)
-    )
-    if plan.is_refused:
-        yield from ("", *_fenced(list(refusals(plan))))
-    for item in plan.installations:
-        title = f"<code>{item.identity}</code> in {item.identity.namespace}"
-        if not item.pending:
-            yield from ("", f"{title}: no changes")
-            continue
-        details = "<details open>" if len(item.pending) < 10 else "<details>"
-        yield from ("", f"{details}<summary>{title}: {len(item.pending)} to change</summary>", "")
-        lines = [line if isinstance(line, str) else line[0] for line in _installation(item)][1:]
-        # A diff is coloured by its first column.
-        yield from _fenced([re.sub(r"^  ( *)([-+!~>]) ", r"\2 \1", line) for line in lines], "diff")
-        yield from ("", "</details>")
-    if found := notices(plan):
-        yield from ("", *_fenced([f"{notice.level}: {notice}" for notice in dict.fromkeys(found)]))
 
 
 def graph(plan: Plan) -> Iterator[str]:
     """Mermaid. An arrow leads from an installation to one that needs it."""
     yield "flowchart LR"
     for index, item in enumerate(plan.installations):
-        state = (
-            "refused"
-            if item.refused
-            else f"{len(item.pending)} to change"
-            if item.pending
-            else "no changes"
-        )
+        idle = "not refused" if plan.mode == "hazards-only" else "no changes"
+        busy = f"{len(item.pending)} to change"
+        state = "refused" if item.refused else busy if item.pending else idle
         yield f'  n{index}["{item.identity.name}<br/>{item.identity.kind}<br/>{state}"]'
     for index, item in enumerate(plan.installations):
         for number, other in enumerate(plan.installations):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from moorage.blueprint import Chart, Crd, Finding, general_hazards
 from moorage.charts.store import ChartCrd
 from moorage.diagnostics import note
 from moorage.engines.kube.api.client import MANAGER, Client
+from moorage.engines.kube.plan.crd_summary import schema_fields
 from moorage.errors import AccessDenied
 from moorage.objects import Json, Ref, annotations_of, dig, merge
 from moorage.results import Action, Change, FieldChange
@@ -120,7 +120,7 @@ def plan_crd(client: Client, crd: ChartCrd, chart: Chart) -> CrdPlan:
     if intact or is_placeholder(live):
         return planned("update", before=stamped or "placeholder")
     # Someone else wrote it, so only its fields tell whether it is newer than ours.
-    theirs, wanted = set(_fields(client.get(ref) or {})), set(_fields(crd.body()))
+    theirs, wanted = schema_fields(client.get(ref) or {}), schema_fields(crd.body())
     if theirs > wanted:
         return planned(
             "unchanged", note("", f"{crd.name} is newer than chart {chart}'s, and stays")
@@ -133,15 +133,3 @@ def plan_crd(client: Client, crd: ChartCrd, chart: Chart) -> CrdPlan:
         advice = "Allow it if this chart is newer than the one that installed the CRD"
         return planned("update", general_hazards.REPLACE_CRDS.hazard(loss, advice))
     return planned("update", before=stamped, drift=is_this_chart)
-
-
-def _fields(crd: Json) -> Iterator[str]:
-    def walk(schema: Json, path: str) -> Iterator[str]:
-        yield path
-        for name, inner in (schema.get("properties") or {}).items():
-            yield from walk(inner, f"{path}.{name}")
-        if isinstance(schema.get("items"), dict):
-            yield from walk(schema["items"], path)
-
-    for version in dig(crd, "spec", "versions", default=[]):
-        yield from walk(dig(version, "schema", "openAPIV3Schema", default={}), version["name"])

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import base64
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from moorage.credentials import HIDDEN, is_identifier, shown
+from moorage.engines.kube.plan import crd_summary
 from moorage.manifest.tree import format_path
 from moorage.objects import Json, dig
 from moorage.patching import by_name
@@ -38,46 +39,27 @@ def _comparable(obj: Json) -> Json:
 
 def differences(before: Json, after: Json) -> tuple[FieldChange, ...]:
     """Between two whole objects. A Secret shows which keys change, but no value."""
-    return _shown(before, _walk(_comparable(before), _comparable(after), ""))
+    return _shown(_comparable(before), _comparable(after))
 
 
 def unmet(live: Json, desired: Json) -> tuple[FieldChange, ...]:
     """The desired fields that the live object lacks. Blind to fields that should go."""
     wanted, actual = _comparable(desired), _comparable(live)
-    return _shown(live, _walk(actual, _overlaid(actual, wanted), ""))
+    return _shown(actual, _overlaid(actual, wanted))
 
 
-def _shown(obj: Json, changes: Iterable[FieldChange]) -> tuple[FieldChange, ...]:
-    if obj["kind"] == "CustomResourceDefinition":
-        return _with_schemas_summed_up(changes)
+def _shown(before: Json, after: Json) -> tuple[FieldChange, ...]:
+    changes = list(_walk(before, after, ""))
+    if before["kind"] == "CustomResourceDefinition":
+        return crd_summary.summed_up(before, after, changes)
     return tuple(
         _hidden(change)
-        if is_secret(obj) and change.path.startswith("data")
+        if is_secret(before) and change.path.startswith("data")
         else FieldChange(
             change.path, shown(change.before, change.path), shown(change.after, change.path)
         )
         for change in changes
     )
-
-
-def _with_schemas_summed_up(changes: Iterable[FieldChange]) -> tuple[FieldChange, ...]:
-    """An operator's upgrade changes thousands of lines of a CRD, which would bury the rest."""
-
-    def brief(value: Any) -> Any:
-        """A version that comes or goes holds a whole schema."""
-        if isinstance(value, list):
-            return list(map(brief, value))
-        has_schema = isinstance(value, dict) and "schema" in value
-        return (
-            {key: value.get(key) for key in ("name", "served", "storage")} if has_schema else value
-        )
-
-    found = list(changes)
-    rest = [one for one in found if ".openAPIV3Schema" not in one.path]
-    told = [FieldChange(one.path, brief(one.before), brief(one.after)) for one in rest]
-    if count := len(found) - len(rest):
-        told.append(FieldChange("schema", "as installed", f"{count} changes"))
-    return tuple(told)
 
 
 def _hidden(change: FieldChange) -> FieldChange:
