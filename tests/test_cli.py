@@ -170,7 +170,7 @@ def test_the_forms_of_a_plan(cluster):
         ("render", {"apiVersion", "kind", "items"}),
         ("convert", {"apiVersion", "kind", "items"}),
         ("charts pull", {"charts"}),
-        ("plan", {"hasChanges", "refused", "notices", "installations"}),
+        ("plan", {"hasChanges", "refused", "mode", "digest", "notices", "installations"}),
         ("apply --yes", {"plan", "installations"}),
         ("outputs", {"installations"}),
         ("status", {"installations"}),
