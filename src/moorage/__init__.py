@@ -42,6 +42,7 @@ if TYPE_CHECKING:
         RunFailed,
         UpgradeFailed,
     )
+    from moorage.exports.gitops.options import GitOps
     from moorage.loading import load
     from moorage.manifest.envelope import Manifest, Metadata
     from moorage.results import (
@@ -62,6 +63,7 @@ __all__ = [
     "AzureAccess",
     "Declined",
     "Event",
+    "GitOps",
     "History",
     "Imported",
     "Installation",
@@ -106,7 +108,15 @@ __all__ = [
 moved.install()
 
 # The first of these that has a name gives it, so the lighter modules come first.
-_MODULES = ("errors", "results", "manifest.envelope", "engines.azure.access", "api", "sandbox")
+_MODULES = (
+    "errors",
+    "results",
+    "manifest.envelope",
+    "engines.azure.access",
+    "api",
+    "sandbox",
+    "exports.gitops.options",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -27,6 +27,7 @@ from moorage.run.targets import Engines, Target
 from moorage.run.validation import validate as validate
 
 if TYPE_CHECKING:
+    from moorage.exports.gitops.options import GitOps
     from moorage.run.runner import Run
 
 Confirm = Callable[[Plan], bool]
@@ -91,7 +92,7 @@ def pull_charts(source: Source, *, progress: Progress = no_progress) -> list[Pat
 
 
 def export(
-    tool: Literal["tofu", "pulumi"],
+    tool: Literal["tofu", "pulumi", "flux", "argocd"],
     source: Source,
     folder: str | os.PathLike[str],
     *,
@@ -99,24 +100,32 @@ def export(
     sandbox: bool = False,
     allow: Iterable[str] = (),
     confirm: Confirm | None = None,
+    gitops: GitOps | None = None,
     progress: Progress = no_progress,
 ) -> list[Path]:
-    """Writes a module or project, and returns its files. With `sandbox` it waits for nothing.
+    """Writes a folder for that tool, and returns its files. With `sandbox` it waits for nothing.
 
     `confirm` is given the plan against the folder's last export. Raises Refused for its hazards.
+    `gitops` has the options of Flux and Argo CD.
     """
     from moorage.charts.rendering import Renderer
     from moorage.engines import translation
     from moorage.exports import pulumi_project as pulumi
+    from moorage.exports.gitops import export as folders
     from moorage.exports.tofu import export as tofu
     from moorage.run import exporting
 
     members = order.assemble(load(source))
     translation.check_unguarded(members)
     out, renderer = Path(folder), Renderer(progress)
-    write = {"tofu": tofu.export, "pulumi": pulumi.export}[tool]
-    contents = write(members, out, renderer, delete_data=delete_data, sandbox=sandbox)
     options = Options(allow=frozenset(allow), delete_data=delete_data, progress=progress)
+    if tool == "flux" or tool == "argocd":
+        contents = folders.export(tool, members, out, renderer, gitops, options, sandbox=sandbox)
+    elif gitops:
+        raise MoorageError(f"gitops has no effect on an export for {tool}")
+    else:
+        write = {"tofu": tofu.export, "pulumi": pulumi.export}[tool]
+        contents = write(members, out, renderer, delete_data=delete_data, sandbox=sandbox)
     return exporting.export(members, contents, out, renderer, options, confirm)
 
 

@@ -37,6 +37,7 @@ from moorage.blueprint import (
     Stage,
     TeardownStep,
     Upkeep,
+    object_rules,
     workloads,
 )
 from moorage.blueprint.catalogue import declared_in
@@ -141,6 +142,7 @@ __all__ = [
     "merge",
     "no_effect",
     "note",
+    "object_rules",
     "quantity",
     "secret_fields",
     "version_numbers",

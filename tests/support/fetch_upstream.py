@@ -23,6 +23,10 @@ COMMITS = {
     "cert-manager/cert-manager": "24e33194fb39488eff2bbf10c6dc640f407cad44",  # v1.21.1
     "prometheus-operator/prometheus-operator": "f8fafd475f3d132e239432ae6172de60a6cb6516",  # 0.93.0
     "external-secrets/external-secrets": "378bdb622ed9712ef4a58370f6a17af033b7d343",  # v2.9.0
+    "fluxcd/kustomize-controller": "1324b615da01038e2859cbcde604bd5434f21933",  # v1.9.4
+    "fluxcd/helm-controller": "372c34e2b4a455d24ef6cbb8321c82c4533dbbd8",  # v1.6.3
+    "fluxcd/source-controller": "092bcff3c9c3f258a44310507201d295ff294ba6",  # v1.9.1
+    "argoproj/argo-cd": "109ca7ca71139e514114499d294a492e7910a965",  # v3.5.1
     "Azure/azure-resource-manager-schemas": "a1454431151fd3e9c1b254b1a11d00c2d8474611",
     "plantonhq/openmcf": "c647699f9b2e7a88f44e83eb4871e08d5a02966b",
     "plantonhq/planton": "7767821e5a6646af6b7ae20489670f64e58e929f",
@@ -34,7 +38,14 @@ CRDS = {
         "config/crd/standard/*_httproutes.yaml",
     ],
     "cert-manager/cert-manager": ["deploy/crds/*_certificates.yaml"],
-    "external-secrets/external-secrets": ["config/crds/bases/*_externalsecrets.yaml"],
+    "external-secrets/external-secrets": [
+        "config/crds/bases/*_externalsecrets.yaml",
+        "config/crds/bases/*_passwords.yaml",
+    ],
+    "fluxcd/kustomize-controller": ["config/crd/bases/*_kustomizations.yaml"],
+    "fluxcd/helm-controller": ["config/crd/bases/*_helmreleases.yaml"],
+    "fluxcd/source-controller": ["config/crd/bases/*_helmrepositories.yaml"],
+    "argoproj/argo-cd": ["manifests/crds/application-crd.yaml"],
     "prometheus-operator/prometheus-operator": [
         "example/prometheus-operator-crd/*monitors.yaml",
         "example/prometheus-operator-crd/*_prometheusrules.yaml",

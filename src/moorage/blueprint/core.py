@@ -18,6 +18,7 @@ from moorage.objects import Json, Query, Ref
 if TYPE_CHECKING:
     from moorage.blueprint.azure import AzureTemplate
     from moorage.blueprint.backups import Backups
+    from moorage.blueprint.object_rules import ObjectRule
 
 Output = str | int | bool | list[str]
 
@@ -45,6 +46,9 @@ class Stage:
 
     name: str
     resources: tuple[Resource, ...]
+    rank: int = field(default=0, compare=False)
+    """Its place among all the stages that its kind can have. Argo CD's waves come from it, and an
+    operator may copy those to its pods, so a change can restart them."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +122,8 @@ class Blueprint:
     """By object kind. Built-in kinds have rules already (`moorage.blueprint.workloads`)."""
     ready_when: Mapping[str, str] = field(default_factory=dict)
     """By object kind, as much of its health rule as `kubectl wait --for` can say. For Pulumi."""
+    object_rules: Callable[[], Iterable[ObjectRule]] = tuple
+    """What Flux and Argo CD wait for, and what `export --guard` has the cluster refuse."""
     upkeep: Upkeep | None = None
 
     verification: Callable[[], Iterable[Check]] | None = None
@@ -159,7 +165,7 @@ class Blueprint:
         return list(self.pod_templates.get(obj["kind"], built_in_pods)(obj))
 
     def with_each(self, change: Callable[[Resource], Resource]) -> Blueprint:
-        stages = (Stage(one.name, tuple(map(change, one.resources))) for one in self.stages)
+        stages = (replace(one, resources=tuple(map(change, one.resources))) for one in self.stages)
         return replace(self, stages=tuple(stages))
 
     def resources(self) -> Iterator[Resource]:

@@ -63,7 +63,7 @@ def _root(
 
 
 def _groups() -> dict[str, typer.Typer]:
-    from moorage.cli import export_commands, offline_commands, sandbox_commands
+    from moorage.cli import export_commands, gitops_commands, offline_commands, sandbox_commands
 
     charts = typer.Typer(help="The Helm charts that manifests need.")
     charts.command("pull")(offline_commands.pull_charts)
@@ -77,6 +77,8 @@ def _groups() -> dict[str, typer.Typer]:
     export = typer.Typer(help="Write the same deployment for another tool.")
     export.command("tofu")(export_commands.tofu)
     export.command("pulumi")(export_commands.pulumi)
+    export.command("flux")(gitops_commands.flux)
+    export.command("argocd")(gitops_commands.argocd)
     return {"charts": charts, "export": export, "sandbox": sandbox}
 
 

@@ -12,6 +12,7 @@ from moorage.diagnostics import Notice, warning
 from moorage.errors import Refused
 
 if TYPE_CHECKING:
+    from moorage.exports.gitops.options import GitOps
     from moorage.results import Plan
 
 Folder = Annotated[str, Option("--out", metavar="DIR", help="Where to write it.")]
@@ -24,6 +25,10 @@ _UNPROTECTED = {
     "with all that is in them",
     "pulumi": "nothing is protected after the next `pulumi up`. For what it drops, first run "
     "`pulumi state unprotect` on the URN that Pulumi names",
+    "flux": "nothing is protected once Flux has applied this: what then leaves the folder is "
+    "deleted, a namespace with all that is in it",
+    "argocd": "nothing is protected once Argo CD has synced this: what then leaves the folder is "
+    "deleted, a namespace with all that is in it",
 }
 
 
@@ -35,6 +40,52 @@ def _show_comparison(plan: "Plan", notices: Sequence[Notice], output: str) -> No
         terminal.write(plan_view.text(plan))
 
 
+def write(
+    tool: Literal["tofu", "pulumi", "flux", "argocd"],
+    given: Invocation,
+    out: str,
+    delete_data: bool,
+    allow: list[str] | None,
+    output: str,
+    gitops: "GitOps | None" = None,
+) -> None:
+    from moorage import api
+
+    loaded, plans = given.load(), []
+
+    def note_down(plan: "Plan") -> bool:
+        plans.append(plan)
+        return True
+
+    try:
+        files = api.export(
+            tool,
+            loaded,
+            out,
+            delete_data=delete_data,
+            sandbox=given.sandbox,
+            allow=allow or (),
+            confirm=note_down,
+            gitops=gitops,
+            progress=given.progress,
+        )
+    except Refused as refusal:
+        show_plan(refusal.plan, output)
+        if output == "json":
+            plan = json_view.plan(refusal.plan)
+            terminal.write_json({"folder": out, "files": [], "plan": plan})
+        raise refuse(given, refusal.plan) from None
+    _show_comparison(plans[0], api.validate(loaded), output)
+    if delete_data:
+        fix = "To protect what stays, export again without --delete-data"
+        terminal.show_notices([warning("", _UNPROTECTED[tool], fix)])
+    if output == "json":
+        written = {"folder": out, "files": list(map(str, files))}
+        terminal.write_json(written | {"plan": json_view.plan(plans[0])})
+    else:
+        terminal.write([f"Wrote {len(files)} files to {out}. Its README.md says how to apply it."])
+
+
 def _command(tool: Literal["tofu", "pulumi"], summary: str) -> Callable[..., None]:
     def command(
         given: Invocation,
@@ -43,42 +94,7 @@ def _command(tool: Literal["tofu", "pulumi"], summary: str) -> Callable[..., Non
         allow: flags.Allow = None,
         output: flags.Format = "text",
     ) -> None:
-        from moorage import api
-
-        loaded, plans = given.load(), []
-
-        def note_down(plan: "Plan") -> bool:
-            plans.append(plan)
-            return True
-
-        try:
-            files = api.export(
-                tool,
-                loaded,
-                out,
-                delete_data=delete_data,
-                sandbox=given.sandbox,
-                allow=allow or (),
-                confirm=note_down,
-                progress=given.progress,
-            )
-        except Refused as refusal:
-            show_plan(refusal.plan, output)
-            if output == "json":
-                plan = json_view.plan(refusal.plan)
-                terminal.write_json({"folder": out, "files": [], "plan": plan})
-            raise refuse(given, refusal.plan) from None
-        _show_comparison(plans[0], api.validate(loaded), output)
-        if delete_data:
-            fix = "To protect what stays, export again without --delete-data"
-            terminal.show_notices([warning("", _UNPROTECTED[tool], fix)])
-        if output == "json":
-            written = {"folder": out, "files": list(map(str, files))}
-            terminal.write_json(written | {"plan": json_view.plan(plans[0])})
-        else:
-            terminal.write(
-                [f"Wrote {len(files)} files to {out}. Its README.md says how to apply it."]
-            )
+        write(tool, given, out, delete_data, allow, output)
 
     command.__doc__ = summary
     return with_invocation(without=("kubeconfig", "context", "engine", "stack"))(command)

@@ -18,7 +18,7 @@ from moorage.blueprint.masking import without_tokens
 from moorage.charts.rendering import Capabilities, Renderer, placed
 from moorage.errors import ManifestError, MoorageError
 from moorage.member import Member
-from moorage.objects import Json, Ref, matching
+from moorage.objects import Json, Ref, compact, matching
 
 STACK_TYPE, STACK_API_VERSION = "Microsoft.Resources/deploymentStacks", "2024-03-01"
 
@@ -39,6 +39,13 @@ def data_holders(blueprint: Blueprint, resource: Resource, renderer: Renderer) -
     else:
         objects = [resource.body]
     return [Ref.of(obj) for obj in matching(objects, blueprint.data_holders)]
+
+
+def metadata_for(member: Member, name: str, namespace: str = "") -> Json:
+    """With the labels and annotations that the manifest wants on all that is made for it."""
+    given = member.manifest.metadata
+    marks = {"labels": given.all_labels(member.manifest.kind), "annotations": given.annotations}
+    return compact({"name": name, "namespace": namespace, **marks})
 
 
 def label_of(ref: Ref) -> str:
@@ -88,7 +95,7 @@ def context_of(members: Sequence[Member]) -> str:
     if len(contexts) > 1:
         names = ", ".join(context or "the current one" for context in contexts)
         raise MoorageError(
-            f"a module has one Kubernetes provider, but these manifests name the contexts {names}"
+            f"an export is for one cluster, but these manifests name the contexts {names}"
         )
     return contexts[0] if contexts else ""
 

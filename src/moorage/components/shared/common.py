@@ -98,8 +98,8 @@ def namespaces(manifest: AnyManifest) -> tuple[Json, ...]:
 def stages(**resources: Iterable[Resource | None]) -> tuple[Stage, ...]:
     """Stages in keyword order, without absent resources and empty stages."""
     made = (
-        Stage(name.replace("_", " "), tuple(item for item in items if item is not None))
-        for name, items in resources.items()
+        Stage(name.replace("_", " "), tuple(item for item in items if item is not None), rank)
+        for rank, (name, items) in enumerate(resources.items())
     )
     return tuple(stage for stage in made if stage.resources)
 

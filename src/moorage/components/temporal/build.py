@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from moorage.blueprint import Blueprint, Chart, Facts, Need, Output
 from moorage.components.shared import alerts, common, pods
@@ -25,6 +26,9 @@ from moorage.components.temporal.storage import embedded
 from moorage.components.temporal.storage.stores import embedded_kinds, stores_of
 from moorage.components.temporal.values import chart_values
 from moorage.objects import Query
+
+if TYPE_CHECKING:
+    from moorage.blueprint.object_rules import ObjectRule
 
 
 def build(manifest: Temporal, facts: Facts) -> Blueprint:
@@ -68,6 +72,7 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
         rules=tuple(rules),
         health=health.RULES,
         verification=partial(verify.checks, manifest),
+        object_rules=_object_rules,
         ready_when={"Certificate": "condition=Ready", "Gateway": "condition=Programmed"},
     )
 
@@ -139,3 +144,9 @@ def _outputs(manifest: Temporal) -> dict[str, Output]:
         key = "external_ui_hostname" if site.component == "web" else "external_http_hostname"
         outputs[key] = site.hostname
     return outputs
+
+
+def _object_rules() -> tuple[ObjectRule, ...]:
+    from moorage.components.temporal.operations.object_rules import RULES
+
+    return RULES

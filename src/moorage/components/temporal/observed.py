@@ -14,7 +14,7 @@ from moorage.components.temporal.layout import COMPONENT, INSTANCE
 from moorage.objects import Json, Ref, dig, labels_of
 from moorage.units import image_tag, version_numbers
 
-_CONFIG_KEY = "config_template.yaml"
+CONFIG_KEY = "config_template.yaml"
 _TextLoader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -52,13 +52,13 @@ class ServerConfig:
 
 
 def config_maps(objects: Iterable[Json]) -> list[Json]:
-    return [obj for obj in objects if obj["kind"] == "ConfigMap" and dig(obj, "data", _CONFIG_KEY)]
+    return [obj for obj in objects if obj["kind"] == "ConfigMap" and dig(obj, "data", CONFIG_KEY)]
 
 
 def read_config(config_map: Json) -> ServerConfig | None:
     """None if it cannot be understood."""
     release = labels_of(config_map).get(INSTANCE, "")
-    return _read(config_map["data"][_CONFIG_KEY], Ref.of(config_map).namespace, release)
+    return _read(config_map["data"][CONFIG_KEY], Ref.of(config_map).namespace, release)
 
 
 @lru_cache(maxsize=4096)  # each installation reads the configs of all the others

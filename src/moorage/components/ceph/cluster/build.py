@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from moorage.blueprint import (
     Blueprint,
@@ -33,6 +34,9 @@ from moorage.components.ceph.cluster.verifying import classes
 from moorage.components.shared import common, pods
 from moorage.components.shared.patches import patched_release
 from moorage.objects import Json, Query, Ref, dig, matching, merge
+
+if TYPE_CHECKING:
+    from moorage.blueprint.object_rules import ObjectRule
 
 _CHARTS_DISKS = {"cephClusterSpec": {"storage": {"useAllNodes": True, "useAllDevices": True}}}
 _IMMUTABLE = ("provisioner", "parameters", "reclaimPolicy", "volumeBindingMode")
@@ -90,6 +94,7 @@ def build(manifest: ClusterManifest, facts: Facts) -> Blueprint:
         if _allows_all_disks(spec)
         else tuple(disks.unguarded_formatting(merge(_CHARTS_DISKS, values))),
         health={crd.kind: pool_health for crd in crds.ROOK} | {crds.CLUSTER.kind: cluster_health},
+        object_rules=_object_rules,
         teardown=_teardown(manifest.namespace),
         verification=partial(classes.checks, manifest, values),
     )
@@ -162,3 +167,9 @@ def _teardown(namespace: str) -> tuple[TeardownStep, ...]:
             await_jobs=made("batch/v1", "Job", "cleanup"),
         ),
     )
+
+
+def _object_rules() -> tuple[ObjectRule, ...]:
+    from moorage.components.ceph.object_rules import RULES
+
+    return RULES

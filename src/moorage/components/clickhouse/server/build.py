@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from moorage.blueprint import Blueprint, Facts, KubeObject, Need, Output, Rule, Upkeep
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
@@ -28,6 +29,9 @@ from moorage.components.clickhouse.server.settings.system_logs import unbounded_
 from moorage.components.shared import alerts, common, exposure, pods
 from moorage.components.shared.secret_fields import BoundSecret
 from moorage.patching import patched
+
+if TYPE_CHECKING:
+    from moorage.blueprint.object_rules import ObjectRule
 
 
 def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
@@ -87,6 +91,7 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
         restarts={INSTALLATION.kind: restarts_pods, KEEPER.kind: keeper_roll.restarts_pods},
         rules=tuple(rules),
         health={INSTALLATION.kind: health, KEEPER.kind: health},
+        object_rules=_object_rules,
         upkeep=Upkeep(objects=KEEPER.query(), chores=keeper_roll.chores),
         verification=partial(verify.checks, manifest, final),
         ready_when=dict.fromkeys(
@@ -185,3 +190,9 @@ def _outputs(
         outputs[f"users.{name}.password_secret.name"] = secret.name
         outputs[f"users.{name}.password_secret.key"] = secret.key
     return outputs
+
+
+def _object_rules() -> tuple[ObjectRule, ...]:
+    from moorage.components.clickhouse.server.object_rules import RULES
+
+    return RULES

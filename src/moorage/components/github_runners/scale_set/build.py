@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from moorage.blueprint import (
     Blueprint,
@@ -31,6 +32,9 @@ from moorage.components.github_runners.scale_set.upkeep import upkeep
 from moorage.components.github_runners.scale_set.values import MODES, chart_values, claim_spec
 from moorage.components.shared import common, patches, pods
 from moorage.objects import Json, Ref, dig
+
+if TYPE_CHECKING:
+    from moorage.blueprint.object_rules import ObjectRule
 
 
 def build(manifest: ScaleSet, facts: Facts) -> Blueprint:
@@ -83,6 +87,7 @@ def build(manifest: ScaleSet, facts: Facts) -> Blueprint:
         restarts={crds.RUNNER_SET.kind: made.restarts},
         resource_fields={crds.RUNNER_SET.query(): "spec.runner.resources"},
         health={crds.RUNNER_SET.kind: partial(health, controller_namespace)},
+        object_rules=_object_rules,
         upkeep=upkeep(runner_set, str(merged.get("githubConfigUrl")), login, controller_namespace),
         verification=partial(verify.checks, runner_set, controller_namespace),
         teardown=(_unregister(runner_set),),
@@ -158,3 +163,9 @@ def _outputs(manifest: ScaleSet, values: Json, secret_name: str) -> dict[str, Ou
         "max_runners": dig(values, "maxRunners", default=2**31 - 1),  # as the controller takes it
         "container_mode": MODES[spec.container_mode.type],
     }
+
+
+def _object_rules() -> tuple[ObjectRule, ...]:
+    from moorage.components.github_runners.object_rules import RULES
+
+    return RULES

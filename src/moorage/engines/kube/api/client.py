@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from moorage.charts.rendering import Capabilities, is_namespaced_by_convention
+from moorage.engines import permits
 from moorage.engines.kube.api.pools import CONNECTIONS
 from moorage.engines.kube.api.transport import ApiError, EventStream, Transport, UnknownKind
 from moorage.engines.side_by_side import Answers
@@ -296,10 +297,15 @@ class Client:
     def delete(self, live: Json) -> None:
         """Deletes that very object, and never a later one of the same name."""
         ref, uid = Ref.of(live), live["metadata"]["uid"]
+        options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
         try:
-            self._write(
-                "DELETE", ref, {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
-            )
+            try:
+                self._write("DELETE", ref, options)
+            except ApiError as refusal:
+                if not (permit := permits.asked_for(str(refusal))):
+                    raise
+                self.patch(ref, permits.as_patch(permit))
+                self._write("DELETE", ref, options)
         except ApiError as problem:
             replaced = problem.status == 409 and dig(self.get(ref), "metadata", "uid") != uid
             if problem.status != 404 and not replaced:

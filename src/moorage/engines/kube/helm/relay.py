@@ -19,12 +19,14 @@ from pathlib import Path
 
 import urllib3
 
+from moorage.engines import permits
 from moorage.engines.kube.api.transport import warnings_of
 from moorage.engines.kube.context import RunContext
 from moorage.errors import MoorageError
 from moorage.objects import Json, Ref, json_text, merge
 
 _APPLY = "application/apply-patch+yaml"
+_MERGE = {"Content-Type": "application/merge-patch+json"}
 
 
 @dataclass
@@ -55,21 +57,37 @@ class Relay:
         obj = json.loads(body) if is_apply else None
         if obj and (fields := self.amendments.get(Ref.of(obj))):
             body = json_text(merge(obj, fields)).encode()
-        response = self.run.client.transport.exchange(
-            method,
-            target,
-            body or None,
-            headers,
-            before_attempt=None if method == "GET" else self.run.check,
-            retry_conflicts=is_apply,
-            whole=False,
-        )
+        response = self._send(method, target, body, headers, retry_conflicts=is_apply)
+        is_kept = method == "DELETE" and response.status >= 300
+        if is_kept and (permit := permits.asked_for(response.data.decode(errors="replace"))):
+            patch = json_text(permits.as_patch(permit)).encode()
+            self._send("PATCH", target.partition("?")[0], patch, _MERGE).drain_conn()
+            response = self._send(method, target, body, headers)
         # A 409 also answers a create that is repeated because its first answer was lost.
         self.passed_on_a_fault |= response.status in (401, 409, 429, 502, 503, 504)
         if obj:
             for warning in warnings_of(response):
                 self.run.warn(Ref.of(obj), warning)
         return response
+
+    def _send(
+        self,
+        method: str,
+        target: str,
+        body: bytes,
+        headers: Mapping[str, str],
+        *,
+        retry_conflicts: bool = False,
+    ) -> urllib3.BaseHTTPResponse:
+        return self.run.client.transport.exchange(
+            method,
+            target,
+            body or None,
+            headers,
+            before_attempt=None if method == "GET" else self.run.check,
+            retry_conflicts=retry_conflicts,
+            whole=False,
+        )
 
 
 def _kubeconfig(address: str) -> Json:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from moorage.blueprint import Blueprint, Replaceable
 from moorage.blueprint.workloads import job
+from moorage.engines import permits
 from moorage.engines.kube.api.client import MANAGER, Client
 from moorage.engines.kube.api.transport import ApiError, UnknownKind
 from moorage.engines.kube.plan import diff
@@ -29,11 +30,14 @@ class ObjectPlan:
     """What else the server said in the dry run."""
     autoscaler: Ref | None = None
     """The HorizontalPodAutoscaler that has moved its replicas, which are then left as they are."""
+    permits: tuple[str, ...] = ()
+    """What a guard wants to see on it. Whether the change may happen is for the hazard rules."""
 
     @property
     def amendment(self) -> Json:
         """What to send in place of the fields of `desired`."""
-        return _live_replicas(self.live) if self.autoscaler else {}
+        replicas = _live_replicas(self.live) if self.autoscaler else {}
+        return replicas | permits.as_patch(*self.permits)
 
     @property
     def ref(self) -> Ref:
@@ -77,6 +81,7 @@ def plan_object(
     """`applied_before` says that exactly this body was applied last, so any difference is drift."""
     manager = "helm" if release else MANAGER
     warnings: list[str] = []
+    granted: list[str] = []
     client = client.warning(lambda ref, text: warnings.append(text))
     autoscaler = _autoscaler(client, live, desired) if live else None
     sent = merge(desired, _live_replicas(live)) if autoscaler else desired
@@ -87,7 +92,13 @@ def plan_object(
         drift = applied_before and action != "unchanged"
         change = Change(Ref.of(desired), action, fields, release, drift, _why_unchecked(problem))
         return ObjectPlan(
-            change, desired, live, problem, warnings=tuple(warnings), autoscaler=autoscaler
+            change,
+            desired,
+            live,
+            problem,
+            warnings=tuple(warnings),
+            autoscaler=autoscaler,
+            permits=tuple(granted),
         )
 
     if live is not None:
@@ -102,7 +113,7 @@ def plan_object(
         if adopting and live and "spec" in sent:
             outcome = client.replace(merge(live, sent) | {"spec": sent["spec"]}, dry_run=True)
         else:
-            outcome = client.apply(sent, manager=manager, dry_run=True)
+            outcome = _try_apply(client, sent, manager, granted)
     except ApiError as problem:
         if not _is_objection(problem):
             raise
@@ -115,6 +126,19 @@ def plan_object(
         return planned("create")
     fields = diff.differences(live, outcome)
     return planned("update", fields) if fields else planned("unchanged")
+
+
+def _try_apply(client: Client, body: Json, manager: str, granted: list[str]) -> Json:
+    """Adds each permit that a guard asks for to `granted`, and tries again with it."""
+    while True:
+        try:
+            permitted = merge(body, permits.as_patch(*granted))
+            return client.apply(permitted, manager=manager, dry_run=True)
+        except ApiError as problem:
+            permit = permits.asked_for(str(problem))
+            if not permit or permit in granted:
+                raise
+            granted.append(permit)
 
 
 def try_new(client: Client, body: Json) -> ObjectPlan:

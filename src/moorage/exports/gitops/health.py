@@ -1,0 +1,147 @@
+"""Writes a kind's readiness as CEL for Flux, and as Lua for Argo CD."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+
+from moorage.blueprint import Blueprint
+from moorage.blueprint.object_rules import (
+    AllOf,
+    AnyOf,
+    Field,
+    Is,
+    Not,
+    Readiness,
+    Some,
+    Test,
+    all_of,
+    any_of,
+    at,
+    reports,
+)
+from moorage.exports.gitops.secrets import EXTERNAL_SECRET
+from moorage.objects import Json, Query, matching
+
+_PHASE = at("status", "phase")
+_GENERAL = (
+    Readiness(
+        api_version=EXTERNAL_SECRET.api_version,
+        kind=EXTERNAL_SECRET.kind,
+        ready=reports("Ready"),
+        failed=reports("Ready", "False"),
+        is_well_known=True,
+    ),
+    # Both tools wait until a claim is bound, and many classes bind it only for its first pod,
+    # which a later stage makes. A claim that is not moorage's is judged as Argo CD would.
+    Readiness(
+        api_version="v1",
+        kind="PersistentVolumeClaim",
+        ready=any_of(
+            Is(_PHASE, "Bound"),
+            all_of(
+                Is(_PHASE, "Pending"), Not(Is(at("metadata", "labels", "moorage.dev/kind"), None))
+            ),
+        ),
+        failed=Is(_PHASE, "Lost"),
+    ),
+)
+_LUA = """\
+local function at(node, ...)
+  for _, step in ipairs({...}) do
+    if type(node) ~= "table" then return nil end
+    node = node[step]
+  end
+  return node
+end
+"""
+_LUA_SOME = """\
+local function some(items, test)
+  for _, item in ipairs(items or {}) do
+    if test(item) then return true end
+  end
+  return false
+end
+"""
+
+
+def rules_for(blueprint: Blueprint, objects: Iterable[Json]) -> list[Readiness]:
+    """Those of the kinds among these objects."""
+    own = (rule for rule in blueprint.object_rules() if isinstance(rule, Readiness))
+    by_kind = {Query(rule.api_version, rule.kind): rule for rule in (*_GENERAL, *own)}
+    present = list(objects)
+    return [rule for kind, rule in by_kind.items() if matching(present, [kind])]
+
+
+def for_flux(rule: Readiness) -> Json:
+    """An entry of `healthCheckExprs`."""
+    failed = {"failed": _cel(rule.failed)} if rule.failed else {}
+    return {
+        "apiVersion": rule.api_version,
+        "kind": rule.kind,
+        **failed,
+        "current": _cel(rule.ready),
+    }
+
+
+def _cel(test: Test, *, is_nested: bool = False) -> str:
+    match test:
+        case Is(field, value):
+            return f"{_cel_value(field)} == {_cel_value(value)}"
+        case Not(Is(field, value)):
+            return f"{_cel_value(field)} != {_cel_value(value)}"
+        case Not(inner):
+            return f"!({_cel(inner)})"
+        case Some(items, inner):
+            return f"{_cel_path(items)}.orValue([]).exists(item, {_cel(inner)})"
+        case AllOf(tests) | AnyOf(tests):
+            sign = " && " if isinstance(test, AllOf) else " || "
+            text = sign.join(_cel(one, is_nested=True) for one in tests)
+            return f"({text})" if is_nested else text
+
+
+def _cel_path(field: Field) -> str:
+    """Flux has a variable for each of the object's top-level fields."""
+    root, *steps = ("item", *field.steps) if field.of_item else field.steps
+    chain = "".join(
+        f".?{step}" if str(step).isidentifier() else f"[?{json.dumps(step)}]" for step in steps
+    )
+    return f"{root}{chain}" if chain else f"optional.of({root})"
+
+
+def _cel_value(value: str | Field | None) -> str:
+    return f"{_cel_path(value)}.orValue(null)" if isinstance(value, Field) else json.dumps(value)
+
+
+def for_argocd(rule: Readiness) -> str:
+    """The script for `resource.customizations.health` in `argocd-cm`."""
+    verdicts = ((rule.failed, "Degraded"), (rule.ready, "Healthy"))
+    body = "".join(
+        f'if {_lua(test)} then\n  return {{status = "{status}"}}\nend\n'
+        for test, status in verdicts
+        if test
+    )
+    return (
+        _LUA + (_LUA_SOME if "some(" in body else "") + body + 'return {status = "Progressing"}\n'
+    )
+
+
+def _lua(test: Test, *, is_nested: bool = False) -> str:
+    match test:
+        case Is(field, value):
+            return f"{_lua_value(field)} == {_lua_value(value)}"
+        case Not(inner):
+            return f"not ({_lua(inner)})"
+        case Some(items, inner):
+            return f"some({_lua_value(items)}, function(item) return {_lua(inner)} end)"
+        case AllOf(tests) | AnyOf(tests):
+            word = " and " if isinstance(test, AllOf) else " or "
+            text = word.join(_lua(one, is_nested=True) for one in tests)
+            return f"({text})" if is_nested else text
+
+
+def _lua_value(value: str | Field | None) -> str:
+    if not isinstance(value, Field):
+        return "nil" if value is None else json.dumps(value, ensure_ascii=False)
+    steps = (str(step + 1) if isinstance(step, int) else _lua_value(step) for step in value.steps)
+    return f"at({', '.join(('item' if value.of_item else 'obj', *steps))})"
