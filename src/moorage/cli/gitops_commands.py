@@ -1,14 +1,12 @@
 """Commands that write a folder for Flux or Argo CD."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from moorage.cli import flags, terminal
+from moorage.cli import flags
 from moorage.cli.export_commands import Folder, Unprotected, write
 from moorage.cli.invocation import Invocation, with_invocation
-from moorage.diagnostics import warning
 
 Guard = Annotated[
     bool, Option("--guard", help="Add policies by which the cluster refuses the worst changes.")
@@ -63,7 +61,6 @@ def flux(
         public=tuple(public or ()),
     )
     write("flux", given, out, delete_data, allow, output, options)
-    _warn_of_guessed_path(out, path)
 
 
 @with_invocation(without=(*_NO_CLUSTER, "sandbox"))
@@ -82,7 +79,7 @@ def argocd(
     output: flags.Format = "text",
 ) -> None:
     """Write a folder of Applications and rendered objects for Argo CD."""
-    from moorage.exports.gitops.options import UNKNOWN_REPOSITORY, GitOps
+    from moorage.exports.gitops.options import GitOps
 
     options = GitOps(
         guard=guard,
@@ -92,17 +89,5 @@ def argocd(
         project=project,
         tool_namespace=tool_namespace,
         public=tuple(public or ()),
-    ).completed(Path(out))
+    )
     write("argocd", given, out, delete_data, allow, output, options)
-    _warn_of_guessed_path(out, path)
-    if options.repo == UNKNOWN_REPOSITORY:
-        message = f"{out} has no Git origin, so its Applications name {UNKNOWN_REPOSITORY}"
-        terminal.show_notices([warning("", message, "Export again with --repo URL")])
-
-
-def _warn_of_guessed_path(out: str, path: str | None) -> None:
-    from moorage.exports.gitops.options import checkout_of
-
-    if not (path or checkout_of(Path(out).resolve())):
-        message = f"{out} is in no Git checkout, so it expects to be at the top of the repository"
-        terminal.show_notices([warning("", message, "For another place, pass --path")])

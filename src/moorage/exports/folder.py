@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from moorage.diagnostics import Notice
 from moorage.engines.snapshot import Snapshot
 from moorage.errors import MoorageError
 
@@ -24,6 +25,7 @@ class Contents:
     files: Mapping[str, bytes]
     holders: Collection[str] = ()
     """The names of what holds data, and is deleted once it leaves the files."""
+    notices: Sequence[Notice] = ()
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ def export(
             "Check this one with `moorage plan --against` and the older manifests",
         )
         plan = replace(plan, notices=(uncompared, *plan.notices))
+    plan = replace(plan, notices=(*plan.notices, *contents.notices))
     if plan.is_refused:
         raise Refused(plan)
     if not options.delete_data:
@@ -46,4 +47,5 @@ def export(
         require_protected(folder, last, contents, allowed=allowed)
     if confirm and not confirm(plan):
         raise Declined("cancelled: nothing was written")
-    return write_export(folder, last, contents, list(map(Snapshot.of, members)))
+    snapshots = sorted(map(Snapshot.of, members), key=lambda one: one.identity)
+    return write_export(folder, last, contents, snapshots)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from moorage.charts.documents import dump_yaml
 from moorage.charts.rendering import hook_events
 from moorage.exports.gitops import files, health
-from moorage.exports.gitops.layout import Part, Step
+from moorage.exports.gitops.layout import GUARD, Part, Step, name_of
 from moorage.exports.gitops.options import GitOps
 from moorage.objects import Json, Ref, annotations_of, compact, group_of
 
@@ -45,7 +45,7 @@ Have an Application of yours deploy this folder, or apply it once:
 {settings}kubectl apply -k .
 ```
 
-Each `application-` file here is one installation. Its objects are in the folder of the same name.
+Each `application-` file here is one installation, or its guard. The objects are in its folder.
 It needs Argo CD 3.2 or later, tracking objects by annotation, as it does by default.
 """
 
@@ -53,12 +53,20 @@ It needs Argo CD 3.2 or later, tracking objects by annotation, as it does by def
 def export(parts: Sequence[Part], options: GitOps) -> dict[str, bytes]:
     namespace = options.tool_namespace or "argocd"
     written: dict[str, bytes] = {}
+    applications: list[Json] = []
     for part in parts:
         listed: dict[str, list[Json]] = {}
         for step in part.steps:
-            objects = (_protected(part, obj) for obj in _in_waves(step))
-            listed |= files.by_file(objects, part.member.identity.namespace, f"{step.name}/")
+            if step.name == GUARD:
+                # Argo CD syncs nothing while the server refuses a dry run. In the same Application,
+                # the policy that permits a change would wait behind that change.
+                written |= files.kustomized(f"{part.name}/{GUARD}/", files.by_file(step.objects))
+                applications.append(_application(part, options, namespace, GUARD))
+            else:
+                objects = (_protected(part, obj) for obj in _in_waves(step))
+                listed |= files.by_file(objects, part.member.identity.namespace, f"{step.name}/")
         written |= files.kustomized(f"{part.name}/", listed)
+        applications.append(_application(part, options, namespace))
     command = ""
     if scripts := _health_scripts(parts):
         heading = "# A patch for argocd-cm, and no object: +argocd:skip-file-rendering\n"
@@ -71,7 +79,6 @@ def export(parts: Sequence[Part], options: GitOps) -> dict[str, bytes]:
         path=options.path_of(), repo=options.repo, revision=options.revision, settings=command
     )
     written["README.md"] = (readme + files.prerequisites(parts)).encode()
-    applications = (_application(part, options, namespace) for part in parts)
     return written | files.kustomized("", files.by_file(applications, namespace))
 
 
@@ -138,12 +145,14 @@ def _health_scripts(parts: Sequence[Part]) -> dict[str, str]:
     return dict(sorted(scripts.items()))
 
 
-def _application(part: Part, options: GitOps, namespace: str) -> Json:
+def _application(part: Part, options: GitOps, namespace: str, *step: str) -> Json:
+    """Of the whole installation, or of one `step` alone."""
     own = {_WAVE: str(part.depth), "argocd.argoproj.io/compare-options": "ServerSideDiff=true"}
     # Without the finalizer, all that the data needs to be served outlives the Application.
-    holds_data = any(ref in part.protected for ref in part.holders)
+    holds_data = not step and any(ref in part.protected for ref in part.holders)
     finalizers = [] if holds_data else ["resources-finalizer.argocd.argoproj.io"]
-    metadata = part.metadata(part.name, namespace) | compact({"finalizers": finalizers})
+    name = name_of(part.member.identity, *step)
+    metadata = part.metadata(name, namespace) | compact({"finalizers": finalizers})
     policy = {
         "automated": {"prune": True, "selfHeal": True},
         # A failed sync is otherwise not tried again until the next commit.
@@ -163,7 +172,7 @@ def _application(part: Part, options: GitOps, namespace: str) -> Json:
         "source": {
             "repoURL": options.repo,
             "targetRevision": options.revision,
-            "path": options.path_of(part.name),
+            "path": options.path_of(part.name, *step),
         },
         "destination": {
             "server": "https://kubernetes.default.svc",

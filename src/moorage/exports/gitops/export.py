@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
 from moorage.charts.rendering import Renderer
+from moorage.diagnostics import Notice, warning
 from moorage.engines.base import Options
-from moorage.exports.folder import Contents
+from moorage.exports.folder import Contents, read_marker
 from moorage.exports.gitops import argocd, flux
-from moorage.exports.gitops.layout import parts_of
-from moorage.exports.gitops.options import GitOps
+from moorage.exports.gitops.layout import GUARD, parts_of
+from moorage.exports.gitops.options import UNKNOWN_REPOSITORY, GitOps, checkout_of
 from moorage.member import Member
 
 
@@ -26,10 +27,27 @@ def export(
     sandbox: bool,
 ) -> Contents:
     """It names no holders, since one that leaves the files stays in the cluster."""
-    options = (given or GitOps()).completed(folder)
+    given = given or GitOps()
+    options = given.completed(folder)
     parts = parts_of(members, renderer, options, allow=run.allow, delete_data=run.delete_data)
     if tool == "flux":
         files = flux.export(parts, options, sandbox=sandbox)
     else:
         files = argocd.export(parts, options)
-    return Contents(dict(sorted(files.items())))
+    notices = [*_guesses(tool, folder, given, options), *_dropped_guard(folder, options)]
+    return Contents(dict(sorted(files.items())), notices=notices)
+
+
+def _guesses(tool: str, folder: Path, given: GitOps, options: GitOps) -> Iterator[Notice]:
+    if not (given.path or checkout_of(folder.resolve())):
+        message = f"{folder} is in no Git checkout, so it expects to be at the repository's top"
+        yield warning("", message, "For another place, pass --path")
+    if tool == "argocd" and options.repo == UNKNOWN_REPOSITORY:
+        message = f"{folder} has no Git origin, so its Applications name {UNKNOWN_REPOSITORY}"
+        yield warning("", message, "Export again with --repo URL")
+
+
+def _dropped_guard(folder: Path, options: GitOps) -> Iterator[Notice]:
+    if not options.guard and any(f"/{GUARD}/" in name for name in read_marker(folder).files):
+        message = f"the last export in {folder} had a guard, and this one removes it"
+        yield warning("", message, "To keep it, export again with --guard")

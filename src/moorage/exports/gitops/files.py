@@ -21,7 +21,7 @@ def annotated(obj: Json, annotations: Mapping[str, str]) -> Json:
 
 
 def by_file(
-    objects: Iterable[Json], usual_namespace: str, folder: str = ""
+    objects: Iterable[Json], usual_namespace: str = "", folder: str = ""
 ) -> dict[str, list[Json]]:
     """Objects whose names give the same file share it."""
     files: dict[str, list[Json]] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from moorage.charts.documents import dump_yaml
@@ -9,9 +10,10 @@ from moorage.engines.base import DEFAULT_TIMEOUT
 from moorage.exports.gitops import files, health
 from moorage.exports.gitops.layout import NAMESPACES, Part, Release, Step, name_of
 from moorage.exports.gitops.options import GitOps
-from moorage.objects import Json, Ref, compact
+from moorage.objects import Json, Ref, compact, json_text
 
 _KEEP = {"kustomize.toolkit.fluxcd.io/prune": "disabled"}
+_NO_SUBSTITUTION = {"kustomize.toolkit.fluxcd.io/substitute": "disabled"}
 _INTERVAL, _RETRY, _TIMEOUT = "10m", "1m", f"{DEFAULT_TIMEOUT / 60:.0f}m"
 _README = """\
 # Written by `moorage export flux`
@@ -43,7 +45,7 @@ def export(parts: Sequence[Part], options: GitOps, *, sandbox: bool) -> dict[str
             folder = f"{part.name}/{step.name}"
             objects = [_kept(obj, Ref.of(obj) in part.protected) for obj in step.objects]
             objects += [obj for one in step.releases for obj in _release(part, one, sandbox)]
-            listed = files.by_file(objects, part.member.identity.namespace)
+            listed = files.by_file(map(_verbatim, objects), part.member.identity.namespace)
             written |= files.kustomized(f"{folder}/", listed)
             name = name_of(part.member.identity, step.name)
             stages.setdefault(f"{part.name}.yaml", []).append(
@@ -76,6 +78,12 @@ def _prerequisites(part: Part, parts: Sequence[Part]) -> list[str]:
 
 def _kept(obj: Json, is_protected: bool) -> Json:
     return files.annotated(obj, _KEEP if is_protected else {})
+
+
+def _verbatim(obj: Json) -> Json:
+    """Many clusters patch `postBuild` into every Kustomization, which empties a script's `${X}`."""
+    has_variables = re.search(r"\$[${]", json_text(obj))
+    return files.annotated(obj, _NO_SUBSTITUTION if has_variables else {})
 
 
 def _checks(part: Part, objects: Sequence[Json]) -> list[Json]:
