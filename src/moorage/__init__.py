@@ -30,15 +30,18 @@ if TYPE_CHECKING:
         validate,
         verify,
     )
+    from moorage.backup_api import create_backup, drill, list_backups, restore
     from moorage.diagnostics import Notice
     from moorage.engines.azure.access import AzureAccess
     from moorage.errors import (
         AccessDenied,
+        BackupFailed,
         Declined,
         ManifestError,
         MoorageError,
         NotAsReviewed,
         Refused,
+        RestoreFailed,
         RunFailed,
         UpgradeFailed,
     )
@@ -46,11 +49,14 @@ if TYPE_CHECKING:
     from moorage.loading import load
     from moorage.manifest.envelope import Manifest, Metadata
     from moorage.results import (
+        Backup,
+        BackupReport,
         Event,
         History,
         Imported,
         Installation,
         Plan,
+        Restore,
         Result,
         Upgrade,
         Verification,
@@ -61,6 +67,9 @@ if TYPE_CHECKING:
 __all__ = [
     "AccessDenied",
     "AzureAccess",
+    "Backup",
+    "BackupFailed",
+    "BackupReport",
     "Declined",
     "Event",
     "GitOps",
@@ -75,6 +84,8 @@ __all__ = [
     "Notice",
     "Plan",
     "Refused",
+    "Restore",
+    "RestoreFailed",
     "Result",
     "RunFailed",
     "Sandbox",
@@ -84,13 +95,16 @@ __all__ = [
     "Verification",
     "__version__",
     "apply",
+    "create_backup",
     "destroy",
+    "drill",
     "export",
     "history",
     "images",
     "import_running",
     "import_values",
     "installations",
+    "list_backups",
     "load",
     "outputs",
     "overview",
@@ -98,6 +112,7 @@ __all__ = [
     "pull_charts",
     "recorded",
     "render",
+    "restore",
     "rollback",
     "status",
     "upgrade",
@@ -116,6 +131,7 @@ _MODULES = (
     "api",
     "sandbox",
     "exports.gitops.options",
+    "backup_api",
 )
 
 

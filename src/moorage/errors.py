@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from moorage.diagnostics import Notice
 
 if TYPE_CHECKING:
-    from moorage.results import Plan, Result, Upgrade
+    from moorage.results import BackupReport, Plan, Restore, Result, Upgrade
 
 
 class MoorageError(Exception):
@@ -77,3 +77,21 @@ class UpgradeFailed(MoorageError):
         self.upgrade = upgrade
         failed = (step for step in upgrade.steps if step.error)
         super().__init__("\n".join(f"{one.identity}: {one.title}: {one.error}" for one in failed))
+
+
+class BackupFailed(MoorageError):
+    """A backup could not be taken, or the bucket not listed. `reports` has every outcome."""
+
+    def __init__(self, reports: Iterable[BackupReport]) -> None:
+        self.reports = tuple(reports)
+        failed = (one for one in self.reports if one.state == "failed")
+        super().__init__("\n".join(f"{one.identity}: {one.detail}" for one in failed))
+
+
+class RestoreFailed(MoorageError):
+    """A restore stopped at a step. `restore` says which are done; running it again goes on."""
+
+    def __init__(self, restore: Restore) -> None:
+        self.restore = restore
+        identity, step = restore.plan.installations[0].identity, restore.steps[-1]
+        super().__init__(f"{identity}: {step.title}: {step.detail}")

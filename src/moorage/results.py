@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from moorage.blueprint import Hazard, Identity, Output
+from moorage.blueprint.backups import Backup as Backup
 from moorage.diagnostics import Notice
 from moorage.objects import Ref
 
@@ -132,6 +133,19 @@ class ResourceStatus:
 
 
 @dataclass(frozen=True, kw_only=True)
+class LastSuccess:
+    """Of the backups, or of the drills."""
+
+    task: Literal["backup", "drill"]
+    time: str = ""
+    """Empty if none has passed."""
+    age_seconds: int | None = None
+    is_overdue: bool = False
+    failure: str = ""
+    """Why the latest one failed, if it did."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Installation:
     """An installation as its target knows it."""
 
@@ -150,7 +164,9 @@ class Installation:
     """Further findings by title, each a list of rows."""
     notices: tuple[Notice, ...] = ()
     operation: str = ""
-    """The step of an upgrade that is under way, or at which one stopped."""
+    """The step of an upgrade or a restore that is under way, or at which one stopped."""
+    is_restoring: bool = False
+    backups: tuple[LastSuccess, ...] = ()
     newer_version: str = ""
     """The newest chart that moorage is tested with, if the manifest's is older."""
     checks: tuple[CheckResult, ...] = ()
@@ -171,8 +187,9 @@ class Installation:
 
     @property
     def is_in_trouble(self) -> bool:
-        """Unhealthy, and not because it was destroyed or left out on purpose."""
-        return not self.is_healthy and self.state not in ("kept", "skipped")
+        """Overdue with its backups, or unhealthy without having been destroyed or left out."""
+        is_unhealthy = not self.is_healthy and self.state not in ("kept", "skipped")
+        return is_unhealthy or any(one.is_overdue for one in self.backups)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -233,6 +250,29 @@ class Upgrade:
     plan: Plan
     """From what runs to the manifests, as if in one step."""
     steps: tuple[UpgradeStep, ...]
+
+
+@dataclass(frozen=True)
+class BackupReport:
+    """What came of taking, listing or drilling one installation's backups."""
+
+    identity: Identity
+    state: Literal["passed", "failed", "skipped"]
+    backups: tuple[Backup, ...] = ()
+    """The one that was taken or drilled, or all that were listed, oldest first."""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Restore:
+    plan: Plan
+    """Of the one installation, as an apply of its manifest."""
+    backup: Backup | None = None
+    """None until the bucket has been read, and in the sandbox."""
+    replaced: str = ""
+    """The id of the copy of what it overwrote."""
+    steps: tuple[CheckResult, ...] = ()
+    """They end at the first that fails."""
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,7 @@ ETCD = Package("etcd", "3.4.16")
 KUBERNETES = Package("kubernetes-server", "1.34.3")
 PULUMI = Package("pulumi-core", "3.125.0")
 KUBECTL = Package("kubernetes-client", "1.34.3")
+AGE = Package("age", "1.3.1")
 
 
 def locate(

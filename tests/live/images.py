@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+import certifi
+
 from moorage import settings, tools
 
 ENTRYPOINTS = Path(__file__).parent / "entrypoints"
@@ -115,7 +117,7 @@ def images():
         f"rclone/rclone:{RCLONE.version}": Image(
             programs=[conda(RCLONE)],
             entrypoint=["rclone"],
-            files=busybox(),
+            files=busybox() | {"/etc/ssl/certs/ca-certificates.crt": Path(certifi.where())},
             variables={"AWS_EC2_METADATA_DISABLED": "true"},
         ),
         "postgres:16": Image(

@@ -13,12 +13,14 @@ All of these are Jobs made from its two CronJobs. Variables tell such a Job what
 
 from __future__ import annotations
 
+import copy
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from moorage.objects import Json, Query, Ref
+from moorage.blueprint.workloads import containers_of
+from moorage.objects import Json, Query, Ref, merge
 
 if TYPE_CHECKING:
     from moorage.blueprint.catalogue import HazardType
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 
 STAGE = "backups"
 """The last stage, which holds the CronJobs."""
+ONE_AT_A_TIME = "moorage.dev/backup-of"
+"""Labels the pods of which an installation may run only one."""
 Purpose = Literal["regular", "upgrade", "replaced"]
 _REPORT = "backup: "
 
@@ -67,6 +71,22 @@ def reported(log: str) -> list[Backup]:
             facts = head["facts"] | head["found"]
             found.append(Backup(**known, facts=facts, is_own=head["own"], is_whole=head["whole"]))
     return sorted(found, key=lambda backup: backup.id)
+
+
+def job_from(cron_job: Json, name: str, variables: Mapping[str, str]) -> Json:
+    """One run of it, with no second try, so that a failure is told at once."""
+    job: Json = copy.deepcopy(cron_job["spec"]["jobTemplate"])
+    template = job["spec"]["template"]
+    if variables["TASK"] == "list":  # it needs no data, so it waits for no other Job
+        del template["spec"]["initContainers"]
+        template["spec"].pop("affinity", None)
+        template["metadata"]["labels"].pop(ONE_AT_A_TIME, None)
+    for container in containers_of(template):
+        others = [one for one in container.get("env", ()) if one["name"] not in variables]
+        container["env"] = others + [{"name": key, "value": v} for key, v in variables.items()]
+    metadata = {"name": name, "namespace": cron_job["metadata"]["namespace"]}
+    head = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata}
+    return merge(job, head | {"spec": {"backoffLimit": 0}})
 
 
 @dataclass(frozen=True, kw_only=True)

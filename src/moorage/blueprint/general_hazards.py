@@ -67,6 +67,21 @@ UNCHECKED = HazardType(
     raised_by="Lacking the right to read what a check needs",
     effect="Another hazard may go unseen",
 )
+OVERWRITE_DATA = HazardType(
+    "overwrite-data",
+    raised_by="Restoring a backup into an installation that exists",
+    effect="What was written since is replaced. A copy of it goes to the bucket first",
+)
+DISCARD_DATA = HazardType(
+    "discard-data",
+    raised_by="The same with no copy, for data that can no longer be read",
+    effect="What was written since is lost",
+)
+UNFINISHED_RESTORE = HazardType(
+    "unfinished-restore",
+    raised_by="Applying while a restore has loaded only part of a backup",
+    effect="The system starts on that part",
+)
 CHANGE_LOCATION = HazardType(
     "change-location",
     raised_by="Another region for a resource on Azure",

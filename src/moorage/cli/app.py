@@ -21,6 +21,7 @@ _COMMANDS = {
     "apply": "change_commands:apply",
     "verify": "operation_commands:verify",
     "upgrade": "operation_commands:upgrade",
+    "restore": "backup_commands:restore",
     "status": "inspect_commands:status",
     "history": "inspect_commands:history",
     "rollback": "change_commands:rollback",
@@ -58,13 +59,23 @@ def _root(
     """Deploy Temporal, ClickHouse, Rook Ceph and GitHub Actions runners from short manifests.
 
     Exit codes: 0 done, 1 error, 2 changes pending (plan --detailed-exitcode), 3 refused,
-    4 unhealthy (status --check, verify).
+    4 unhealthy (status --check, verify, backup drill).
     """
 
 
 def _groups() -> dict[str, typer.Typer]:
-    from moorage.cli import export_commands, gitops_commands, offline_commands, sandbox_commands
+    from moorage.cli import (
+        backup_commands,
+        export_commands,
+        gitops_commands,
+        offline_commands,
+        sandbox_commands,
+    )
 
+    backup = typer.Typer(help="Take a backup now, list those in the bucket, or try the newest.")
+    backup.command("create")(backup_commands.create)
+    backup.command("list")(backup_commands.list_backups)
+    backup.command("drill")(backup_commands.drill)
     charts = typer.Typer(help="The Helm charts that manifests need.")
     charts.command("pull")(offline_commands.pull_charts)
     sandbox = typer.Typer(help="An embedded Kubernetes control plane to try things on.")
@@ -79,7 +90,7 @@ def _groups() -> dict[str, typer.Typer]:
     export.command("pulumi")(export_commands.pulumi)
     export.command("flux")(gitops_commands.flux)
     export.command("argocd")(gitops_commands.argocd)
-    return {"charts": charts, "export": export, "sandbox": sandbox}
+    return {"backup": backup, "charts": charts, "export": export, "sandbox": sandbox}
 
 
 def build(first: str = "") -> typer.Typer:

@@ -11,12 +11,15 @@ from moorage.objects import Json, Ref
 if TYPE_CHECKING:
     from moorage.blueprint import Hazard, Identity
     from moorage.results import (
+        Backup,
+        BackupReport,
         Change,
         FieldChange,
         History,
         Installation,
         InstallationPlan,
         Plan,
+        Restore,
         Result,
         Revision,
         Upgrade,
@@ -120,6 +123,7 @@ def _installation(item: Installation, with_health: bool) -> Json:
         "appliedAt": item.applied_at,
         "outputs": dict(item.outputs),
         "operation": item.operation,
+        "restoring": item.is_restoring,
     }
     resources = [
         _ref(one.ref)
@@ -134,6 +138,16 @@ def _installation(item: Installation, with_health: bool) -> Json:
     health = {
         "healthy": item.is_healthy,
         "newerVersion": item.newer_version,
+        "backups": [
+            {
+                "task": one.task,
+                "lastSuccess": one.time,
+                "ageSeconds": one.age_seconds,
+                "overdue": one.is_overdue,
+                "failure": one.failure,
+            }
+            for one in item.backups
+        ],
         "resources": resources,
         "tables": dict(item.tables),
         "notices": notices(item.notices),
@@ -167,6 +181,30 @@ def upgrade(outcome: Upgrade) -> Json:
         for step in outcome.steps
     ]
     return {"steps": steps, "plan": plan(outcome.plan)}
+
+
+def _backup(backup: Backup) -> Json:
+    same = ("id", "time", "kind", "source", "purpose", "base", "size", "facts")
+    flags = {"own": backup.is_own, "whole": backup.is_whole}
+    return {key: getattr(backup, key) for key in same} | flags
+
+
+def backup_reports(reports: Iterable[BackupReport]) -> Json:
+    found = [
+        identity(one.identity)
+        | {"state": one.state, "detail": one.detail, "backups": list(map(_backup, one.backups))}
+        for one in reports
+    ]
+    return {"installations": found}
+
+
+def restore(outcome: Restore) -> Json:
+    return {
+        "backup": outcome.backup and _backup(outcome.backup),
+        "replaced": outcome.replaced,
+        "steps": list(map(vars, outcome.steps)),
+        "plan": plan(outcome.plan),
+    }
 
 
 def _revision(revision: Revision) -> Json:

@@ -12,8 +12,8 @@ _STYLES = {"passed": "green", "done": "green", "failed": "red", "skipped": "dim"
 _CHANGES_SHOWN = 6
 
 
-def _checks(checks: Iterable[CheckResult], indent: str) -> Iterator[Line]:
-    for check in checks:
+def checks(found: Iterable[CheckResult], indent: str) -> Iterator[Line]:
+    for check in found:
         text = f"{check.state:<8} {check.title}: {check.detail}".removesuffix(": ")
         yield wrapped(text, indent, indent + " " * 9), _STYLES[check.state]
 
@@ -22,7 +22,7 @@ def verifications(found: Iterable[Verification]) -> Iterator[Line]:
     for item in found:
         state = "not fully checked" if item.state == "skipped" else item.state
         yield from ("", (f"{item.identity} in {item.identity.namespace}: {state}", "bold"))
-        yield from _checks(item.checks, "  ")
+        yield from checks(item.checks, "  ")
 
 
 def steps(upgrade: Upgrade, sandbox: bool) -> Iterator[Line]:
@@ -43,7 +43,7 @@ def outcome(upgrade: Upgrade) -> Iterator[Line]:
         yield ""
     for number, step in enumerate(upgrade.steps, 1):
         yield f"{step.state:<8} {number}. {step.identity}: {step.title}", _STYLES[step.state]
-        yield from _checks((one for one in step.checks if one.state != "failed"), " " * 12)
+        yield from checks((one for one in step.checks if one.state != "failed"), " " * 12)
 
 
 def history(found: History) -> Iterator[Line]:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from moorage.blueprint import Output
+from moorage.cli import backup_view
 from moorage.cli.terminal import Line, table, wrapped
 from moorage.results import Installation, ResourceStatus, Result
 
@@ -59,14 +60,23 @@ def status(item: Installation) -> Iterator[Line]:
     yield f"{item.identity} in {item.identity.namespace}: {_state(item)}", "bold"
     if item.applied_at:
         yield f"  last applied {item.applied_at} by {item.applied_by}"
-    if item.operation:
-        yield f"  upgrade at {item.operation}", "yellow"
+    yield from _under_way(item)
     for resource in sorted(item.resources, key=lambda one: one.is_healthy):
         yield from _resource(resource)
     for title, rows in item.tables.items():
         yield from ("", (f"  {title}", "bold"))
         cells = [[str(value) for value in row.values()] for row in rows]
         yield from table([[key.upper() for key in rows[0]], *cells], "  ") if rows else ["  none"]
+
+
+def _operation(item: Installation) -> str:
+    return "restore" if item.is_restoring else "upgrade"
+
+
+def _under_way(item: Installation) -> Iterator[Line]:
+    if item.operation:
+        yield f"  {_operation(item)} at {item.operation}", "yellow"
+    yield from backup_view.ages(item.backups)
 
 
 def _resource(resource: ResourceStatus) -> Iterator[Line]:
@@ -83,14 +93,13 @@ def overview(items: Sequence[Installation], for_cluster: Callable[[str], str]) -
     quiet = []
     for item in items:
         notable = [one for one in item.resources if not one.is_healthy or one.drift]
-        if not (item.is_in_trouble or item.operation or notable):
+        if not (item.is_in_trouble or item.operation or notable or _late_task(item)):
             quiet.append(item)
             continue
         state = "unhealthy" if item.is_in_trouble and item.state == "applied" else _state(item)
         style = "red" if item.is_in_trouble else "yellow"
         yield f"{item.identity} in {item.identity.namespace}: {state}", style
-        if item.operation:
-            yield f"  upgrade at {item.operation}", "yellow"
+        yield from _under_way(item)
         yield from (wrapped(str(one), "  ") for one in item.notices if one.level == "error")
         yield from (line for one in notable[:_PROBLEMS_SHOWN] for line in _resource(one))
         if more := notable[_PROBLEMS_SHOWN:]:
@@ -108,19 +117,30 @@ def overview(items: Sequence[Installation], for_cluster: Callable[[str], str]) -
 
 def _in_short(item: Installation) -> str:
     counts = Counter(one.state for one in item.resources)
-    return ", ".join(f"{count} {state}" for state, count in counts.items()) or _state(item)
+    states = ", ".join(f"{count} {state}" for state, count in counts.items()) or _state(item)
+    return ", ".join([states, *map(backup_view.age, item.backups)])
+
+
+def _late_task(item: Installation) -> str:
+    return next((one.task for one in item.backups if one.is_overdue or one.failure), "")
 
 
 def _next_step(item: Installation, notable: Sequence[ResourceStatus]) -> tuple[str, str]:
     name = f"{item.identity} -n {item.identity.namespace}"
     if item.operation:
-        return "unless it is still running, go on with its files", "moorage upgrade PATH"
+        return (
+            "unless it is still running, go on with its files",
+            f"moorage {_operation(item)} PATH",
+        )
     if item.state == "destroying":
         return "finish the destroy", f"moorage destroy {name}"
     if item.state == "applying":
         return "apply its mended files, or go back", f"moorage rollback {name}"
     if item.state != "applied":
         return "see what its files would do", "moorage plan PATH"
+    if not notable and (task := _late_task(item)):
+        command = "create" if task == "backup" else task
+        return f"run a {task} now, and see how it ends", f"moorage backup {command} {name}"
     troubled = next((one.ref for one in notable if one.state != "missing" and not one.drift), None)
     if troubled is None or troubled.kind == "HelmRelease":
         return "repair it from its files", "moorage apply PATH"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from moorage.blueprint import Hazard, Identity
 from moorage.errors import MoorageError
@@ -30,16 +30,20 @@ class Stopped(MoorageError):
 
 @dataclass(frozen=True)
 class Cursor:
-    """The step of an upgrade that an installation is at. It goes once the step has soaked."""
+    """The step of an operation that an installation is at.
+
+    That of an upgrade goes once the step has soaked, and that of a restore with its last apply.
+    """
 
     title: str
     fields: Json
-    """Those of its `Move`."""
+    """Those of an upgrade's `Move`, or what a restore has settled."""
     soak_seconds: float
     from_chart: str
     """The chart version that ran before the step."""
     position: str
     """Such as `2 of 4`."""
+    operation: Literal["upgrade", "restore"] = "upgrade"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +58,11 @@ class Options:
     keep_secrets: bool = False
     """Every Secret key that exists keeps its value, whatever its source says."""
     cursor: Cursor | None = None
-    """For the record, when the apply is a step of an upgrade."""
+    """For the record, when the apply is a step of an operation."""
+    only_stages: frozenset[str] | None = None
+    """Apply these alone, prune nothing, and leave the apply unfinished."""
+    solved: frozenset[str] = frozenset()
+    """Hazards that the operation's other steps take away."""
     delete_data: bool = False
     wait: bool = True
     timeout: float = DEFAULT_TIMEOUT
@@ -74,7 +82,7 @@ class Options:
         self, member: Member, hazards: Iterable[Hazard]
     ) -> tuple[tuple[Hazard, ...], tuple[Hazard, ...]]:
         """The refused and the allowed."""
-        unique = tuple(dict.fromkeys(hazards))
+        unique = tuple(one for one in dict.fromkeys(hazards) if one.name not in self.solved)
         allowed = tuple(
             hazard
             for hazard in unique

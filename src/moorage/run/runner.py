@@ -45,7 +45,8 @@ def plan_run(
         _without(solved(member), _with_context(member, work[member].plans[member]))
         for member in members
     )
-    plan = whole_plan(members, plans, options, notices)
+    told = [_with_last_backup(*pair, engines) for pair in zip(members, plans, strict=True)]
+    plan = whole_plan(members, told, options, notices)
     digest = "" if destroying else digest_of(members, plans)
     return Run(members, work, replace(plan, destroying=destroying, digest=digest), options)
 
@@ -62,7 +63,8 @@ def plan_hazards(
         else:
             plans |= engines.serving(group[0]).plan_apply(group, replace(options, adopt=True)).plans
     bare = [_with_context(one, replace(plans[one], changes=())) for one in members]
-    return replace(whole_plan(members, bare, options, notices), mode="hazards-only")
+    told = [_with_last_backup(*pair, engines) for pair in zip(members, bare, strict=True)]
+    return replace(whole_plan(members, told, options, notices), mode="hazards-only")
 
 
 def whole_plan(
@@ -112,6 +114,15 @@ def _plan_by_engine(
 
 def _without(names: Collection[str], plan: InstallationPlan) -> InstallationPlan:
     return replace(plan, refused=tuple(one for one in plan.refused if one.name not in names))
+
+
+def _with_last_backup(member: Member, plan: InstallationPlan, engines: Engines) -> InstallationPlan:
+    if not (plan.refused and member.blueprint.backups):
+        return plan
+    time = engines.cluster(member.place).last_backup(member.blueprint.backups)
+    told = f"The last good backup was at {time}" if time else "No backup is known to have passed"
+    refused = (replace(one, loss=f"{one.loss}. {told}") for one in plan.refused)
+    return replace(plan, refused=tuple(refused))
 
 
 def _with_context(member: Member, plan: InstallationPlan) -> InstallationPlan:

@@ -13,6 +13,8 @@ from moorage.blueprint.operation import Move
 from moorage.components import component as registry
 from moorage.components.shared.upgrading import Installed
 from moorage.engines.base import Cursor, Options
+from moorage.engines.kube import backups
+from moorage.engines.kube.engine import KubeEngine
 from moorage.errors import Declined, ManifestError, MoorageError, Refused, UpgradeFailed
 from moorage.loading import Loaded, load
 from moorage.manifest.envelope import Manifest
@@ -54,6 +56,8 @@ def upgrade(
         raise Refused(plan)
     changing = {item.identity for item in plan.installations if item.pending}
     steps = [one for one in steps if one.move.title != _AS_IT_IS or _is_due(one, changing, engines)]
+    for step in steps:
+        _require_backups_installed(step, engines)
     steps = [_with_soak(step, soak, is_last=step is steps[-1]) for step in steps]
     shown = [_shown(step.move) for step in steps]
     if confirm and not confirm(Upgrade(plan, tuple(shown))):
@@ -178,5 +182,30 @@ def _take(step: Step, position: str, engines: Engines, options: Options) -> tupl
     from_chart = earlier.from_chart if earlier else engine.installed_chart(member) or ""
     cursor = Cursor(move.title, dict(move.fields), move.soak_seconds, from_chart, position)
     options = replace(options, cursor=cursor)
-    plan_run([member], engines, options, (), destroying=False).carry_out(None)
-    return engine.finish_step(member, options, move.checks).checks
+    run = plan_run([member], engines, options, (), destroying=False)
+    # Once a step has begun, a backup would be of neither version, and may not be possible.
+    is_begun = earlier and earlier.title == move.title
+    saved = () if is_begun or run.plan.is_refused else _backup(member, engine, options)
+    if any(check.state == "failed" for check in saved):
+        return saved
+    run.carry_out(None)
+    return *saved, *engine.finish_step(member, options, move.checks).checks
+
+
+def _backup(member: Member, engine: KubeEngine, options: Options) -> tuple[CheckResult, ...]:
+    if not member.blueprint.backups or engine.installed_chart(member) is None:
+        return ()
+    report = backups.create(engine.cluster, member, options, "upgrade")
+    detail = report.detail or ", ".join(one.id for one in report.backups)
+    return (CheckResult("a backup is taken first", report.state, detail),)
+
+
+def _require_backups_installed(step: Step, engines: Engines) -> None:
+    if wanted := step.member.blueprint.backups:
+        engine = engines.cluster(step.member.place)
+        is_installed = engine.installed_chart(step.member) is not None
+        if is_installed and not engine.cluster.client.get(wanted.backup):
+            raise MoorageError(
+                f"{step.move.identity}: spec.backup has not been applied, so no backup could be "
+                "taken first. Apply it with the versions that run now, and then upgrade"
+            )

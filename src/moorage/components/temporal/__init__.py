@@ -13,8 +13,8 @@ from moorage.components.temporal.spec import TemporalSpec
 from moorage.components.temporal.versions import DEFAULT_VERSION, VERSIONS
 
 STARTER = f"""\
-# The embedded PostgreSQL is one pod with no backups, and needs a default
-# storage class. For production, use externalDatabase in its place.
+# The embedded PostgreSQL is one pod, and needs a default storage class.
+# For production, add spec.backup, or use externalDatabase in its place.
 apiVersion: moorage/v1
 kind: KubernetesTemporal
 metadata:

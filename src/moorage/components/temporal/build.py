@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from moorage.blueprint import Blueprint, Chart, Facts, Need, Output
 from moorage.components.shared import alerts, common, pods
+from moorage.components.shared.backups.checks import same_ceph
 from moorage.components.shared.secret_fields import BoundSecret
 from moorage.components.temporal import (
     hazards,
@@ -20,6 +21,8 @@ from moorage.components.temporal import (
     versions,
 )
 from moorage.components.temporal.access import ingress, network, security
+from moorage.components.temporal.backups.jobs import jobs_of, system
+from moorage.components.temporal.backups.restoring import restoring
 from moorage.components.temporal.layout import GRPC_PORT, UI_PORT, Temporal
 from moorage.components.temporal.operations import verify
 from moorage.components.temporal.storage import embedded
@@ -49,11 +52,18 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
     rules = [*hazards.RULES, *store_hazards.RULES]
     if spec.database.disable_auto_schema_setup:
         rules.append(hazards.unmigrated_schema)
+    jobs = jobs_of(manifest)
+    if jobs and not spec.database.external_database:
+        rules.append(partial(same_ceph, jobs, spec.database.embedded.storage_class))
     return Blueprint(
         identity=common.identity(manifest),
         namespaces=common.namespaces(manifest),
         stages=common.stages(
-            secrets=[*(secret.managed for secret in secrets), pods.account(manifest, spec.pods)],
+            secrets=[
+                *(secret.managed for secret in secrets),
+                pods.account(manifest, spec.pods),
+                *(jobs.first_stage(system(manifest)) if jobs else ()),
+            ],
             stores=[obj for kind in kinds for obj in embedded.objects(manifest, by_kind[kind])],
             network=network.policies(manifest),
             temporal=[common.release(manifest, chart, values, spec.helm_values, "spec.version")],
@@ -61,9 +71,10 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
             monitoring=monitoring.resources(manifest) if is_monitored else [],
             alerts=monitoring.for_operator(manifest),
             ingress=ingress.objects(manifest),
+            backups=jobs.last_stage(system(manifest)) if jobs else [],
         ),
         outputs=_outputs(manifest) | (monitoring.outputs(manifest) if is_monitored else {}),
-        needs=tuple(_needs(manifest, secrets)),
+        needs=(*_needs(manifest, secrets), *(jobs.needs() if jobs else ())),
         data_holders=(embedded.STATEFUL_SETS,),
         remembered=_remembered(manifest),
         volumes=tuple(embedded.claims(manifest, kind) for kind in kinds),
@@ -73,6 +84,7 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
         health=health.RULES,
         verification=partial(verify.checks, manifest),
         object_rules=_object_rules,
+        backups=jobs.for_blueprint(restoring(manifest)) if jobs else None,
         ready_when={"Certificate": "condition=Ready", "Gateway": "condition=Programmed"},
     )
 
@@ -92,6 +104,7 @@ def _resource_fields(manifest: Temporal) -> dict[Query, str]:
     services |= {layout.INTERNAL_FRONTEND: "frontend", "web": "webUi", "admintools": "adminTools"}
     fields = {deployment(one): f"spec.services.{key}.resources" for one, key in services.items()}
     fields[Query("batch/v1", "Job")] = "spec.services.adminTools.resources"
+    fields[Query("batch/v1", "CronJob")] = "spec.backup.resources"
     for kind in embedded_kinds(manifest.spec):
         store = Query("apps/v1", "StatefulSet", labels={embedded.STORE_LABEL: kind})
         fields[store] = f"{embedded.settings_of(manifest, kind)[0]}.resources"

@@ -11,7 +11,7 @@ from moorage.diagnostics import Notice, error
 from moorage.objects import Json, dig
 from moorage.units import version_numbers
 
-_SQL_PLUGINS = {"postgresql": "postgres12", "mysql": "mysql8"}
+SQL_PLUGINS = {"postgresql": "postgres12", "mysql": "mysql8"}
 _SUBCHARTS = ("cassandra", "elasticsearch", "prometheus", "grafana")
 
 
@@ -109,7 +109,7 @@ def _persistence_0x(spec: TemporalSpec, stores: Stores) -> Json:
         elif store.kind == "cassandra":
             datastores[role] = {"driver": "cassandra", "cassandra": block | {"hosts": [store.host]}}
         else:
-            sql = {"driver": _SQL_PLUGINS[store.kind], "database": store.name}
+            sql = {"driver": SQL_PLUGINS[store.kind], "database": store.name}
             datastores[role] = {"driver": "sql", "sql": block | address | sql}
     managed = not spec.database.disable_auto_schema_setup
     values["schema"] = {
@@ -130,7 +130,7 @@ def _datastore_1x(spec: TemporalSpec, store: Store, role: str) -> Json:
     block["createDatabase"] = managed and spec.database.create_databases
     if store.kind == "cassandra":
         return {"cassandra": block | {"hosts": store.host}}
-    sql = {"pluginName": _SQL_PLUGINS[store.kind], "databaseName": store.name}
+    sql = {"pluginName": SQL_PLUGINS[store.kind], "databaseName": store.name}
     return {"sql": block | sql | {"connectAddr": address, "connectProtocol": "tcp"}}
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from moorage.components.shared import alerts, common, exposure
 from moorage.components.temporal import chart_lines, layout, pod_values, versions
 from moorage.components.temporal.access import checks as access_checks
+from moorage.components.temporal.backups import checks as backup_checks
 from moorage.components.temporal.dynamic import dynamic_config
 from moorage.components.temporal.layout import Temporal
 from moorage.components.temporal.storage import archival, connections
@@ -38,6 +39,7 @@ def check(manifest: Temporal) -> Iterator[Notice]:
     yield from store_checks.check(manifest)
     yield from access_checks.check(manifest)
     yield from archival.check(manifest)
+    yield from backup_checks.check(manifest)
     yield from pod_values.check(manifest)
     yield from connections.check(spec)
     yield from dynamic_config.check(spec.dynamic_config)

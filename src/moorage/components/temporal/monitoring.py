@@ -11,8 +11,10 @@ from moorage.blueprint import (
     Resource,
 )
 from moorage.components.shared import alerts, common, pods
+from moorage.components.shared.backups import checks as backup_checks
 from moorage.components.shared.secret_fields import BoundSecret, revision_annotation
 from moorage.components.temporal import layout, pod_values
+from moorage.components.temporal.backups.jobs import jobs_of
 from moorage.components.temporal.layout import Temporal
 from moorage.components.temporal.operations import metrics
 from moorage.components.temporal.versions import GRAFANA, PROMETHEUS
@@ -125,9 +127,9 @@ def for_operator(manifest: Temporal) -> list[KubeObject]:
     if not manifest.spec.monitors.enabled:
         return []
     scope, monitors = metrics.in_operator(manifest), manifest.spec.monitors
-    return list(
-        alerts.objects(manifest, monitors, "Temporal", metrics.alerts(scope), metrics.panels(scope))
-    )
+    jobs = jobs_of(manifest)
+    rules = metrics.alerts(scope) + (backup_checks.alerts(jobs, "Temporal") if jobs else [])
+    return list(alerts.objects(manifest, monitors, "Temporal", rules, metrics.panels(scope)))
 
 
 def _scrape_job(manifest: Temporal, server: str) -> Json:

@@ -6,6 +6,8 @@ away with the schema Job.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from moorage.blueprint import KubeObject
 from moorage.components.shared import common, pods
 from moorage.components.temporal import layout, mounts, pod_values, versions
@@ -43,7 +45,13 @@ def _image(manifest: Temporal) -> str:
     return f"{repository}:{dig(given, 'tag') or versions.step_of(manifest.spec.version).tools_tag}"
 
 
-def tools_pod(manifest: Temporal, component: str, container: Json, **pod_fields: object) -> Json:
+def tools_pod(
+    manifest: Temporal,
+    component: str,
+    container: Json,
+    more_mounts: Sequence[mounts.Mount] = (),
+    **pod_fields: object,
+) -> Json:
     """The template of a pod whose `temporal` command reaches this installation."""
     spec = manifest.spec
     client = security.admin_client(spec)
@@ -53,18 +61,20 @@ def tools_pod(manifest: Temporal, component: str, container: Json, **pod_fields:
         else ("frontend", layout.GRPC_PORT)
     )
     address = f"{common.service_host(manifest, layout.chart_object(manifest, frontend))}:{port}"
+    files = [*client.mounts, *more_mounts]
     shared = {
         "image": _image(manifest),
-        "env": layout.environment({"TEMPORAL_ADDRESS": address, **client.variables}),
+        "env": layout.environment({"TEMPORAL_ADDRESS": address, **client.variables})
+        + container.get("env", []),
         "resources": spec.services.admin_tools.resources.over({}),
-        "volumeMounts": mounts.volume_mounts(client.mounts),
+        "volumeMounts": mounts.volume_mounts(files),
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
     }
     pod = {
         **pod_fields,
         "automountServiceAccountToken": False,
         "containers": [compact(container | shared)],
-        **compact({"volumes": mounts.volumes(client.mounts)}),
+        **compact({"volumes": mounts.volumes(files)}),
         **layout.scheduling(manifest),
     }
     template = {"metadata": {"labels": layout.selector(manifest, component)}, "spec": pod}

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from moorage.components.shared.alerts import AlertingMonitors
+from moorage.components.shared.backups.spec import BackupSpec
 from moorage.components.shared.network_policy import NetworkPolicy
 from moorage.components.shared.patches import Patch
 from moorage.components.shared.pods import Pods
@@ -21,6 +22,7 @@ from moorage.manifest.fields import (
     ChartVersion,
     HelmValues,
     ImageRegistry,
+    ImageTag,
     KubernetesSpec,
     ObjectName,
     Placement,
@@ -122,6 +124,12 @@ class DisruptionBudgets(Model):
     """How many pods of one server a node drain may take at once."""
 
 
+class TemporalBackup(BackupSpec):
+    client_version: ImageTag | None = None
+    """The tag of the postgres or mysql image that dumps. Defaults to the embedded database's, or to
+    16 or 8.4. On PostgreSQL it must have the server's major version."""
+
+
 class MonitoringStack(Model):
     retention: Retention = "15d"
     """How long Prometheus keeps samples."""
@@ -156,6 +164,8 @@ class TemporalSpec(KubernetesSpec):
     """Namespaces to register. A new service has none, and workers need one."""
     archival: Archival | None = None
     """Copy closed workflows to a bucket before their retention ends."""
+    backup: TemporalBackup | None = None
+    """Scheduled dumps of a PostgreSQL or MySQL database to a bucket, and drills that prove them."""
     log_level: Literal["debug", "info", "warn", "error"] | None = None
     """Of the servers. Defaults to info."""
     env: Annotated[list[Variable], unique()] = []

@@ -27,6 +27,8 @@ class Step(Series):
     """The charts of one server minor."""
 
     tools_tag: str = field(kw_only=True)
+    schemas: tuple[Version, Version] = field(kw_only=True)
+    """The versions of its main and its visibility schema, in SQL."""
 
     @property
     def server(self) -> Version:
@@ -34,12 +36,32 @@ class Step(Series):
 
 
 STEPS = (
-    Step(PLANTON_VERSION, (1, 27), ((0, 56), (0, 63)), tools_tag="1.27.2-tctl-1.18.2-cli-1.3.0"),
-    Step("0.67.0", (1, 28), ((0, 64), (0, 67)), tools_tag="1.28.1-tctl-1.18.4-cli-1.4.1"),
-    Step("0.73.2", (1, 29), ((0, 68), (0, 73)), tools_tag="1.29.1-tctl-1.18.4-cli-1.5.0"),
-    Step("1.1.1", (1, 30), ((1, 0), (1, 1)), tools_tag="1.30.3"),
+    Step(
+        PLANTON_VERSION,
+        (1, 27),
+        ((0, 56), (0, 63)),
+        tools_tag="1.27.2-tctl-1.18.2-cli-1.3.0",
+        schemas=((1, 16), (1, 9)),
+    ),
+    Step(
+        "0.67.0",
+        (1, 28),
+        ((0, 64), (0, 67)),
+        tools_tag="1.28.1-tctl-1.18.4-cli-1.4.1",
+        schemas=((1, 17), (1, 9)),
+    ),
+    Step(
+        "0.73.2",
+        (1, 29),
+        ((0, 68), (0, 73)),
+        tools_tag="1.29.1-tctl-1.18.4-cli-1.5.0",
+        schemas=((1, 18), (1, 9)),
+    ),
+    Step("1.1.1", (1, 30), ((1, 0), (1, 1)), tools_tag="1.30.3", schemas=((1, 18), (1, 13))),
     # From 1.27 on, a number is taken for the server's version.
-    Step(DEFAULT_VERSION, (1, 31), ((1, 2), (1, 26)), tools_tag="1.31.2"),
+    Step(
+        DEFAULT_VERSION, (1, 31), ((1, 2), (1, 26)), tools_tag="1.31.2", schemas=((1, 19), (1, 14))
+    ),
 )
 VERSIONS = VersionLine(STEPS, migrates_data=True)
 CHART_VERSIONS = VERSIONS.tested

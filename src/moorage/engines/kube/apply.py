@@ -114,10 +114,15 @@ def _carry_out(run: RunContext, observed: Observation, allowed: Sequence[Hazard]
     )
     recorder.write_intent()
     run.client.each(lambda ref: gitops.remove_marks(run.client, ref), observed.marked)
+    only = run.options.only_stages
     for stage in observed.member.blueprint.stages:
-        _apply_stage(run, observed, recorder, stage)
-    _prune(run, observed, recorder)
-    recorder.write_success()
+        if only is None or stage.name in only:
+            _apply_stage(run, observed, recorder, stage)
+    if only is None:
+        _prune(run, observed, recorder)
+        recorder.write_success()
+    else:
+        recorder.write_intent()
 
 
 def _apply_stage(run: RunContext, observed: Observation, recorder: Recorder, stage: Stage) -> None:

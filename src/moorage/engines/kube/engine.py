@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from moorage.blueprint import ClusterView, Identity, LiveRelease, Lookup
+from moorage.blueprint.backups import Backups
 from moorage.blueprint.operation import Check
 from moorage.charts.rendering import Renderer
 from moorage.diagnostics import error
@@ -15,6 +16,7 @@ from moorage.engines.kube.api.kubeconfig import Connection
 from moorage.engines.kube.api.transport import Transport
 from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.apply import plan_apply
+from moorage.engines.kube.backups import last_successes
 from moorage.engines.kube.checker import Checker
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.destroy import plan_destroy
@@ -81,8 +83,15 @@ class KubeEngine:
         return operate.installed_chart(self.cluster, member)
 
     def cursor(self, member: Member) -> Cursor | None:
+        """Of an upgrade."""
         record = self.cluster.record(member.identity)
-        return record.cursor if record else None
+        cursor = record.cursor if record else None
+        return cursor if cursor and cursor.operation == "upgrade" else None
+
+    def last_backup(self, backups: Backups) -> str:
+        """Its time. Empty if none is known."""
+        found = last_successes(self.cluster, backups)
+        return next((one.time for one in found if one.task == "backup"), "")
 
     def view(self) -> ClusterView:
         return CachedView(self.cluster.client)

@@ -20,18 +20,18 @@ from moorage.errors import MoorageError
 from moorage.member import Member
 from moorage.results import CheckResult, Installation, Verification
 
-_NOTHING_RUNS = "nothing runs in the sandbox"
+NOTHING_RUNS = "nothing runs in the sandbox"
 
 
 def verify(
     cluster: Cluster, member: Member, options: Options, status: Installation
 ) -> Verification:
     with Lock(cluster.client, member.identity, options, ownership.marks(member.manifest)) as lock:
-        run = _context(cluster, member, options, lock)
+        run = context(cluster, member, options, lock)
         health = status.health()
         if cluster.sandbox and health.state == "passed":
-            health = replace(health, state="skipped", detail=_NOTHING_RUNS)
-        rest = () if health.state == "failed" else _take(run, _usual_checks(member))
+            health = replace(health, state="skipped", detail=NOTHING_RUNS)
+        rest = () if health.state == "failed" else take(run, usual_checks(member))
         return Verification(member.identity, (health, *rest))
 
 
@@ -41,10 +41,10 @@ def finish_step(
     """After the step's apply: verify, soak, and only then take the cursor off the record."""
     marks, cursor = ownership.marks(member.manifest), options.cursor
     with Lock(cluster.client, member.identity, options, marks) as lock:
-        run, record = _context(cluster, member, options, lock), cluster.record(member.identity)
+        run, record = context(cluster, member, options, lock), cluster.record(member.identity)
         if not (record and cursor) or (record.cursor and record.cursor.title != cursor.title):
             raise MoorageError("another run has changed it in the meantime")
-        taken = _take(run, _usual_checks(member) if own_checks is None else own_checks)
+        taken = take(run, usual_checks(member) if own_checks is None else own_checks)
         result = Verification(member.identity, tuple(taken))
         if result.state == "failed":
             return result
@@ -68,20 +68,22 @@ def installed_chart(cluster: Cluster, member: Member) -> str | None:
     return history.running.summary.version.removeprefix("v") if history else ""
 
 
-def _context(cluster: Cluster, member: Member, options: Options, lock: Lock) -> RunContext:
+def context(
+    cluster: Cluster, member: Member, options: Options, lock: Lock | None = None
+) -> RunContext:
     scrub = observe(cluster, member, Options()).secrets.scrub
     return RunContext(cluster, options, member, lock, scrub)
 
 
-def _usual_checks(member: Member) -> list[Check]:
+def usual_checks(member: Member) -> list[Check]:
     return list(member.blueprint.verification()) if member.blueprint.verification else []
 
 
-def _take(run: RunContext, steps: Sequence[Check]) -> Iterator[CheckResult]:
+def take(run: RunContext, steps: Sequence[Check]) -> Iterator[CheckResult]:
     """Up to the first that fails."""
     for step in steps:
         if run.sandbox:
-            yield CheckResult(step.title, "skipped", _NOTHING_RUNS)
+            yield CheckResult(step.title, "skipped", NOTHING_RUNS)
             continue
         run.report(step.title, "waiting", "checking")
         try:

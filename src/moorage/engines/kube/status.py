@@ -10,6 +10,7 @@ from moorage.blueprint.workloads import BUILT_IN
 from moorage.diagnostics import Notice, note
 from moorage.engines.base import Options
 from moorage.engines.kube.api.views import CachedView
+from moorage.engines.kube.backups import last_successes
 from moorage.engines.kube.checks import warnings
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.execute import diagnose
@@ -20,6 +21,7 @@ from moorage.engines.kube.plan.observe import observe
 from moorage.engines.kube.state import copies
 from moorage.engines.kube.state.record import Record
 from moorage.engines.kube.state.store import RecordStore
+from moorage.engines.restore_point import RestorePoint
 from moorage.errors import AccessDenied, MoorageError
 from moorage.member import Member
 from moorage.objects import Json, dig
@@ -37,6 +39,7 @@ def summary(cluster: Cluster, record: Record) -> Installation:
         applied_by=record.applied_by,
         applied_at=record.applied_at,
         operation=f"step {record.cursor.position}: {record.cursor.title}" if record.cursor else "",
+        is_restoring=bool(RestorePoint.of(record.cursor)),
     )
 
 
@@ -76,7 +79,13 @@ def status(cluster: Cluster, member: Member, record: Record) -> Installation:
             note("", "the manifest differs from what is installed: `moorage plan` shows how")
         )
     located = tuple(map(member.manifest.locate, notices))
-    return replace(summary(cluster, record), resources=tuple(resources), notices=located)
+    backups = member.blueprint.backups
+    ages = [
+        replace(one, failure=observed.secrets.scrub(one.failure))
+        for one in (last_successes(cluster, backups) if backups else ())
+    ]
+    whole = replace(summary(cluster, record), resources=tuple(resources), backups=tuple(ages))
+    return replace(whole, notices=located)
 
 
 def _releases(observed: Observation) -> Iterator[ResourceStatus]:

@@ -140,6 +140,8 @@ case $1-$TASK in
   fetch-*)
     survey
     try "The scratch volume cannot be written" mkdir -p "$WORK/files"
+    # Some database images have none of their own.
+    try "The scratch volume cannot be written" cp /etc/ssl/certs/ca-certificates.crt "$WORK/public-ca.crt"
     if [ "$TASK" = backup ]; then begin; else download; fi
     echo "$id" >"$WORK/id"
     echo "$base" >"$WORK/base"

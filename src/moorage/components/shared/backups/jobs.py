@@ -11,7 +11,7 @@ from pathlib import PurePath
 from typing import Any
 
 from moorage.blueprint import Generated, KubeObject, ManagedSecret, Need, Resource
-from moorage.blueprint.backups import Backups, Restoring
+from moorage.blueprint.backups import ONE_AT_A_TIME, Backups, Restoring
 from moorage.blueprint.secrets import Decoder
 from moorage.components.shared import common, pods
 from moorage.components.shared.backups.schedule import longest_gap
@@ -19,15 +19,16 @@ from moorage.components.shared.backups.spec import BackupSpec, seconds
 from moorage.components.shared.secret_fields import BoundSecret, bind
 from moorage.credentials import shown
 from moorage.manifest.secret_value import REDACTED
-from moorage.objects import Json, Ref
+from moorage.objects import Json, Ref, compact
 
 RCLONE = "rclone/rclone:1.73.3"
 PROGRAMS, WORK = "/backup/programs", "/backup/work"
 _FACTS, _AUTHORITY = "/backup/facts", "/backup/ca"
 _RCLONE_RESOURCES = {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "1Gi"}}
 _DATA_RESOURCES = {"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "2Gi"}}
-_ONE_AT_A_TIME = "moorage.dev/backup-of"
 _CLOCK_CHANGE = 3600
+Variables = Mapping[str, str | BoundSecret | None]
+"""One with no value is left out."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def program(package: str, name: str) -> str:
     return files(package).joinpath(name).read_text(encoding="utf-8")
 
 
-def variables(given: Mapping[str, str | BoundSecret | None]) -> list[Json]:
+def variables(given: Variables) -> list[Json]:
     return [
         {"name": name, "valueFrom": {"secretKeyRef": value.key_ref}}
         if isinstance(value, BoundSecret)
@@ -187,7 +188,8 @@ class Jobs:
             "concurrencyPolicy": "Forbid",
             "successfulJobsHistoryLimit": 1,
             "failedJobsHistoryLimit": 1,
-            "jobTemplate": {"spec": job},
+            "jobTemplate": {"spec": job}
+            | compact({"metadata": compact({"labels": self.manifest.metadata.labels})}),
         }
         meta = common.metadata(self.manifest, self.ref(task).name)
         return common.kube_object("batch/v1", "CronJob", meta, spec=spec)
@@ -229,7 +231,7 @@ class Jobs:
         if task == "backup":
             # A CronJob keeps only its own Jobs apart. This holds for those made by hand too,
             # since all nodes have the same value under this key.
-            mark = {_ONE_AT_A_TIME: self.manifest.name}
+            mark = {ONE_AT_A_TIME: self.manifest.name}
             term = {"topologyKey": "kubernetes.io/os", "labelSelector": {"matchLabels": mark}}
             apart = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
             labels, pod = labels | mark, pod | {"affinity": {"podAntiAffinity": apart}}
@@ -240,7 +242,7 @@ class Jobs:
     def _rclone_variables(self, system: System) -> list[Json]:
         s3, secrets = self.spec.s3, self.secrets()
         namespace = {"fieldRef": {"fieldPath": "metadata.namespace"}}
-        given: dict[str, str | BoundSecret | None] = {
+        given: Variables = {
             "KIND": self.manifest.kind,
             "OWNER": self._owner(),
             "KEEP": str(self.spec.keep),

@@ -8,6 +8,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from moorage.components.shared.backups import schedule
+from moorage.errors import MoorageError
 from moorage.manifest.fields import Interval, ObjectName, Resources, Size, matches
 from moorage.manifest.model import Model, all_defaults
 from moorage.manifest.secret_value import SecretValue
@@ -19,11 +20,16 @@ Endpoint = Annotated[
     _NO_OUTER_SLASH,
     matches(r"https?://[-a-zA-Z0-9.]+(:[0-9]+)?", "an address such as https://s3.example.com"),
 ]
-Prefix = Annotated[
-    str,
-    _NO_OUTER_SLASH,
-    matches(r"\w[-\w.]*(/\w[-\w.]*)*", "a path of letters, digits, '_', '-' and '.', as prod/db"),
-]
+_PATH = r"\w[-\w.]*(/\w[-\w.]*)*"
+_A_PATH = "a path of letters, digits, '_', '-' and '.', as prod/db"
+Prefix = Annotated[str, _NO_OUTER_SLASH, matches(_PATH, _A_PATH)]
+
+
+def checked_prefix(given: str | None) -> str | None:
+    """For one that comes from a flag."""
+    if given is not None and not re.fullmatch(_PATH, given.strip("/"), re.ASCII):
+        raise MoorageError(f"--from takes a folder of the manifest's bucket: {_A_PATH}")
+    return given and given.strip("/")
 
 
 class Bucket(Model):

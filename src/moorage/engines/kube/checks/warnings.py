@@ -10,6 +10,7 @@ from moorage.engines.base import Options
 from moorage.engines.kube.plan import diff, objections
 from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.plan.observation import Observation
+from moorage.engines.restore_point import RestorePoint
 from moorage.objects import dig
 
 
@@ -24,6 +25,7 @@ def findings(observed: Observation, options: Options) -> Iterator[Finding]:
         if plan.autoscaler:
             yield note("", f"the replicas of {plan.ref} are left to {plan.autoscaler}")
     yield from _other_environment(observed)
+    yield from _unfinished_restore(observed, options)
     if options.rotate and not any(map(_has_rotatable_password, secrets)):
         yield note("", f"{observed.member.identity} has no generated password that can be rotated")
 
@@ -95,6 +97,16 @@ def _other_environment(observed: Observation) -> Iterator[Finding]:
             f"{after or 'none'}"
         )
         yield warning("metadata.env", message, "Environments need a namespace or a context each")
+
+
+def _unfinished_restore(observed: Observation, options: Options) -> Iterator[Finding]:
+    point = RestorePoint.of(observed.record.cursor if observed.record else None)
+    if point and point.step == "load" and not RestorePoint.of(options.cursor):
+        back = f", or go back with --backup {point.replaced}" if point.replaced else ""
+        yield general_hazards.UNFINISHED_RESTORE.hazard(
+            f"the restore of {point.backup} has not finished, so the data may be only part of it",
+            f"Run `moorage restore` again{back}",
+        )
 
 
 def _has_rotatable_password(secret: ManagedSecret) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,11 +16,11 @@ from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.execute import diagnose, remove, wait
 from moorage.engines.kube.execute.failures import Failures
 from moorage.errors import MoorageError
-from moorage.objects import Json, Query, Ref, dig, labels_of, merge
+from moorage.objects import Json, Ref, labels_of, merge
 
-_MARK = {"moorage.dev/check": "true"}
+MARK = {"moorage.dev/check": "true"}
 # Kubernetes removes the Job of a killed run by itself.
-_KEEP_SECONDS = 600
+KEEP_SECONDS = 600
 _SOAK_PAUSE = 5.0
 # A pod may be moved while it soaks. It must be back within this.
 _SOAK_GRACE = 120.0
@@ -29,64 +30,62 @@ def run_job(run: RunContext, step: RunJob) -> Skipped | None:
     """Raises MoorageError with the cause, unless the Job is seen to complete or cannot tell."""
     helpers = step.helpers(run.client) if callable(step.helpers) else step.helpers
     ref, objects = Ref.of(step.job), (step.job, *reversed(helpers))
-    _clear_away(run, objects)
+    clear_away(run, objects)
     limits = {
         "backoffLimit": 0,
         # Later than we give up, since its pod is then deleted with all that it could tell.
         "activeDeadlineSeconds": round(run.options.timeout) + 60,
-        "ttlSecondsAfterFinished": _KEEP_SECONDS,
+        "ttlSecondsAfterFinished": KEEP_SECONDS,
     }
-    made = run.client.create(merge(step.job, {"metadata": {"labels": _MARK}, "spec": limits}))
+    made = run.client.create(merge(step.job, {"metadata": {"labels": MARK}, "spec": limits}))
     owner = {"apiVersion": ref.api_version, "kind": ref.kind, "name": ref.name}
-    owned = {"labels": _MARK, "ownerReferences": [owner | {"uid": made["metadata"]["uid"]}]}
+    owned = {"labels": MARK, "ownerReferences": [owner | {"uid": made["metadata"]["uid"]}]}
     try:
         for helper in helpers:
             can_be_owned = Ref.of(helper).namespace == ref.namespace
-            metadata = owned if can_be_owned else {"labels": _MARK}
+            metadata = owned if can_be_owned else {"labels": MARK}
             run.client.create(merge(helper, {"metadata": metadata}))
-        return _until_complete(run, ref, [Ref.of(helper) for helper in helpers])
+        return until_complete(run, ref, [Ref.of(helper) for helper in helpers])
     finally:
         with contextlib.suppress(MoorageError):  # the outcome matters more, and they expire
-            _clear_away(run, objects)
+            clear_away(run, objects)
 
 
-def _clear_away(run: RunContext, objects: Sequence[Json]) -> None:
+def clear_away(run: RunContext, objects: Sequence[Json]) -> None:
     for live in filter(None, (run.client.get(Ref.of(obj)) for obj in objects)):
-        if not _MARK.items() <= labels_of(live).items():
+        if not MARK.items() <= labels_of(live).items():
             raise MoorageError(f"{Ref.of(live)} is in the way, and no check of moorage's made it")
         remove.objects(run, [live], quiet=True)
 
 
-def _until_complete(run: RunContext, ref: Ref, helpers: Sequence[Ref]) -> Skipped | None:
-    health = Health("waiting")
-    for _ in wait.rounds(run, run.options.timeout, [ref]):
+def until_complete(
+    run: RunContext, ref: Ref, helpers: Sequence[Ref] = (), *, patient: bool = False
+) -> Skipped | None:
+    """If `patient`, time in which a container runs does not count, and the Job's deadline rules."""
+    timeout = run.options.timeout
+    health, last_ran = Health("waiting"), time.monotonic()
+    for _ in wait.rounds(run, math.inf if patient else timeout, [ref]):
         live = run.client.get(ref)
         if live is None:
             raise MoorageError(f"{ref} was deleted before it was seen to finish")
         health = job_health(live, run.client)
         if health.state == "ready":
             return None
-        if health.state == "failed":
+        if patient and any(
+            "running" in state for state in diagnose.container_states(run.client, health.pods)
+        ):
+            last_ran = time.monotonic()
+        if health.state == "failed" or (patient and time.monotonic() - last_ran > timeout):
             break
-    late = "" if health.state == "failed" else f"{ref} did not finish in {run.options.timeout:g} s"
-    causes = _last_words(run, health.pods) or [
+    verb = "start" if patient else "finish"
+    late = "" if health.state == "failed" else f"{ref} did not {verb} in {timeout:g} s"
+    causes = diagnose.last_words(run.client, health.pods) or [
         *diagnose.causes(run.client, ref, health.pods),
         *(cause for helper in helpers for cause in diagnose.causes(run.client, helper, None)),
     ]
     if causes and causes[0].startswith(CANNOT_TELL):
         return Skipped(causes[0].removeprefix(CANNOT_TELL))
-    raise MoorageError("\n".join(filter(None, [late, *causes])) or health.reason)
-
-
-def _last_words(run: RunContext, pods: Query | None) -> list[str]:
-    ended = (
-        dig(container, "state", "terminated", default={})
-        for pod in (run.client.find(pods) if pods else ())
-        for key in ("initContainerStatuses", "containerStatuses")
-        for container in dig(pod, "status", key, default=[])
-    )
-    messages = (str(one.get("message") or "").strip() for one in ended if one.get("exitCode"))
-    return [message.splitlines()[-1] for message in messages if message]
+    raise MoorageError(run.scrub("\n".join(filter(None, [late, *causes])) or health.reason))
 
 
 def await_condition(run: RunContext, step: Await) -> Skipped | None:

@@ -30,6 +30,21 @@ def causes(client: Client, ref: Ref, pods: Query | None) -> list[str]:
     return found
 
 
+def container_states(client: Client, pods: Query | None) -> Iterator[Json]:
+    for pod in client.find(pods) if pods else ():
+        for key in ("initContainerStatuses", "containerStatuses"):
+            yield from (
+                dig(one, "state", default={}) for one in dig(pod, "status", key, default=[])
+            )
+
+
+def last_words(client: Client, pods: Query | None) -> list[str]:
+    """The last line that each container which failed left in its status."""
+    ended = (dig(state, "terminated", default={}) for state in container_states(client, pods))
+    messages = (str(one.get("message") or "").strip() for one in ended if one.get("exitCode"))
+    return [message.splitlines()[-1] for message in messages if message]
+
+
 def _is_troubled(pod: Json) -> bool:
     return not is_ready(pod) and dig(pod, "status", "phase") != "Succeeded"
 

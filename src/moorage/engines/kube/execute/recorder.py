@@ -51,9 +51,10 @@ class Recorder:
         self._old = observed.record or Record(identity=observed.member.identity, state="applying")
         self._written: Record | None = None
         new = next_record(observed)
-        # Another manifest ends an upgrade that had stopped. Repairing drift does not.
+        # Any apply ends a restore that had stopped, but only another manifest ends an upgrade.
         unfinished = self._old.applying.manifest if self._old.applying else self._old.manifest
-        kept = self._old.cursor if unfinished == new.manifest else None
+        is_upgrading = self._old.cursor and self._old.cursor.operation == "upgrade"
+        kept = self._old.cursor if is_upgrading and unfinished == new.manifest else None
         self.record = replace(new, cursor=cursor or kept)
         """As it will be once the apply has finished."""
 

@@ -1,0 +1,79 @@
+"""Backups, their ages and restores as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from moorage.cli import operation_view
+from moorage.cli.terminal import Line, table, wrapped
+from moorage.results import Backup, BackupReport, LastSuccess, Restore
+
+_PURPOSES = {"upgrade": "before an upgrade", "replaced": "what a restore replaced"}
+
+
+def _size(size: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if size < 1024:
+            return f"{size:.0f} {unit}"
+        size /= 1024
+    return f"{size:.1f} TiB"
+
+
+def _remarks(backup: Backup) -> str:
+    remarks = (
+        f"version {backup.facts['version']}" if "version" in backup.facts else "",
+        "incremental" if backup.base else "",
+        _PURPOSES.get(backup.purpose, ""),
+        "" if backup.is_own else f"of {backup.source}",
+        "" if backup.is_whole else "ITS BASE IS GONE",
+    )
+    return ", ".join(filter(None, remarks))
+
+
+def reports(found: Iterable[BackupReport]) -> Iterator[Line]:
+    for report in found:
+        yield from (
+            "",
+            (f"{report.identity} in {report.identity.namespace}: {report.state}", "bold"),
+        )
+        rows = [(one.id, _size(one.size), _remarks(one)) for one in report.backups]
+        if rows:
+            yield from table([("BACKUP", "SIZE", "NOTES"), *rows], "  ")
+        elif report.state != "failed":
+            yield wrapped(report.detail or "There is no backup yet.", "  ")
+
+
+def chosen(planned: Restore) -> Iterator[Line]:
+    if backup := planned.backup:
+        text = f"The backup is {backup.id}, taken at {backup.time} ({_remarks(backup)})."
+        yield from ("", (wrapped(text), "bold"))
+
+
+def outcome(restore: Restore) -> Iterator[Line]:
+    """The cause of a failure is left to the error."""
+    yield ""
+    steps = (replace(one, detail="") if one.state == "failed" else one for one in restore.steps)
+    yield from operation_view.checks(steps, "")
+    if restore.replaced:
+        yield from ("", f"What it replaced is in the bucket, as {restore.replaced}.")
+
+
+def _duration(seconds: int) -> str:
+    days, hours, minutes = seconds // 86400, seconds // 3600, seconds // 60
+    return f"{days} days" if days > 1 else f"{hours} h" if hours else f"{minutes} min"
+
+
+def age(last: LastSuccess) -> str:
+    if last.age_seconds is None:
+        return f"no {last.task} yet"
+    return f"{last.task} {_duration(last.age_seconds)} ago"
+
+
+def ages(found: Iterable[LastSuccess]) -> Iterator[Line]:
+    for last in found:
+        text = f"last good {age(last)}" if last.time else age(last)
+        text += ": overdue" * last.is_overdue
+        text += f". The latest failed: {last.failure}" if last.failure else ""
+        style = "red" if last.is_overdue else "yellow" if last.failure else "dim"
+        yield wrapped(text, "  ", "    "), style

@@ -1,0 +1,1 @@
+"""Backups of a Temporal whose database is PostgreSQL or MySQL."""

@@ -1,0 +1,46 @@
+"""What a backup would leave out, or take from the wrong place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from moorage.components.shared.backups import checks
+from moorage.components.temporal.layout import Temporal
+from moorage.components.temporal.storage.stores import backend, has_elasticsearch
+from moorage.diagnostics import Notice, error, warning
+from moorage.objects import dig
+
+_PLACE_KEYS = {"connectAddr", "host", "port", "database", "databaseName", "numHistoryShards"}
+
+
+def check(manifest: Temporal) -> Iterator[Notice]:
+    spec = manifest.spec
+    if spec.backup is None:
+        return
+    if backend(spec) == "cassandra":
+        cause = "cannot back up Cassandra, whose nodes have no snapshot of one moment"
+        yield error("spec.backup", cause, "Use PostgreSQL or MySQL, or Cassandra's own tools")
+        return
+    yield from checks.check(manifest, spec.backup)
+    if has_elasticsearch(spec):
+        yield warning(
+            "spec.backup",
+            "leaves out Elasticsearch. A restore brings back every workflow, but lists and search "
+            "show what Elasticsearch holds by then",
+            "Take its own snapshots as well",
+        )
+    if keys := sorted(_PLACE_KEYS & set(_keys(dig(spec.helm_values, "server", "config")))):
+        yield error(
+            "spec.backup",
+            f"goes by the manifest's stores and shards, but helmValues sets {keys[0]}",
+            "Move that to spec.database or spec.numHistoryShards",
+        )
+
+
+def _keys(config: Any, inside: bool = False) -> Iterator[str]:
+    """Those of the stores, and the shard count."""
+    for key, value in config.items() if isinstance(config, dict) else ():
+        if inside or key == "numHistoryShards":
+            yield key
+        yield from _keys(value, inside or key == "persistence")

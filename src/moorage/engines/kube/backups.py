@@ -1,0 +1,145 @@
+"""Takes, lists and drills backups, and tells how old the last ones are.
+
+None of it takes the lock: the scheduler keeps the Jobs apart, and an apply need not wait for hours.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Literal
+
+from moorage.blueprint import KubeObject
+from moorage.blueprint.backups import Backup, Backups, Purpose
+from moorage.blueprint.workloads import job as job_health
+from moorage.engines.base import Options, Stopped
+from moorage.engines.kube import operate
+from moorage.engines.kube.api.client import Client
+from moorage.engines.kube.cluster import Cluster
+from moorage.engines.kube.context import RunContext
+from moorage.engines.kube.execute import backup_jobs, diagnose
+from moorage.engines.restore_point import RestorePoint
+from moorage.errors import AccessDenied, MoorageError
+from moorage.member import Member
+from moorage.objects import Json, Query, Ref, dig
+from moorage.results import BackupReport, LastSuccess
+
+
+def backups_of(member: Member) -> Backups:
+    if member.blueprint.backups is None:
+        raise MoorageError(f"{member.identity} has no spec.backup")
+    return member.blueprint.backups
+
+
+def planned_cron_job(member: Member) -> Json:
+    """As the manifest gives it, whether or not it has been applied."""
+    ref = backups_of(member).backup
+    plain = (one for one in member.blueprint.resources() if isinstance(one, KubeObject))
+    return next(one.body for one in plain if one.ref == ref)
+
+
+def create(
+    cluster: Cluster, member: Member, options: Options, purpose: Purpose, *, full: bool = False
+) -> BackupReport:
+    def work(run: RunContext) -> list[Backup]:
+        record = cluster.record(member.identity)
+        if (
+            point := RestorePoint.of(record.cursor if record else None)
+        ) and point.step != "prepare":
+            raise MoorageError("a restore has not finished. Run `moorage restore` again first")
+        told = {"TASK": "backup", "PURPOSE": purpose, "FULL": "true" if full else ""}
+        return backup_jobs.as_its_own(run, _installed(cluster, backups_of(member).backup), **told)
+
+    return _report(cluster, member, options, "backup", work)
+
+
+def drill(cluster: Cluster, member: Member, options: Options) -> BackupReport:
+    def work(run: RunContext) -> list[Backup]:
+        cron_job = _installed(cluster, backups_of(member).drill)
+        return backup_jobs.as_its_own(run, cron_job, TASK="drill")
+
+    return _report(cluster, member, options, "drill", work)
+
+
+def listed(cluster: Cluster, member: Member, options: Options, folder: str | None) -> BackupReport:
+    def work(run: RunContext) -> list[Backup]:
+        backups, record = backups_of(member), cluster.record(member.identity)
+        # A restore that got no further than the bucket has left all that this Job needs.
+        is_restoring = RestorePoint.of(record.cursor if record else None)
+        cron_job = planned_cron_job(member) if is_restoring else _installed(cluster, backups.backup)
+        return backup_jobs.apart(run, cron_job, TASK="list", FOLDER=folder or backups.prefix)
+
+    return _report(cluster, member, options, "bucket", work)
+
+
+def _installed(cluster: Cluster, cron_job: Ref) -> Json:
+    if live := cluster.client.get(cron_job):
+        return live
+    raise MoorageError(
+        f"{cron_job} does not exist. `moorage apply` makes it, and `moorage restore` reads the "
+        "bucket without it"
+    )
+
+
+def _report(
+    cluster: Cluster,
+    member: Member,
+    options: Options,
+    subject: str,
+    work: Callable[[RunContext], Sequence[Backup]],
+) -> BackupReport:
+    if cluster.sandbox:
+        return BackupReport(member.identity, "skipped", detail=operate.NOTHING_RUNS)
+    run = operate.context(cluster, member, options)
+    run.report(subject, "waiting", "its Job is running")
+    try:
+        found = work(run)
+    except Stopped:
+        raise
+    except MoorageError as problem:
+        run.report(subject, "failed")
+        return BackupReport(member.identity, "failed", detail=run.scrub(str(problem)))
+    run.report(subject, "done", "its Job passed")
+    return BackupReport(member.identity, "passed", tuple(found))
+
+
+def last_successes(cluster: Cluster, backups: Backups) -> Iterator[LastSuccess]:
+    """Of each CronJob that exists and may be read."""
+    tasks: dict[Literal["backup", "drill"], Ref] = {
+        "backup": backups.backup,
+        "drill": backups.drill,
+    }
+    for task, ref in tasks.items():
+        with contextlib.suppress(AccessDenied):
+            if live := cluster.client.get(ref):
+                time = dig(live, "status", "lastSuccessfulTime", default="")
+                since = datetime.fromisoformat(time or live["metadata"]["creationTimestamp"])
+                age, most = (datetime.now(UTC) - since).total_seconds(), backups.overdue_seconds
+                yield LastSuccess(
+                    task=task,
+                    time=time,
+                    age_seconds=max(round(age), 0) if time else None,
+                    is_overdue=ref in most and age > most[ref] and not cluster.sandbox,
+                    failure=_latest_failure(cluster.client, live),
+                )
+
+
+def jobs_of(client: Client, cron_job: Json) -> list[Json]:
+    """Oldest first."""
+    uid = cron_job["metadata"]["uid"]
+    found = [
+        job
+        for job in client.find(Query("batch/v1", "Job", cron_job["metadata"]["namespace"]))
+        if any(one["uid"] == uid for one in dig(job, "metadata", "ownerReferences", default=[]))
+    ]
+    return sorted(found, key=lambda job: job["metadata"]["creationTimestamp"])
+
+
+def _latest_failure(client: Client, cron_job: Json) -> str:
+    with contextlib.suppress(AccessDenied):
+        healths = (job_health(job, client) for job in reversed(jobs_of(client, cron_job)))
+        latest = next((one for one in healths if one.state != "waiting"), None)
+        if latest and latest.state == "failed":
+            return next(iter(diagnose.last_words(client, latest.pods)), latest.reason)
+    return ""

@@ -1,0 +1,224 @@
+"""`restore`: applies and Jobs in turn. Until the backup has been read whole, no data is touched."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from moorage.blueprint import Hazard, general_hazards
+from moorage.blueprint.backups import STAGE, Backup
+from moorage.diagnostics import Notice
+from moorage.engines.base import Options, allowances
+from moorage.engines.kube import restore as steps
+from moorage.engines.kube.backups import backups_of
+from moorage.engines.kube.operate import NOTHING_RUNS
+from moorage.engines.restore_point import RestorePoint
+from moorage.errors import Declined, MoorageError, Refused, RestoreFailed, RunFailed
+from moorage.member import Member
+from moorage.results import CheckResult, Event, Plan, Restore
+from moorage.run.runner import plan_run
+from moorage.run.targets import Engines
+
+Confirm = Callable[[Restore], bool]
+_IDS_SHOWN = 5
+
+
+def restore(
+    member: Member,
+    engines: Engines,
+    options: Options,
+    notices: Sequence[Notice],
+    *,
+    wanted: str | None,
+    folder: str | None,
+    confirm: Confirm | None,
+) -> Restore:
+    if engines.engine_of(member) != "kube":
+        raise MoorageError("`restore` needs the kube engine, since it applies stage by stage")
+    backups = backups_of(member)
+    record = engines.cluster(member.place).cluster.record(member.identity)
+    point = _starting_point(RestorePoint.of(record.cursor) if record else None, wanted, folder)
+    point = point or RestorePoint("prepare", folder or backups.prefix, record is None, wanted or "")
+    solved = frozenset(one.name for one in backups.restoring.solves)
+    run = _Run(member, engines, replace(options, solved=solved), point, confirm)
+    return run.carry_out(notices)
+
+
+def _starting_point(
+    earlier: RestorePoint | None, wanted: str | None, folder: str | None
+) -> RestorePoint | None:
+    """Where an unfinished restore goes on. None if this one starts from the beginning."""
+    if earlier is None:
+        return None
+    asked = replace(earlier, folder=folder or earlier.folder)
+    is_same = asked == earlier and wanted in (None, earlier.backup)
+    if is_same and earlier.step != "prepare":
+        return earlier
+    # Once the servers have started, they may hold new data, which needs a copy of its own.
+    return None if earlier.step == "start" else replace(asked, backup=wanted or "")
+
+
+def choose(found: Sequence[Backup], kind: str, source: str, point: RestorePoint) -> Backup:
+    """By default the newest. Of several installations in one folder, only this one's."""
+    if not found:
+        raise MoorageError(f"the bucket has no backup under {point.folder}")
+    usual = [one for one in found if one.purpose != "replaced"]
+    named = [one for one in usual if one.source == source]
+    alone = usual if len({one.source for one in usual}) == 1 else []
+    meant = [one for one in usual if one.is_own] or named or alone
+    candidates = [one for one in found if one.id == point.backup] if point.backup else meant
+    if not candidates:
+        lacking = f"no backup {point.backup}" if point.backup else "no backup of this one alone"
+        newest = ", ".join(f"{one.id} (of {one.source})" for one in found[: -_IDS_SHOWN - 1 : -1])
+        raise MoorageError(f"{point.folder} has {lacking}. Pass --backup. The newest are {newest}")
+    if (backup := candidates[-1]).kind != kind:
+        raise MoorageError(f"{backup.id} is a backup of a {backup.kind}")
+    return backup
+
+
+@dataclass
+class _Run:
+    member: Member
+    engines: Engines
+    options: Options
+    point: RestorePoint
+    confirm: Confirm | None
+    plan: Plan = field(default=Plan(()), init=False)
+    backup: Backup | None = field(default=None, init=False)
+    taken: list[CheckResult] = field(default_factory=list, init=False)
+
+    def carry_out(self, notices: Sequence[Notice]) -> Restore:
+        self.plan = self._plan(notices)
+        if self.plan.is_refused:
+            raise Refused(self.plan)
+        if self.engines.cluster(self.member.place).cluster.sandbox:
+            self._ask("nothing was written")
+            self.taken.append(CheckResult("the backup is loaded", "skipped", NOTHING_RUNS))
+        else:
+            backup = self.backup = self._find_backup()
+            self._ask("no data was touched")
+            if self.point.step != "start":
+                self._replace_data(backup)
+            self._start()
+        with self._step("the manifest is applied, with its scheduled backups"):
+            self._apply(None)
+        return self._so_far()
+
+    def _plan(self, notices: Sequence[Notice]) -> Plan:
+        own = {name for hazard in self._hazards() for name in self._allowances(hazard)}
+        options = replace(self.options, allow=self.options.allow - own, cursor=self.point.cursor)
+        plan = plan_run([self.member], self.engines, options, notices, destroying=False).plan
+        if self.point.is_new or self.point.step in ("load", "start"):
+            return plan
+        (item,), (overwrite, discard) = plan.installations, self._hazards()
+        hazard = discard if self._allows(discard) else overwrite
+        refused, allowed = self.options.sort_hazards(self.member, [hazard])
+        item = replace(item, refused=(*item.refused, *refused), allowed=(*item.allowed, *allowed))
+        return replace(plan, installations=(item,))
+
+    def _hazards(self) -> tuple[Hazard, Hazard]:
+        lost = "its data would be replaced by the backup's"
+        overwrite = general_hazards.OVERWRITE_DATA.hazard(
+            f"{lost}. A copy of it goes to the bucket first",
+            "To look at a backup without that, restore it into another name with --from",
+        )
+        return overwrite, general_hazards.DISCARD_DATA.hazard(f"{lost}, and no copy kept")
+
+    def _allowances(self, hazard: Hazard) -> set[str]:
+        return allowances(self.member.identity, self.member.scope, hazard)
+
+    def _allows(self, hazard: Hazard) -> bool:
+        return bool(self.options.allow & self._allowances(hazard))
+
+    def _find_backup(self) -> Backup:
+        identity, restoring = self.member.identity, backups_of(self.member).restoring
+        if self._would_change(restoring.stages_to_list):
+            self._ask("nothing was written")
+            with self._step("it has what reading the bucket takes"):
+                self._apply(restoring.stages_to_list)
+        with self._step("the bucket has a backup that fits"), self._locked() as locked:
+            source = f"{identity.namespace}/{identity.name}"
+            backup = choose(locked.listed(self.point.folder), identity.kind, source, self.point)
+            if misfits := list(restoring.misfits(backup)):
+                raise MoorageError("\n".join(f"{backup.id} {one}" for one in misfits))
+        return backup
+
+    def _replace_data(self, backup: Backup) -> None:
+        restoring, (overwrite, discard) = backups_of(self.member).restoring, self._hazards()
+        if self._would_change(restoring.stages_to_load):
+            with self._step("there is a place for the data"):
+                self._apply((*restoring.stages_to_list, *restoring.stages_to_load))
+        point = replace(self.point, backup=backup.id)
+        is_begun = point.step == "load"
+        may_overwrite = is_begun or self._allows(overwrite) or self._allows(discard)
+        with contextlib.ExitStack() as held:
+            with self._step("the backup can be read whole"):
+                locked = held.enter_context(self._locked())
+                if is_begun and locked.point() is None:
+                    raise MoorageError("another run has changed it in the meantime")
+                locked.check(point, overwrite=may_overwrite)
+            with self._step("nothing writes to the data"):
+                self._move(locked, point if is_begun else point.at("stop"))
+                locked.stop()
+            if may_overwrite and not is_begun and not self._allows(discard):
+                flag = f"--allow {self.member.identity.name}:{discard.name}"
+                with self._step("a copy of the data is in the bucket", f"{flag} goes without"):
+                    point = replace(point, replaced=locked.keep_a_copy())
+            with self._step("the backup is loaded"):
+                self._move(locked, point.at("load"))
+                locked.load(point, backup)
+                self._move(locked, point.at("start"))
+
+    def _start(self) -> None:
+        """Scheduled backups stay off until it has passed, so that none prunes the copy."""
+        with self._step("it has started"):
+            self._apply(one.name for one in self.member.blueprint.stages if one.name != STAGE)
+            with self._locked() as locked:
+                checked = locked.verify()
+        self.taken += checked
+        if any(one.state == "failed" for one in checked):
+            raise RestoreFailed(self._so_far())
+
+    def _move(self, locked: steps.Steps, point: RestorePoint) -> None:
+        locked.move_to(point)
+        self.point = point
+
+    def _locked(self) -> contextlib.AbstractContextManager[steps.Steps]:
+        cluster = self.engines.afresh().cluster(self.member.place).cluster
+        return steps.locked(cluster, self.member, self.options)
+
+    def _would_change(self, names: Sequence[str]) -> bool:
+        stages = (stage for stage in self.member.blueprint.stages if stage.name in names)
+        refs = {resource.ref for stage in stages for resource in stage.resources}
+        return any(change.ref in refs for change in self.plan.installations[0].pending)
+
+    def _apply(self, stages: Iterable[str] | None) -> None:
+        """Without stages it is whole, and takes the cursor off the record."""
+        only = None if stages is None else frozenset(stages)
+        cursor = None if only is None else self.point.cursor
+        options = replace(self.options, only_stages=only, cursor=cursor)
+        run = plan_run([self.member], self.engines.afresh(), options, (), destroying=False)
+        try:
+            run.carry_out(None)
+        except RunFailed as failure:
+            raise MoorageError(failure.result.installations[0].error) from None
+
+    def _ask(self, reassurance: str) -> None:
+        if self.confirm and not self.confirm(self._so_far()):
+            raise Declined(f"cancelled: {reassurance}")
+
+    def _so_far(self) -> Restore:
+        return Restore(self.plan, self.backup, self.point.replaced, tuple(self.taken))
+
+    @contextlib.contextmanager
+    def _step(self, title: str, way_out: str = "") -> Iterator[None]:
+        self.options.progress(Event(self.member.identity, title, "working"))
+        try:
+            yield
+        except MoorageError as problem:
+            self.options.progress(Event(self.member.identity, title, "failed"))
+            self.taken.append(CheckResult(title, "failed", f"{problem}\n{way_out}".strip()))
+            raise RestoreFailed(self._so_far()) from None
+        self.options.progress(Event(self.member.identity, title, "done", "passed"))
+        self.taken.append(CheckResult(title, "passed"))

@@ -1,0 +1,32 @@
+"""A restore in place that is killed inside the first step that it has not been killed in yet.
+
+Arguments: a kubeconfig, a manifest, and the file that lists those steps.
+"""
+
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+
+import moorage
+
+kubeconfig, manifest, deaths = map(Path, sys.argv[1:])
+INSIDE = 0.7  # seconds: long enough to have made a Job, or some of the writes
+timers = []
+
+
+def progress(event):
+    is_step = event.state == "working" and " " in event.subject and event.subject[0].islower()
+    if is_step and event.subject not in deaths.read_text().splitlines():
+        die = (os.getpid(), signal.SIGKILL)
+        if timers:  # the step that was to be cut has finished already
+            os.kill(*die)
+        deaths.write_text(f"{deaths.read_text()}{event.subject}\n")
+        timers.append(threading.Timer(INSIDE, os.kill, die))
+        timers[0].start()
+
+
+target = moorage.Target(kubeconfig=kubeconfig)
+moorage.restore(manifest, target, allow=["temporal:overwrite-data"], progress=progress)
+os._exit(0)
