@@ -7,6 +7,8 @@ import pytest
 from moorage.components.temporal import TemporalSpec, versions
 from moorage.units import image_tag, version_numbers
 from tests.support.alerts import alert_proofs
+from tests.support.backups import BACKUP, backup_proofs
+from tests.support.backups import pod as backup_pod
 from tests.support.manifests import rendered
 from tests.support.paths import at
 from tests.support.proof import (
@@ -207,6 +209,14 @@ COMMON = [
         expect_value=7,
     ),
     *alert_proofs("t-temporal-dashboard"),
+    *backup_proofs("t"),
+    Proof(
+        "backup.clientVersion",
+        "17",
+        f"{backup_pod('t')}.initContainers[name=data].image",
+        "postgres:17",
+        given=BACKUP,
+    ),
     *ACCESS_PROOFS,
 ]
 REASONS = (

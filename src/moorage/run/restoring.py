@@ -38,14 +38,14 @@ def restore(
         raise MoorageError("`restore` needs the kube engine, since it applies stage by stage")
     backups = backups_of(member)
     record = engines.cluster(member.place).cluster.record(member.identity)
-    point = _starting_point(RestorePoint.of(record.cursor) if record else None, wanted, folder)
+    point = starting_point(RestorePoint.of(record.cursor) if record else None, wanted, folder)
     point = point or RestorePoint("prepare", folder or backups.prefix, record is None, wanted or "")
     solved = frozenset(one.name for one in backups.restoring.solves)
     run = _Run(member, engines, replace(options, solved=solved), point, confirm)
     return run.carry_out(notices)
 
 
-def _starting_point(
+def starting_point(
     earlier: RestorePoint | None, wanted: str | None, folder: str | None
 ) -> RestorePoint | None:
     """Where an unfinished restore goes on. None if this one starts from the beginning."""

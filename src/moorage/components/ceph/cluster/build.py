@@ -16,7 +16,7 @@ from moorage.blueprint import (
     Rule,
     TeardownStep,
 )
-from moorage.components.ceph import crds, privileges, rook, versions
+from moorage.components.ceph import crds, privileges, recovery, rook, versions
 from moorage.components.ceph.cluster import daemon_pods, outputs
 from moorage.components.ceph.cluster.hazards import (
     capacity,
@@ -97,6 +97,7 @@ def build(manifest: ClusterManifest, facts: Facts) -> Blueprint:
         object_rules=_object_rules,
         teardown=_teardown(manifest.namespace),
         verification=partial(classes.checks, manifest, values),
+        recovery=partial(recovery.objects, manifest.namespace),
     )
 
 

@@ -1,0 +1,123 @@
+"""What the backups of all kinds share: schedules, the bucket's fields, and which is restored."""
+
+import pytest
+
+import moorage
+from moorage.components.shared.backups.schedule import longest_gap
+from moorage.engines.restore_point import RestorePoint
+from moorage.run.restoring import choose, starting_point
+from tests.support.backups import BACKUP
+from tests.support.cli import cli
+from tests.support.manifests import blueprint, errors
+from tests.support.scenes import StaticCluster
+from tests.temporal.samples import EMBEDDED_POSTGRESQL, temporal
+
+
+@pytest.mark.parametrize(
+    ("schedule", "hours"),
+    [
+        ("17 2 * * *", 24),
+        ("*/30 * * * *", 0.5),
+        ("0 6,9 * * *", 21),
+        ("0 2 * * MON-fri", 72),
+        ("@weekly", 7 * 24),
+        ("0 0 31 * *", 61 * 24),
+        ("0 0 1 * 0", 7 * 24),  # either day will do
+        ("0 0 29 feb *", 1461 * 24),
+    ],
+)
+def test_the_longest_gap_of_a_schedule(schedule, hours):
+    assert longest_gap(schedule) == hours * 3600
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"schedule": "0 0 2 * * *"}, "is not five fields"),
+        ({"schedule": "CRON_TZ=UTC 0 2 * * *"}, "A time zone goes in timeZone"),
+        ({"schedule": "0 24 * * *"}, "has '24' for the hour"),
+        ({"schedule": "*/0 * * * *"}, "has '*/0' for the minute"),
+        ({"drill.schedule": "0 0 30 2 *"}, "names a day that never comes"),
+        ({"keep": 0}, "spec.backup.keep"),
+        ({"deadline": "5s"}, "is less than a minute"),
+        ({"s3.bucket": "s3://backups/db"}, "a bucket's name alone"),
+        ({"s3.prefix": "a/../b"}, "a path of letters"),
+        ({"s3.endpoint": None}, "needs a region"),
+        ({"s3.accessKeyId": None}, "needs both accessKeyId and secretAccessKey"),
+    ],
+)
+def test_bad_fields(changes, said):
+    assert said in errors(temporal(BACKUP, {f"backup.{key}": one for key, one in changes.items()}))
+
+
+@pytest.mark.parametrize(("home", "warns"), [("rook-ceph", True), ("other-ceph", False)])
+def test_a_bucket_on_the_ceph_that_holds_the_data(home, warns):
+    changes = {
+        "backup.s3.endpoint": "http://rook-ceph-rgw-store.rook-ceph.svc",
+        "database.embedded.storageClass": "blocks",
+    }
+    head = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass"}
+    live = head | {"metadata": {"name": "blocks"}, "parameters": {"clusterID": home}}
+    scene = moorage.kit.Scene(live=[], desired=[], cluster=StaticCluster([live]))
+    rules = blueprint(temporal(EMBEDDED_POSTGRESQL, BACKUP, changes)).rules
+    found = [str(finding) for rule in rules for finding in rule(scene)]
+    assert any("the backups are lost with it" in one for one in found) == warns
+
+
+def backup(name, source="ns/t", *, own=False, purpose="regular", kind="K"):
+    return moorage.Backup(
+        id=name, kind=kind, source=source, purpose=purpose, base="", size=1, facts={}, is_own=own
+    )
+
+
+@pytest.mark.parametrize(
+    ("found", "wanted", "chosen"),
+    [
+        ([backup("1", own=True), backup("2")], "", "1"),
+        ([backup("1"), backup("2"), backup("3", "ns/other")], "", "2"),
+        ([backup("1", "ns/other"), backup("2", "ns/other")], "", "2"),
+        ([backup("1"), backup("2", own=True, purpose="replaced")], "", "1"),
+        ([backup("1"), backup("2", purpose="replaced")], "2", "2"),
+    ],
+)
+def test_which_backup_is_restored(found, wanted, chosen):
+    assert choose(found, "K", "ns/t", RestorePoint("prepare", "p", True, wanted)).id == chosen
+
+
+@pytest.mark.parametrize(
+    ("found", "wanted", "said"),
+    [
+        ([], "", "the bucket has no backup under p"),
+        ([backup("1")], "7", r"p has no backup 7\. Pass --backup\. The newest are 1 \(of ns/t\)"),
+        ([backup("1", "a/a"), backup("2", "b/b")], "", r"The newest are 2 \(of b/b\), 1"),
+        ([backup("1", kind="Other")], "", "1 is a backup of a Other"),
+    ],
+)
+def test_when_none_is_restored(found, wanted, said):
+    with pytest.raises(moorage.MoorageError, match=said):
+        choose(found, "K", "ns/t", RestorePoint("prepare", "p", True, wanted))
+
+
+def test_where_an_unfinished_restore_goes_on():
+    loading = RestorePoint("load", "p", False, "1", replaced="copy")
+    assert starting_point(loading, None, None) == starting_point(loading, "1", "p") == loading
+    # Half-loaded data needs no copy, and the one that was taken is not forgotten.
+    assert starting_point(loading, "2", None) == RestorePoint("load", "p", False, "2", "copy")
+    assert starting_point(loading, None, "q") == RestorePoint("load", "q", False, "", "copy")
+    started = loading.at("start")
+    assert starting_point(started, None, None) == started
+    assert starting_point(started, "2", None) is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (("backup", "create", temporal()), "there is no spec.backup in KubernetesTemporal/t"),
+        (("restore", temporal()), "there is no spec.backup"),
+        (("backup", "create", temporal(BACKUP), "--out", "x"), "are for a Ceph cluster"),
+        (("restore", temporal(BACKUP), "--from", "s3://b/p"), "--from takes a folder"),
+        (("restore", temporal(BACKUP), temporal(BACKUP, name="u")), "is of one installation"),
+    ],
+)
+def test_misuse_is_told_before_any_cluster_is_asked(arguments, said):
+    assert said in " ".join(cli(*arguments, "--context", "none").expect(1).err.split())
