@@ -1,4 +1,4 @@
-# Your PostgreSQL, with the HTTP API and the web UI behind Istio and cert-manager.
+# Your PostgreSQL, with backups, and the HTTP API and the web UI behind Istio and cert-manager.
 apiVersion: moorage/v1
 kind: KubernetesTemporal
 metadata:
@@ -16,6 +16,8 @@ spec:
         secretRef: {name: orders-database, key: password}
       tls:
         enabled: true
+  backup: # with no key, as the pods' own identity
+    s3: {bucket: acme-backups, region: eu-west-1}
   pods:
     security: restricted
   temporalNamespaces:

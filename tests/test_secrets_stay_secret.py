@@ -23,6 +23,7 @@ TEMPORAL = {
     "database": {"backend": "postgresql", "externalDatabase": {"host": "db", "username": "u"}},
     "externalElasticsearch": {"host": "es", "user": "u"},
     "enableMonitoringStack": False,
+    "backup": {"s3": {"bucket": "backups", "region": "eu-west-1"}},
     "authorization": {
         "uiLogin": {
             "providerUrl": "https://login.example.com",
@@ -67,11 +68,14 @@ PLANTED = [
                 "database.externalDatabase.password",
                 "externalElasticsearch.password",
                 "authorization.uiLogin.clientSecret",
+                "backup.s3.accessKeyId",
+                "backup.s3.secretAccessKey",
             ),
             MARK,
         )
         | dict.fromkeys(
-            ("database.externalDatabase.tls.ca", "externalElasticsearch.tls.ca"), CERTIFICATE
+            ("database.externalDatabase.tls.ca", "externalElasticsearch.tls.ca", "backup.s3.ca"),
+            CERTIFICATE,
         ),
     ),
 ]

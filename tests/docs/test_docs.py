@@ -28,6 +28,8 @@ ON_A_CLUSTER = (
     "upgrade",
     "history",
     "rollback",
+    "backup",
+    "restore",
 )
 
 
@@ -109,7 +111,7 @@ class Reader:
             words += [
                 "--sandbox",
             ]
-        if words[0] in ("apply", "destroy", "upgrade", "rollback"):
+        if words[0] in ("apply", "destroy", "upgrade", "rollback", "restore"):
             words.append("--yes")
         outcome = cli(*words)
         if saved_as:
