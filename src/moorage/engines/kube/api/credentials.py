@@ -153,20 +153,11 @@ def _cluster_info(cluster: Json) -> Json:
 
 
 def _provider_token(connection: Connection) -> str:
-    """The official client refreshes an OIDC token, and stores it as kubectl would."""
     provider = dig(connection.user, "auth-provider", "name")
     if provider != "oidc":
         raise MoorageError(
             f"the auth provider {provider!r} was removed from kubectl. Use its exec plugin"
         )
-    from kubernetes import client, config
+    from moorage.engines.kube.api import oidc
 
-    loaded = client.Configuration()
-    try:
-        config.load_kube_config(os.pathsep.join(connection.files), connection.context, loaded)
-        return str(loaded.api_key["BearerToken"]).removeprefix("Bearer ")
-    except Exception as problem:  # it lets its HTTP and OAuth libraries' errors through
-        cause = type(problem).__name__
-        raise MoorageError(
-            f"the OIDC token of context {connection.context} could not be renewed ({cause})"
-        ) from None
+    return oidc.id_token(connection)

@@ -21,6 +21,9 @@ class Connection:
     files: tuple[str, ...]
     cluster: Json = field(repr=False)
     user: Json = field(repr=False)
+    user_name: str = ""
+    user_file: str = ""
+    """The kubeconfig that defines the user, and takes its renewed tokens."""
 
     @property
     def server(self) -> str:
@@ -44,6 +47,7 @@ class Kubeconfig:
         self.may_run_in_pod = not given
         self.current = ""
         self.entries: dict[str, dict[str, Json]] = {"cluster": {}, "user": {}, "context": {}}
+        self._user_files: dict[str, str] = {}
         for file in self.files:
             self._merge(Path(file))
 
@@ -56,6 +60,7 @@ class Kubeconfig:
                     entries.setdefault(
                         str(entry["name"]), _anchored(entry.get(section) or {}, file)
                     )
+            self._user_files = dict.fromkeys(self.entries["user"], str(file)) | self._user_files
         except OSError as problem:
             raise MoorageError(
                 f"the kubeconfig {file} cannot be read: {problem.strerror}"
@@ -77,8 +82,9 @@ class Kubeconfig:
         cluster = self.entries["cluster"].get(str(contexts[name].get("cluster")), {})
         if not cluster.get("server"):
             raise MoorageError(f"context {name!r} of {self.listed} names no cluster with a server")
-        user = self.entries["user"].get(str(contexts[name].get("user")), {})
-        return Connection(name, self.files, cluster, user)
+        user_name = str(contexts[name].get("user"))
+        user, file = self.entries["user"].get(user_name, {}), self._user_files.get(user_name, "")
+        return Connection(name, self.files, cluster, user, user_name, file)
 
     def _inside_pod(self) -> Connection | None:
         host = os.environ.get("KUBERNETES_SERVICE_HOST")

@@ -36,3 +36,12 @@ def open_pool(connection: Connection, credential: credentials.Credential) -> url
     if login := urllib3.util.parse_url(proxy).auth:
         options["proxy_headers"] = urllib3.make_headers(proxy_basic_auth=unquote(login))
     return urllib3.ProxyManager(proxy, **options)
+
+
+def root_cause(problem: BaseException) -> str:
+    """Why a connection failed, without the layers that urllib3 puts around it."""
+    while inner := problem.__cause__ or problem.__context__:
+        problem = inner
+    return str(
+        getattr(problem, "verify_message", None) or getattr(problem, "strerror", None) or problem
+    )

@@ -17,7 +17,7 @@ import urllib3
 
 from moorage.engines.kube.api import credentials
 from moorage.engines.kube.api.kubeconfig import Connection
-from moorage.engines.kube.api.pools import open_pool
+from moorage.engines.kube.api.pools import open_pool, root_cause
 from moorage.errors import AccessDenied, MoorageError
 from moorage.objects import Json, dig, json_text
 from moorage.version import __version__
@@ -236,16 +236,9 @@ class Transport:
         return (Forbidden if status == 403 else ApiError)(status, message, body)
 
     def _unreachable(self, problem: BaseException) -> MoorageError:
-        while inner := problem.__cause__ or problem.__context__:
-            problem = inner
-        cause = (
-            getattr(problem, "verify_message", None)
-            or getattr(problem, "strerror", None)
-            or problem
-        )
         return MoorageError(
             f"cannot reach the cluster {self.connection.server} (context "
-            f"{self.connection.context}): {cause}. Check the context and your network"
+            f"{self.connection.context}): {root_cause(problem)}. Check the context and your network"
         )
 
 
