@@ -1,20 +1,30 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CORE := .venv/.core
 INSTALLED := .venv/.installed
+REFUSED := $(BIN)/moorage apply --sandbox examples/clickhouse.yaml --set cluster.shardCount=1
+# On a terminal, pip shows its progress.
+INSTALL := $(BIN)/pip install $$(test -t 1 || echo --quiet) --constraint constraints.txt
 
-.PHONY: demo test long lint charts upstream mutants docs live e2e chaos bench
+.PHONY: demo test long lint charts upstream mutants docs live e2e chaos bench bench-first-minute
 
-demo: $(INSTALLED)
+demo: $(CORE)
 	$(BIN)/moorage apply --sandbox --yes examples/clickhouse.yaml
 	@echo
-	@echo "Look at the result:"
-	@echo "  $(BIN)/moorage sandbox kubectl get -n data secrets,clickhouseinstallations,clickhousekeeperinstallations"
-	@echo "See a change refused:"
-	@echo "  $(BIN)/moorage plan --sandbox examples/clickhouse.yaml --set cluster.shardCount=1"
+	@echo "Now ask for one shard less. That would lose rows, so moorage refuses:"
+	@echo "$(REFUSED)"
+	@$(REFUSED); test $$? = 3
+	@echo
+	@echo "To go on, put moorage on your PATH:"
+	@echo "  . $(BIN)/activate"
+	@echo "See what is installed:"
+	@echo "  moorage status --sandbox"
+	@echo "Write a manifest of your own:"
+	@echo "  moorage init KubernetesTemporal > temporal.yaml"
 	@echo "Deploy to the real cluster of your kubectl context (it asks first):"
-	@echo "  $(BIN)/moorage apply examples/altinity-operator.yaml examples/clickhouse.yaml"
+	@echo "  moorage apply examples/altinity-operator.yaml examples/clickhouse.yaml"
 	@echo "Stop the sandbox:"
-	@echo "  $(BIN)/moorage sandbox down"
+	@echo "  moorage sandbox down"
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not long"
@@ -37,6 +47,9 @@ docs: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.compare
 
+bench-first-minute: $(INSTALLED)
+	$(BIN)/python -m benchmarks.first_minute
+
 live: $(INSTALLED)
 	$(BIN)/python -m tests.live
 
@@ -52,8 +65,16 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The demo imports a small part of what is installed, so Python compiles that part on first use.
+$(CORE): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	@echo "Installing moorage into .venv"
+	@$(INSTALL) --no-compile --editable .
+	@touch $@
+
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,azure,pulumi]'
+	@echo "Installing moorage, its extras and the test tools into .venv"
+	@$(INSTALL) --editable '.[dev,azure,pulumi]'
 	$(BIN)/python -m compileall -q src
-	touch $@
+	@touch $(CORE) $@

@@ -294,6 +294,8 @@ class Event:
     subject: str
     state: EventState
     detail: str = ""
+    is_transient: bool = False
+    """It only says how far the work has come, as in a download. A log can leave it out."""
 
 
 Progress = Callable[[Event], None]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import platform
@@ -9,10 +10,14 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from moorage import settings
 from moorage.errors import MoorageError
 from moorage.results import Event, Progress, no_progress
+
+if TYPE_CHECKING:
+    from rattler.install import InstallerReporter
 
 _FINISHED = ".installed"
 
@@ -21,6 +26,8 @@ _FINISHED = ".installed"
 class Package:
     name: str
     version: str
+    without: tuple[str, ...] = ()
+    """Packages that it depends on, and that the programs which we run do not need."""
 
     @property
     def prefix(self) -> Path:
@@ -37,7 +44,7 @@ def platform_name() -> str:
 
 HELM = Package("kubernetes-helm", "4.2.0")
 ETCD = Package("etcd", "3.4.16")
-KUBERNETES = Package("kubernetes-server", "1.34.3")
+KUBERNETES = Package("kubernetes-server", "1.34.3", without=("kubernetes-node",))
 PULUMI = Package("pulumi-core", "3.125.0")
 KUBECTL = Package("kubernetes-client", "1.34.3")
 AGE = Package("age", "1.3.1")
@@ -64,8 +71,12 @@ def locate(
         with FileLock(f"{package.prefix}.lock"):
             if not _is_installed(program, package):
                 subject = f"{package.name} {package.version}"
+
+                def tell(amount: str) -> None:
+                    progress(Event(None, subject, "working", amount, is_transient=True))
+
                 progress(Event(None, subject, "working", "installing from conda-forge"))
-                _install(program, package)
+                _install(program, package, tell)
                 (package.prefix / _FINISHED).touch()
                 progress(Event(None, subject, "done", "installed"))
     return str(package.prefix / "bin" / program)
@@ -89,7 +100,28 @@ def _is_installed(program: str, package: Package) -> bool:
     return (package.prefix / _FINISHED).exists()
 
 
-def _install(program: str, package: Package) -> None:
+def _reporter(total_bytes: int, tell: Callable[[str], None]) -> InstallerReporter:
+    from rattler.install import InstallerReporter
+
+    class Downloads(InstallerReporter):
+        def __init__(self) -> None:
+            self._numbers = itertools.count()
+            self._received: dict[int, int] = {}
+            self._told = -1
+
+        def on_download_start(self, cache_entry: int) -> int:
+            return next(self._numbers)
+
+        def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
+            self._received[download_idx] = progress
+            if (megabytes := sum(self._received.copy().values()) // 10**6) != self._told:
+                self._told = megabytes
+                tell(f"downloading from conda-forge, {megabytes} of {total_bytes // 10**6} MB")
+
+    return Downloads()
+
+
+def _install(program: str, package: Package, tell: Callable[[str], None]) -> None:
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 
@@ -105,8 +137,13 @@ def _install(program: str, package: Package) -> None:
             gateway=rattler.Gateway(cache_dir=cache / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
+        records = [one for one in records if one.name.normalized not in package.without]
         await rattler.install(
-            records, package.prefix, cache_dir=cache / "packages", show_progress=False
+            records,
+            package.prefix,
+            cache_dir=cache / "packages",
+            show_progress=False,
+            reporter=_reporter(sum(one.size or 0 for one in records), tell),
         )
 
     # What a killed or damaged install left. Its files are hard links to the unpacked package's.

@@ -39,7 +39,8 @@ class ProgressDisplay:
         key = (event.identity, event.subject)
         with self._lock:
             if not terminal.is_terminal(sys.stderr):
-                terminal.say(text)
+                if not event.is_transient:
+                    terminal.say(text)
             elif event.state in ("working", "waiting"):
                 self._active[key] = (text, self._active.get(key, ("", time.monotonic()))[1])
                 self._start()

@@ -204,8 +204,13 @@ class Sandbox:
 
 
 def _locate_programs(progress: Progress) -> dict[str, str]:
+    """Side by side, since on first use they are downloaded."""
+    from concurrent.futures import ThreadPoolExecutor
+
     try:
-        return {name: tools.locate(name, package, progress) for name, package in _PACKAGES.items()}
+        with ThreadPoolExecutor() as pool:
+            paths = pool.map(lambda pair: tools.locate(*pair, progress), _PACKAGES.items())
+            return dict(zip(_PACKAGES, paths, strict=True))
     except tools.NoBuild:
         wanted = ", ".join(f"{name} {package.version}" for name, package in _PACKAGES.items())
         raise MoorageError(
