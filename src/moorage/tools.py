@@ -118,7 +118,7 @@ def _reporter(total_bytes: int, tell: Callable[[str], None]) -> InstallerReporte
                 self._told = megabytes
                 tell(f"downloading from conda-forge, {megabytes} of {total_bytes // 10**6} MB")
 
-    return Downloads()
+    return Downloads()  # type: ignore[abstract]  # the other callbacks do nothing
 
 
 def _install(program: str, package: Package, tell: Callable[[str], None]) -> None:

@@ -209,7 +209,7 @@ def _locate_programs(progress: Progress) -> dict[str, str]:
 
     try:
         with ThreadPoolExecutor() as pool:
-            paths = pool.map(lambda pair: tools.locate(*pair, progress), _PACKAGES.items())
+            paths = pool.map(lambda name: tools.locate(name, _PACKAGES[name], progress), _PACKAGES)
             return dict(zip(_PACKAGES, paths, strict=True))
     except tools.NoBuild:
         wanted = ", ".join(f"{name} {package.version}" for name, package in _PACKAGES.items())
