@@ -1,4 +1,4 @@
-"""Runs a job of the manual's workflow: its own scripts, with the real `gh` and a loopback GitHub."""
+"""Runs a job of the manual's workflow: its own scripts, with the real `gh` and a mock GitHub."""
 
 import json
 import os

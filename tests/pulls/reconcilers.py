@@ -2,31 +2,24 @@
 
 import json
 
-import yaml
-
 from moorage.charts.documents import read_objects
 from moorage.charts.rendering import placed
 from moorage.objects import Ref, annotations_of, merge
 from moorage.settings import charts_folder
 from tests.support.cli import cli
 from tests.support.cluster import eventually
-from tests.support.upstream import real_crds
-
-
-def _listed(folder):
-    names = yaml.safe_load((folder / "kustomization.yaml").read_text())["resources"]
-    return [obj for name in names for obj in read_objects((folder / name).read_bytes(), name)]
+from tests.translation.gitops import gitops_crds, listed
 
 
 def deploy(cluster, tool, manifests, folder):
     """With their Kustomizations or Applications, which nothing here acts on."""
     repository = ["--repo", "https://git.example.com/ours.git"] if tool == "argocd" else []
     cli("export", tool, *manifests, "--out", folder, "--path", ".", *repository).expect(0)
-    cluster.put(*real_crds("gitops/*.yaml"))
-    for root in _listed(folder):
+    cluster.put(*gitops_crds())
+    for root in listed(folder):
         cluster.put_namespace(Ref.of(root).namespace)
         cluster.put(root)
-        objects = _listed(folder / root["spec"].get("source", root["spec"])["path"])
+        objects = listed(folder / root["spec"].get("source", root["spec"])["path"])
         {"flux": _as_flux, "argocd": _as_argocd}[tool](cluster, Ref.of(root), objects)
 
 

@@ -8,6 +8,9 @@ import yaml
 import moorage
 from moorage import GitOps, tools
 from moorage.charts.documents import read_objects
+from tests.ceph.samples import rook
+from tests.support.manifests import rendered
+from tests.support.upstream import real_crds
 
 FLUX, ARGOCD = tools.Package("flux", "2.8.8"), tools.Package("argocd-cli", "3.4.3")
 WAVE = "argocd.argoproj.io/sync-wave"
@@ -20,6 +23,17 @@ def run(program, *arguments):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def gitops_crds():
+    """Those of Flux, Argo CD and the External Secrets Operator."""
+    words = ("kustomization", "helmre", "application", "externalsecret", "password")
+    return [crd for word in words for crd in real_crds(f"**/*{word}*.yaml")]
+
+
+def rook_crds():
+    objects = rendered(rook(crdsEnabled=True))
+    return [obj for obj in objects if obj["kind"] == "CustomResourceDefinition"]
 
 
 def listed(folder):

@@ -12,13 +12,12 @@ from moorage.objects import Ref, annotations_of, compact, dig, map_leaves
 from tests.support.examples import kubernetes_runs
 from tests.support.manifests import blueprints, planned, rendered
 from tests.support.upstream import real_crds
-from tests.translation.gitops import Export, listed, run
+from tests.translation.gitops import Export, gitops_crds, listed, rook_crds, run
 
 pytestmark = pytest.mark.long
 RUNS = kubernetes_runs()
 _TOOLS_MARKS = ("kustomize.toolkit.fluxcd.io/", "argocd.argoproj.io/", "helm.sh/hook")
-_CRDS = ("kustomization", "helmre", "application", "externalsecret", "password", "clickhouse")
-_CRDS += ("gateway", "certificates", "monitoring")
+_CRDS = ("clickhouse", "gateway", "certificates", "monitoring")
 
 
 @pytest.fixture(scope="module", params=RUNS.values(), ids=list(RUNS))
@@ -137,7 +136,7 @@ def test_flux_builds_each_stage_as_it_was_written(flux):
 @pytest.fixture(scope="module")
 def with_crds(cluster):
     cluster.put(*(crd for word in _CRDS for crd in real_crds(f"**/*{word}*.yaml")))
-    cluster.put(*real_crds("rook*"))
+    cluster.put(*gitops_crds(), *rook_crds())
     for namespace in ("flux-system", "argocd"):
         cluster.put_namespace(namespace)
     return cluster

@@ -10,7 +10,7 @@ from tests.support.cluster import eventually
 from tests.support.manifests import manifest, with_spec
 from tests.support.paths import at
 from tests.support.upstream import real_crds, require_charts
-from tests.translation.gitops import Export
+from tests.translation.gitops import Export, rook_crds
 
 CHI = "ClickHouseInstallation"
 _LAYOUT = "/spec/configuration/clusters/0/layout"
@@ -153,7 +153,7 @@ def test_temporals_shards_and_database_stay(version, cluster, namespace, tmp_pat
 @pytest.mark.long
 def test_moorage_deletes_a_guarded_holder_inside_a_chart(cluster, namespace, tmp_path):
     require_charts("rook-ceph-cluster-v1.20.6")
-    cluster.put(*real_crds("rook*"))
+    cluster.put(*rook_crds())
     cluster.put_namespace("rook-ceph")
     document = with_spec(
         storage(useAllDevices=True), {"namespace": namespace, "createNamespace": True}

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
+from moorage.charts.documents import read_objects
 from moorage.charts.rendering import Renderer
 from moorage.diagnostics import Notice, warning
 from moorage.engines.base import Options
+from moorage.errors import MoorageError
 from moorage.exports.folder import Contents, read_marker
-from moorage.exports.gitops import argocd, flux
+from moorage.exports.gitops import argocd, flux, secrets
 from moorage.exports.gitops.layout import GUARD, parts_of
 from moorage.exports.gitops.options import UNKNOWN_REPOSITORY, GitOps, checkout_of
 from moorage.member import Member
@@ -35,6 +38,7 @@ def export(
     else:
         files = argocd.export(parts, options)
     notices = [*_guesses(tool, folder, given, options), *_dropped_guard(folder, options)]
+    notices += _fixed_secrets(folder, files)
     return Contents(dict(sorted(files.items())), notices=notices)
 
 
@@ -51,3 +55,10 @@ def _dropped_guard(folder: Path, options: GitOps) -> Iterator[Notice]:
     if not options.guard and any(f"/{GUARD}/" in name for name in read_marker(folder).files):
         message = f"the last export in {folder} had a guard, and this one removes it"
         yield warning("", message, "To keep it, export again with --guard")
+
+
+def _fixed_secrets(folder: Path, files: Mapping[str, bytes]) -> Iterator[Notice]:
+    for name in (name for name in files if "/externalsecret-" in name and (folder / name).exists()):
+        with contextlib.suppress(MoorageError):  # a damaged file is written anew
+            older = read_objects((folder / name).read_bytes(), name)
+            yield from secrets.without_effect(older, read_objects(files[name], name))

@@ -10,11 +10,11 @@ from typing import Any
 from moorage import credentials
 from moorage.blueprint import Crd, Generated, HelmRelease, ManagedSecret, SecretRevision
 from moorage.blueprint.masking import secret_object
-from moorage.diagnostics import Notice, error
+from moorage.diagnostics import Notice, error, warning
 from moorage.manifest.secret_value import REDACTED
 from moorage.manifest.tree import Path, format_path
 from moorage.member import Member
-from moorage.objects import Json, Ref, compact, map_leaves
+from moorage.objects import Json, Ref, compact, dig, map_leaves
 
 EXTERNAL_SECRET = Crd("external-secrets.io", "v1", "ExternalSecret", "externalsecrets")
 PASSWORD = Crd("generators.external-secrets.io", "v1alpha1", "Password", "passwords")
@@ -101,6 +101,23 @@ def objects(secret: ManagedSecret) -> list[Json]:
     }
     head = {"apiVersion": EXTERNAL_SECRET.api_version, "kind": EXTERNAL_SECRET.kind}
     return [*generators.values(), head | {"metadata": secret.metadata, "spec": spec}]
+
+
+def without_effect(older: list[Json], newer: list[Json]) -> Iterator[Notice]:
+    """A Secret that was drawn once never changes, nor does the text beside its password."""
+
+    def content(obj: Json) -> tuple[Any, Any]:
+        return dig(obj, "spec", "target", "template", "data"), dig(obj, "spec", "dataFrom")
+
+    drawn = {Ref.of(obj): content(obj) for obj in older if dig(obj, "spec", "target", "immutable")}
+    for obj in newer:
+        if drawn.get(ref := Ref.of(obj), content(obj)) != content(obj):
+            yield warning(
+                "",
+                f"Secret {ref.namespace}/{ref.name} is filled once, so this will not reach it",
+                "Once the change is in the cluster, delete that Secret and its ExternalSecret, and "
+                "restart the pods that read it. That draws a new password",
+            )
 
 
 def _generator(metadata: Json, policy: Generated) -> Json:
