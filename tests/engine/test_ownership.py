@@ -1,7 +1,9 @@
 """What is not ours is never taken silently, and can be adopted in place."""
 
-from moorage.objects import labels_of
+from moorage.objects import labels_of, merge
 from tests.engine.demo import demo
+from tests.support.manifests import planned
+from tests.support.paths import find
 
 
 def config_map(name, namespace, labels=None, **data):
@@ -43,6 +45,17 @@ def test_adoption_checks_hazards_against_what_is_live(cluster, apply, namespace)
     cluster.put(config_map("app-settings", namespace, {"role": "settings"}, shards="5"))
     with cluster.unwritten():
         apply(demo(namespace), "--adopt").expect(3)
+
+
+def test_a_claim_that_is_bound_is_adopted_with_its_volume(cluster, apply, namespace):
+    document = demo(namespace, withRelease=False)
+    claim = find(planned(document), "PersistentVolumeClaim")
+    cluster.put_namespace(namespace)
+    cluster.put(merge(claim, {"spec": {"volumeName": "theirs"}}))
+    apply(document, "--adopt").expect(0)
+    adopted = cluster.get("PersistentVolumeClaim", "app-data", namespace)
+    assert adopted["spec"]["volumeName"] == "theirs"
+    cluster.run("plan", "--detailed-exitcode", document).expect(0)
 
 
 def test_a_release_of_another_chart_is_never_adopted(cluster, apply, namespace, tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.ceph.samples import node
 from tests.pulls import reconcilers
-from tests.pulls.changes import CASES, refused, versions
+from tests.pulls.changes import CASES, CLICKHOUSE, refused, versions
 from tests.pulls.reader import reader_kubeconfig
 from tests.support.cli import cli
 from tests.support.cluster import request_log, running_cluster
@@ -64,6 +64,7 @@ def test_the_printed_steps_hand_it_over(site, hazard):
     follow(cluster, cluster.run("destroy", "--yes", document).expect(1).err)
     adopt = ("apply", "--yes", "--adopt", document)
     assert "take-from-gitops" in cluster.sandboxed(*adopt).expect(3).err
-    allow = ("--allow", f"{document['metadata']['name']}:take-from-gitops")
+    allowed = ["take-from-gitops", *(["restart-keepers"] if document == CLICKHOUSE else [])]
+    allow = [f"--allow={document['metadata']['name']}:{one}" for one in allowed]
     cluster.sandboxed(*adopt, *allow).expect(0)
     cluster.sandboxed("plan", "--detailed-exitcode", document).expect(0)

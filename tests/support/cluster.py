@@ -26,6 +26,7 @@ _RESTLESS = (
     "Endpoints",
     "EndpointSlice",
     "Pod",
+    "Node",
     "ReplicaSet",
     "ControllerRevision",
     "IPAddress",

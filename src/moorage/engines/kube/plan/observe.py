@@ -25,6 +25,9 @@ from moorage.member import Member
 from moorage.objects import Json, Ref, matching
 from moorage.results import Change
 
+# The cluster completes their spec and refuses to have that taken out, so adopting leaves it be.
+_FIXED_SPECS = ("Job", "PersistentVolumeClaim")
+
 
 def observe(cluster: Cluster, member: Member, options: Options) -> Observation:
     record, namespace = cluster.record(member.identity), member.identity.namespace
@@ -87,7 +90,7 @@ def _plan(
     is_foreign = live is not None and (
         not ownership.owner_of(live) or ownership.is_copy(live, observed.member.identity)
     )
-    adopting = options.adopt and is_foreign
+    adopting = options.adopt and is_foreign and ref.kind not in _FIXED_SPECS
     if adopting:
         observed.adopted.add(ref)
     return plan_object(

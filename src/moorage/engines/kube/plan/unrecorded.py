@@ -220,7 +220,7 @@ def _labelled_version(release: HelmRelease, objects: Iterable[Json]) -> str:
 
 def _settled(resource: KubeObject, live: Json | None) -> Json:
     body: Json = _with_live_revisions(resource.body, live)
-    return resource.settle(body, live) if resource.settle else body
+    return gitops.with_marks_of(live, resource.settle(body, live) if resource.settle else body)
 
 
 def _with_live_revisions(body: Any, live: Any) -> Any:

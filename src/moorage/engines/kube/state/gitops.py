@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from moorage.engines.kube.api.client import Client
-from moorage.objects import Json, Query, Ref, annotations_of, dig, labels_of
+from moorage.objects import Json, Query, Ref, annotations_of, dig, labels_of, merge
 
 _TRACKING = "argocd.argoproj.io/tracking-id"
+_PREFIXES = ("kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/", "argocd.argoproj.io/")
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,15 @@ def reconciler_of(live: Json) -> Reconciler | None:
         return found(_ARGO, namespace, name)
     writers = managers_of(live)
     return next((found(one) for one in (*_FLUX, _ARGO) if writers & set(one.managers)), None)
+
+
+def with_marks_of(live: Json | None, body: Json) -> Json:
+    """The body as the tool would write it, with that tool's labels and annotations."""
+    for kind in ("labels", "annotations"):
+        marks = dig(live, "metadata", kind, default={})
+        if own := {key: value for key, value in marks.items() if key.startswith(_PREFIXES)}:
+            body = merge(body, {"metadata": {kind: own}})
+    return body
 
 
 def remove_marks(client: Client, ref: Ref) -> None:
