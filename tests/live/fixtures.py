@@ -5,10 +5,13 @@ import socket
 import pytest
 
 from tests.live.bucket import S3
+from tests.live.clickhouse.house import House
+from tests.live.clickhouse.operator import operator
 from tests.live.images import images
 from tests.live.node.node import Node
 from tests.live.surroundings import LoginProvider, MySql, PostgreSql
 from tests.support.cluster import running_cluster
+from tests.support.upstream import real_crds
 
 
 @pytest.fixture(scope="session")
@@ -43,6 +46,17 @@ def provider(node):
 def s3(node, tmp_path_factory):
     with S3(tmp_path_factory.mktemp("s3")).serving() as serving:
         yield serving
+
+
+@pytest.fixture(scope="module")
+def clickhouse(node, s3, tmp_path_factory):
+    """Makes a House from a namespace and changes to its spec. Their servers stop afterwards."""
+    node.cluster.put(*real_crds("clickhouse*"))
+    bucket, folder = s3.bucket("clickhouse"), tmp_path_factory.mktemp("manifests")
+    with node.cluster.playing(operator):
+        yield lambda namespace, changes=None: House(node, bucket, folder, namespace, changes)
+    for installation in node.cluster.list("ClickHouseInstallation"):
+        node.cluster.client.delete(installation)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -23,6 +23,8 @@ POSTGRESQL = tools.Package("postgresql", "16.14")
 MYSQL = [tools.Package(f"mysql-{part}", "8.4.2") for part in ("server", "client")]
 RCLONE = tools.Package("rclone", "1.73.3")
 SEAWEEDFS = tools.Package("seaweedfs", "4.18")
+# The release that `make test` pins cannot back up to S3.
+CLICKHOUSE_VERSION, CHDB = "26.11", ("chdb==4.5.1", "chdb-core==26.11.1")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +109,29 @@ def _ui(version):
     return {f"temporalio/ui:{version}": image}
 
 
+def _clickhouse():
+    folder = settings.cache_folder() / "tools" / f"chdb-{CLICKHOUSE_VERSION}"
+    if not (folder / ".installed").exists():
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+        subprocess.run([*pip, "--no-deps", "--upgrade", "--target", folder, *CHDB], check=True)
+        (folder / ".installed").touch()
+    files = {
+        f"/opt/bin/clickhouse-{role}": ENTRYPOINTS / "clickhouse.sh"
+        for role in ("server", "client", "local")
+    }
+    files["/clickhouse/program.py"] = ENTRYPOINTS.with_name("clickhouse") / "program.py"
+    if not sys.base_prefix.startswith("/usr"):
+        files[sys.base_prefix] = sys.base_prefix
+    variables = {"PYTHON": os.path.realpath(sys.executable), "PYTHONPATH": str(folder)}
+    image = Image(
+        programs=["/opt/bin"],
+        command=["clickhouse-server"],
+        files=files,
+        variables=variables | {"AWS_EC2_METADATA_DISABLED": "true"},
+    )
+    return {f"clickhouse/clickhouse-server:{CLICKHOUSE_VERSION}": image}
+
+
 @cache
 def images():
     """Installs what the cache lacks."""
@@ -114,6 +139,7 @@ def images():
         **_temporal(SERVER_VERSION),
         **_temporal(EARLIER_SERVER_VERSION),
         **_ui(UI_VERSION),
+        **_clickhouse(),
         f"rclone/rclone:{RCLONE.version}": Image(
             programs=[conda(RCLONE)],
             entrypoint=["rclone"],

@@ -2,33 +2,34 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from moorage.blueprint import Blueprint, Facts, KubeObject, Need, Output, Rule, Upkeep
+from moorage.blueprint import Blueprint, Facts, KubeObject, Need, Output, Resource, Rule, Upkeep
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.components.clickhouse.server import keeper, keeper_roll, made_pods, secrets
+from moorage.components.clickhouse.server.backups import access
+from moorage.components.clickhouse.server.backups.jobs import restoring, system
 from moorage.components.clickhouse.server.features import monitors, network, tls
 from moorage.components.clickhouse.server.hazards import topology, volumes
 from moorage.components.clickhouse.server.hazards.configuration import configuration
 from moorage.components.clickhouse.server.hazards.keeper_path import keeper_path
 from moorage.components.clickhouse.server.health import health
-from moorage.components.clickhouse.server.installation import installation
+from moorage.components.clickhouse.server.installation import as_patched, installation
 from moorage.components.clickhouse.server.layout import (
     ClickHouse,
     Layout,
     layout_of,
 )
-from moorage.components.clickhouse.server.observed import Observed, claim_names, made_for
+from moorage.components.clickhouse.server.observed import claim_names, made_for
 from moorage.components.clickhouse.server.operations import metrics, upgrade, verify
 from moorage.components.clickhouse.server.restarts import restarts_pods
 from moorage.components.clickhouse.server.secrets import ADMIN, Bound
 from moorage.components.clickhouse.server.settings.system_logs import unbounded_logs
 from moorage.components.shared import alerts, common, exposure, pods
+from moorage.components.shared.backups.checks import same_ceph
 from moorage.components.shared.secret_fields import BoundSecret
-from moorage.patching import patched
 
 if TYPE_CHECKING:
     from moorage.blueprint.object_rules import ObjectRule
@@ -38,7 +39,7 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
     layout = layout_of(manifest)
     bound = secrets.bind(manifest)
     servers = installation(manifest, layout, bound)
-    final = _as_patched(manifest, servers)
+    final = as_patched(manifest, servers)
     owners = [
         (INSTALLATION, layout.installation),
         *([(KEEPER, layout.keeper)] if layout.keepers else []),
@@ -59,14 +60,24 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
     ]
     if not manifest.gives("spec.version"):
         rules.append(topology.omitted_version)
+    passwords = [secret.managed for secret in bound.all()]
+    for_jobs: list[Resource | None] = []
+    cron_jobs: list[KubeObject] = []
+    if (jobs := access.jobs_of(manifest)) and manifest.spec.backup:
+        ours = system(manifest, manifest.spec.backup, final, bound)
+        for_jobs = [one for one in jobs.first_stage(ours) if one not in passwords]
+        cron_jobs = jobs.last_stage(ours)
+        if manifest.spec.container.persistence_enabled:
+            rules.append(partial(same_ceph, jobs, manifest.spec.container.storage_class))
     return Blueprint(
         identity=common.identity(manifest),
         namespaces=common.namespaces(manifest),
         stages=common.stages(
-            passwords=[secret.managed for secret in bound.all()],
+            passwords=passwords,
             access=[
                 pods.account(manifest, manifest.spec.pods),
                 *network.policies(manifest, layout),
+                *for_jobs,
             ],
             keeper=[keeper.keeper(manifest, layout) if layout.keepers else None],
             servers=[servers],
@@ -75,6 +86,7 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
                 *metrics.objects(manifest, layout, final),
             ],
             ingress=[_load_balancer(manifest, layout)],
+            backups=cron_jobs,
         ),
         outputs=_outputs(manifest, layout, bound.passwords),
         needs=(*(crd for crd, _ in owners), *_needs(manifest, layout, bound)),
@@ -94,20 +106,11 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
         object_rules=_object_rules,
         upkeep=Upkeep(objects=KEEPER.query(), chores=keeper_roll.chores),
         verification=partial(verify.checks, manifest, final),
+        backups=jobs.for_blueprint(restoring(final)) if jobs else None,
         ready_when=dict.fromkeys(
             (INSTALLATION.kind, KEEPER.kind), "jsonpath={.status.status}=Completed"
         ),
     )
-
-
-def _as_patched(manifest: ClickHouse, servers: KubeObject) -> Observed:
-    body = servers.body
-    for patch in manifest.spec.patches:
-        body = patched(body, patch.merge) if patch.target.selects(servers.ref) else body
-    with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
-        if (final := Observed(body)).hosts and final.ref == servers.ref:
-            return final
-    return Observed(servers.body)  # the patch is malformed, which is for later checks to say
 
 
 def _load_balancer(manifest: ClickHouse, layout: Layout) -> KubeObject | None:
@@ -130,8 +133,11 @@ def _load_balancer(manifest: ClickHouse, layout: Layout) -> KubeObject | None:
 
 def _needs(manifest: ClickHouse, layout: Layout, bound: Bound) -> Iterator[Need]:
     spec = manifest.spec
-    yield from (secret.needed for secret in bound.all() if secret.needed)
+    own = [secret for secret in bound.all() if secret not in bound.bucket.values()]
+    yield from (secret.needed for secret in own if secret.needed)
     yield from tls.needs(manifest)
+    if jobs := access.jobs_of(manifest):
+        yield from jobs.needs()
     yield from pods.needs(manifest, spec.pods)
     if spec.monitors.enabled:
         yield common.POD_MONITOR

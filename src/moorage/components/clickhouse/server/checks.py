@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.components.clickhouse.server import secrets
+from moorage.components.clickhouse.server.backups import checks as backup_checks
 from moorage.components.clickhouse.server.features import logins, monitors, storage, tls
 from moorage.components.clickhouse.server.installation import typed_settings
 from moorage.components.clickhouse.server.layout import (
@@ -35,6 +36,7 @@ def check(manifest: ClickHouse) -> Iterator[Notice]:
     yield from _own_settings(manifest)
     yield from _pods(manifest)
     yield from monitors.check(manifest)
+    yield from backup_checks.check(manifest, layout)
     yield from check_settings(manifest.spec)
     yield from check_floors(manifest.spec)
     yield from secrets.check_literals(manifest.spec)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 
 from moorage.blueprint import KubeObject
 from moorage.components.clickhouse.crds import INSTALLATION
 from moorage.components.clickhouse.server import pods, secrets
+from moorage.components.clickhouse.server.backups import access
 from moorage.components.clickhouse.server.features import logins, monitors, storage, tls
 from moorage.components.clickhouse.server.layout import ClickHouse, Layout
+from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.clickhouse.server.secrets import Bound, reference
 from moorage.components.clickhouse.server.settings import system_logs
 from moorage.components.clickhouse.server.settings.spelling import escaped, spelt_as
@@ -16,6 +19,7 @@ from moorage.components.clickhouse.server.spec import ClickHouseSpec
 from moorage.components.clickhouse.server.spec.values import Settings
 from moorage.components.shared import common
 from moorage.objects import Json, compact
+from moorage.patching import patched
 
 RESOURCES = {"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"cpu": "2", "memory": "4Gi"}}
 
@@ -53,7 +57,9 @@ def _configuration(spec: ClickHouseSpec, layout: Layout, bound: Bound) -> Json:
             "settings": escaped(system_logs.retention(spec) | typed | spec.settings)
             | {key: reference(secret) for key, secret in bound.settings.items()}
             | {"logger/level": spec.logging.level},
-            "files": spec.files | tls.files(spec),
+            "files": spec.files
+            | tls.files(spec)
+            | ({access.FILE: access.configuration(spec.backup)} if spec.backup else {}),
             "zookeeper": compact({"nodes": nodes, "root": layout.root}),
         }
     )
@@ -63,9 +69,12 @@ def _pod_template(manifest: ClickHouse, layout: Layout, bound: Bound) -> Json:
     spec = manifest.spec
     mounts = (spec.tls and tls.MOUNT, spec.container.log_volume and storage.LOG_MOUNT)
     extras = {
-        "env": [{"name": name, **reference(one)} for name, one in bound.variables.items()],
+        "env": [
+            *({"name": name, **reference(one)} for name, one in bound.variables.items()),
+            *access.environment(bound.bucket),
+        ],
         "ports": [monitors.PORT] if spec.monitors.enabled else None,
-        "volumeMounts": list(filter(None, mounts)),
+        "volumeMounts": [*filter(None, mounts), *access.mounts(bound.bucket)],
     }
     container = {
         "name": spec.container.name,
@@ -80,7 +89,7 @@ def _pod_template(manifest: ClickHouse, layout: Layout, bound: Bound) -> Json:
     pod = {
         "containers": [compact(container | extras)],
         "affinity": pods.anti_affinity(manifest, peers),
-        "volumes": tls.volumes(spec),
+        "volumes": tls.volumes(spec) + access.volumes(bound.bucket),
     }
     name = spec.container.pod_template
     return pods.template(manifest, name, pod, secrets.pod_annotations(spec, bound))
@@ -110,3 +119,13 @@ def installation(manifest: ClickHouse, layout: Layout, bound: Bound) -> KubeObje
         return spelt_as(live, pods.with_task_id(body, live))
 
     return replace(resource, settle=settle)
+
+
+def as_patched(manifest: ClickHouse, servers: KubeObject) -> Observed:
+    body = servers.body
+    for patch in manifest.spec.patches:
+        body = patched(body, patch.merge) if patch.target.selects(servers.ref) else body
+    with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
+        if (final := Observed(body)).hosts and final.ref == servers.ref:
+            return final
+    return Observed(servers.body)  # the patch is malformed, which is for later checks to say

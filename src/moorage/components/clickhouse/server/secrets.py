@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from moorage.blueprint import SecretRevision
 from moorage.blueprint.secrets import Decoder
+from moorage.components.clickhouse.server.backups import access
 from moorage.components.clickhouse.server.features import storage
 from moorage.components.clickhouse.server.layout import ClickHouse
 from moorage.components.clickhouse.server.settings.files import settings_in
@@ -37,6 +38,8 @@ class Bound:
     variables: dict[str, BoundSecret] = field(default_factory=dict)
     cluster: dict[str, BoundSecret] = field(default_factory=dict)
     """At most `secret`, by which the servers know each other."""
+    bucket: dict[str, BoundSecret] = field(default_factory=dict)
+    """Those of `backup.s3`, by their fields."""
 
     def all(self) -> list[BoundSecret]:
         return [secret for group in vars(self).values() for secret in group.values()]
@@ -64,6 +67,9 @@ def _fields(spec: ClickHouseSpec) -> Iterator[_Field]:
         path = f"spec.users[{index}].password"
         if check := _CHECKS.get(user.password_type):
             yield _Field("passwords", user.name, path, user.password, suffix, "password", check)
+    for name in access.GRANTS if spec.backup else ():
+        suffix = f"{name.removeprefix('moorage_')}-password"
+        yield _Field("passwords", name, "spec.backup", None, suffix, "password")
     settings = [
         (key, format_path(("spec", "secretSettings", key)), value)
         for key, value in spec.secret_settings.items()
@@ -79,7 +85,8 @@ def _fields(spec: ClickHouseSpec) -> Iterator[_Field]:
 
 def bind(manifest: ClickHouse) -> Bound:
     """They are kept with the data, since they may open its disks."""
-    bound = Bound()
+    jobs = access.jobs_of(manifest)
+    bound = Bound(bucket=jobs.secrets() if jobs else {})
     for one in _fields(manifest.spec):
         name = f"{manifest.name}-{one.suffix}"
         vars(bound)[one.group][one.name] = secret_fields.bind(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from moorage.components.clickhouse.server.backups import access
 from moorage.components.clickhouse.server.layout import ClickHouse
 from moorage.components.clickhouse.server.secrets import ADMIN, Bound, reference
 from moorage.components.clickhouse.server.settings.grants import check_grant
@@ -38,7 +39,10 @@ RESERVED = {
 
 def users(spec: ClickHouseSpec, bound: Bound) -> Json:
     entries: Json = {}
-    for name, login in {ADMIN: spec.default_user, **{one.name: one for one in spec.users}}.items():
+    logins = {ADMIN: spec.default_user, **{one.name: one for one in spec.users}}
+    if spec.backup:
+        logins |= {name: Login(grants=grants) for name, grants in access.GRANTS.items()}
+    for name, login in logins.items():
         fields = {key: getattr(login, field) for key, field in FIELDS.items()}
         if secret := bound.passwords.get(name):
             entries[f"{name}/{PASSWORD_KEYS[login.password_type]}"] = reference(secret)

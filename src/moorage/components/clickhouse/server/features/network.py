@@ -18,6 +18,11 @@ def check_labels(installation: str) -> dict[str, str]:
     return {"moorage.dev/verifies-clickhouse": installation}
 
 
+def backup_labels(installation: str) -> dict[str, str]:
+    """Of the pods that back up and restore. A drill's have none, so they are kept out."""
+    return {"moorage.dev/backs-up-clickhouse": installation}
+
+
 def policies(manifest: ClickHouse, layout: Layout) -> Iterator[KubeObject]:
     spec = manifest.spec
     if (wanted := spec.network_policy) is None:
@@ -30,10 +35,13 @@ def policies(manifest: ClickHouse, layout: Layout) -> Iterator[KubeObject]:
     ]
     servers = {"matchLabels": {f"{INSTALLATION.group}/chi": layout.installation}}
     ports = list(tls.client_ports(spec).values())
-    checks = {"podSelector": {"matchLabels": check_labels(layout.installation)}}
+    jobs = [
+        {"podSelector": {"matchLabels": labels(layout.installation)}}
+        for labels in (check_labels, *([backup_labels] if spec.backup else []))
+    ]
     rules = [
         {"from": [{"podSelector": servers}]},
-        {"from": [*operator, checks], "ports": tcp(ports)},
+        {"from": [*operator, *jobs], "ports": tcp(ports)},
         *wanted.rules([*ports, monitors.NUMBER] if spec.monitors.enabled else ports),
     ]
     yield policy(manifest, layout.service, servers, rules)

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from moorage.blueprint import KubeObject
+from moorage.components.clickhouse.server.backups import access
 from moorage.components.clickhouse.server.features import monitors
 from moorage.components.clickhouse.server.layout import ClickHouse, Layout
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.shared import alerts
 from moorage.components.shared.alerts import Alert, Panel
+from moorage.components.shared.backups import checks as backup_checks
 
 _NOW, _EVENTS = "ClickHouseMetrics_", "ClickHouseProfileEvents_"
 _SAMPLED = "ClickHouseAsyncMetrics_"
@@ -29,6 +31,8 @@ def objects(manifest: ClickHouse, layout: Layout, servers: Observed) -> Iterator
     if monitors.covers_keepers(manifest, layout):
         own = scraped_by(monitors.keeper_name_for(layout.keeper))
         rules, panels = rules + _keeper_alerts(own, layout.keepers), panels | _keeper_panels(own)
+    if jobs := access.jobs_of(manifest):
+        rules += backup_checks.alerts(jobs, "ClickHouse")
     yield from alerts.objects(manifest, manifest.spec.monitors, "ClickHouse", rules, panels)
 
 

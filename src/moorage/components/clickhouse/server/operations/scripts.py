@@ -1,29 +1,16 @@
 """What the Jobs of `verify` run, in `sh`, on the servers' own image.
 
-They read SHARDS, with a line for each: `replicated` or `plain`, then its servers as HOST:PORT.
+They read the variables that `client.variables` gives.
 User N has USER_N, PASSWORD_N and EXCUSE_N: the error codes that its own limits may cause.
 """
 
 from moorage.blueprint.operation import CANNOT_TELL
+from moorage.components.clickhouse.server.operations.client import CONFIGURE
 
 # The client takes the password from its environment, so that it is in no argument.
 _SHARED = f"""\
 cannot_tell='{CANNOT_TELL}'
-config=$(mktemp -d)/client.xml
-if [ -z "$SECURE" ]; then
-  echo '<config/>'
-else
-  trust='<verificationMode>none</verificationMode>' handler=Accept
-  if [ -s "$AUTHORITY" ]; then
-    trust="<verificationMode>strict</verificationMode><caConfig>$AUTHORITY</caConfig>"
-    handler=Reject
-  fi
-  echo "<config><openSSL><client>$trust<invalidCertificateHandler>"
-  echo "<name>${{handler}}CertificateHandler</name>"
-  echo '</invalidCertificateHandler></client></openSSL></config>'
-fi >"$config"
-servers=$(echo "$SHARDS" | cut -d ' ' -f 2-)
-
+{CONFIGURE}
 become() {{
   eval "user=\\$USER_$1 excuse=\\$EXCUSE_$1 CLICKHOUSE_PASSWORD=\\$PASSWORD_$1"
   export CLICKHOUSE_PASSWORD

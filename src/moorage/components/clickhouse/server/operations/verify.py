@@ -5,17 +5,15 @@ It reads the installation as its patches leave it, since those may add servers a
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from moorage.blueprint.operation import Await, Check, RunJob, Skipped
 from moorage.components.clickhouse.server import pods
 from moorage.components.clickhouse.server.features import logins, network, tls
-from moorage.components.clickhouse.server.hosts import main_container
 from moorage.components.clickhouse.server.layout import ClickHouse
 from moorage.components.clickhouse.server.observed import Observed
-from moorage.components.clickhouse.server.operations import scripts
+from moorage.components.clickhouse.server.operations import client, scripts
 from moorage.components.clickhouse.server.secrets import ADMIN
 from moorage.components.shared import common
 from moorage.components.shared.pods import applied_to
@@ -25,7 +23,6 @@ _RESOURCES = {
     "requests": {"cpu": "50m", "memory": "128Mi"},
     "limits": {"cpu": "1", "memory": "512Mi"},
 }
-_AS_THE_SERVERS = ("nodeSelector", "tolerations", "imagePullSecrets")
 # ClickHouse's error codes. It refuses a wrong address just as it does a wrong password.
 _REFUSED, _NOT_ALLOWED = ("516", "194"), ("497", "164")
 
@@ -90,34 +87,9 @@ def _user(entries: Json, name: str) -> _User:
     )
 
 
-def _is_secure(servers: Observed) -> bool:
-    switches = [str(cluster.get("secure")).lower() for cluster in servers.clusters]
-    return bool(switches) and set(switches) <= {"1", "yes", "true", "on"}
-
-
-def _shards(servers: Observed) -> str:
-    setting, usual = (
-        ("tcp_port_secure", tls.SECURE_PORTS["secureclient"])
-        if _is_secure(servers)
-        else ("tcp_port", tls.PLAIN_PORTS["tcp"])
-    )
-    shards: dict[object, list[str]] = defaultdict(list)
-    alone = []
-    for host in servers.hosts:
-        address = f"{host.service}:{host.settings.get(setting, usual)}"
-        if servers.nodes_of(host):
-            shards[host.cluster, host.place[0]].append(address)
-        else:
-            alone.append(f"plain {address}")
-    return "\n".join([*(" ".join(["replicated", *one]) for one in shards.values()), *alone])
-
-
 def _variables(servers: Observed, users: Sequence[_User]) -> Iterator[Json]:
-    plain = {
-        "SHARDS": _shards(servers),
+    plain = client.variables(servers) | {
         "KEEPER_PATH": f"/clickhouse/moorage-verify-{servers.ref.namespace}-{servers.ref.name}",
-        "SECURE": "yes" if _is_secure(servers) else "",
-        "AUTHORITY": f"{tls.MOUNT['mountPath']}/ca.crt",
         "USERS": str(len(users)),
     }
     for number, user in enumerate(users):
@@ -131,16 +103,15 @@ def _job(
     manifest: ClickHouse, servers: Observed, purpose: str, script: str, users: Sequence[_User]
 ) -> Json:
     spec = manifest.spec
-    image = main_container(servers.pod_template, servers.crd).get("image")
     container = {
         "name": "verify",
-        "image": image or pods.image(manifest, spec.image_repository, spec.version),
+        "image": client.image(manifest, servers),
         "command": ["sh", "-c", script],
         "env": list(_variables(servers, users)),
         "resources": _RESOURCES,
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
-    pod = compact({key: dig(servers.pod_template, "spec", key) for key in _AS_THE_SERVERS}) | {
+    pod = client.pod_fields(servers) | {
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,

@@ -23,6 +23,7 @@ from moorage.components.clickhouse.server.spec.values import (
     XmlText,
 )
 from moorage.components.shared.alerts import AlertingMonitors
+from moorage.components.shared.backups.spec import BackupSpec
 from moorage.components.shared.patches import Patch
 from moorage.components.shared.pods import Pods
 from moorage.components.shared.spread import Spread
@@ -163,6 +164,11 @@ class ClickHouseMonitors(AlertingMonitors):
     """Also the Keepers. Changing it later restarts them all together, which must be allowed."""
 
 
+class ClickHouseBackup(BackupSpec):
+    full_every: Annotated[int, Field(ge=1, le=1000)] = 7
+    """One in so many backups is full. The others hold what differs from the last full one."""
+
+
 class ClickHouseSpec(KubernetesSpec):
     """A ClickHouse server or cluster, run by the Altinity operator."""
 
@@ -204,6 +210,8 @@ class ClickHouseSpec(KubernetesSpec):
     """Variables of the servers, which a file reads as in `<password from_env="NAME"/>`."""
     storage: Storage = all_defaults()
     """S3 disks, and tiers of disks."""
+    backup: ClickHouseBackup | None = None
+    """Scheduled backups to a bucket, and drills. Adding it restarts the servers."""
     tls: Tls | None = None
     """Encrypts what clients and servers send to the servers."""
     monitors: ClickHouseMonitors = all_defaults()
@@ -217,7 +225,7 @@ class ClickHouseSpec(KubernetesSpec):
     spread: Spread = all_defaults()
     """How a shard's replicas, and the Keepers, are kept apart."""
     image_registry: ImageRegistry | None = None
-    """A mirror that holds the servers' and the Keepers' image at their usual paths."""
+    """A mirror that holds every image at its usual path."""
     image_pull_secrets: list[ObjectName] = []
     """Secrets in the namespace that open the registry."""
     patches: list[Patch] = []

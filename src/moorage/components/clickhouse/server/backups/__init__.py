@@ -1,0 +1,1 @@
+"""`backup`: what the servers need for it, and the Jobs."""

@@ -1,0 +1,73 @@
+"""What a Job needs to run `clickhouse-client` against the servers, as their patches leave them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from moorage.components.clickhouse.server import pods
+from moorage.components.clickhouse.server.features import tls
+from moorage.components.clickhouse.server.hosts import main_container
+from moorage.components.clickhouse.server.layout import ClickHouse
+from moorage.components.clickhouse.server.observed import Observed
+from moorage.objects import Json, compact, dig
+
+_AS_THE_SERVERS = ("nodeSelector", "tolerations", "imagePullSecrets")
+
+# Sets `config` to the client's file, and `servers` to every HOST:PORT.
+CONFIGURE = """\
+config=$(mktemp -d)/client.xml
+if [ -z "${SECURE:-}" ]; then
+  echo '<config/>'
+else
+  trust='<verificationMode>none</verificationMode>' handler=Accept
+  if [ -s "$AUTHORITY" ]; then
+    trust="<verificationMode>strict</verificationMode><caConfig>$AUTHORITY</caConfig>"
+    handler=Reject
+  fi
+  echo "<config><openSSL><client>$trust<invalidCertificateHandler>"
+  echo "<name>${handler}CertificateHandler</name>"
+  echo '</invalidCertificateHandler></client></openSSL></config>'
+fi >"$config"
+servers=$(echo "$SHARDS" | cut -d ' ' -f 2-)
+"""
+
+
+def image(manifest: ClickHouse, servers: Observed) -> str:
+    spec = manifest.spec
+    own = main_container(servers.pod_template, servers.crd).get("image")
+    return own or pods.image(manifest, spec.image_repository, spec.version)
+
+
+def pod_fields(servers: Observed) -> Json:
+    return compact({key: dig(servers.pod_template, "spec", key) for key in _AS_THE_SERVERS})
+
+
+def variables(servers: Observed) -> dict[str, str]:
+    """SHARDS has a line for each: `replicated` or `plain`, then its servers as HOST:PORT."""
+    return {
+        "SHARDS": _shards(servers),
+        "SECURE": "yes" if _is_secure(servers) else "",
+        "AUTHORITY": f"{tls.MOUNT['mountPath']}/ca.crt",
+    }
+
+
+def _is_secure(servers: Observed) -> bool:
+    switches = [str(cluster.get("secure")).lower() for cluster in servers.clusters]
+    return bool(switches) and set(switches) <= {"1", "yes", "true", "on"}
+
+
+def _shards(servers: Observed) -> str:
+    setting, usual = (
+        ("tcp_port_secure", tls.SECURE_PORTS["secureclient"])
+        if _is_secure(servers)
+        else ("tcp_port", tls.PLAIN_PORTS["tcp"])
+    )
+    shards: dict[object, list[str]] = defaultdict(list)
+    alone = []
+    for host in servers.hosts:
+        address = f"{host.service}:{host.settings.get(setting, usual)}"
+        if servers.nodes_of(host):
+            shards[host.cluster, host.place[0]].append(address)
+        else:
+            alone.append(f"plain {address}")
+    return "\n".join([*(" ".join(["replicated", *one]) for one in shards.values()), *alone])

@@ -1,0 +1,140 @@
+"""Whatever goes wrong with a backup of ClickHouse is told, and costs no backup and no row."""
+
+import contextlib
+
+import pytest
+
+from tests.live.clickhouse.shop import ORDERS, add_orders, orders, stocked
+
+
+@pytest.fixture(scope="module")
+def installation(clickhouse):
+    """With a full backup and an incremental one, which any further full backup would prune."""
+    house = stocked(clickhouse("failing", {"backup.keep": 1}))
+    house.full = house.run("backup").backup.id
+    add_orders(house, ORDERS, 10)
+    house.added = house.run("backup").backup.id
+    return house
+
+
+@pytest.fixture
+def house(installation):
+    before = set(installation.bucket.list(installation.prefix))
+    yield installation
+    assert before <= set(installation.bucket.list(installation.prefix))
+    assert installation.backups() == [installation.full, installation.added]
+    assert orders(installation) == ORDERS + 10
+    installation.assert_no_secret_shows()
+    # What a failed backup left would make the next one full.
+    for path in set(installation.bucket.list(installation.prefix)) - before:
+        installation.bucket.delete(f"{installation.prefix}/{path}")
+
+
+@contextlib.contextmanager
+def spoilt(house, backup, end, change):
+    """The object of that backup whose path ends so. With no `change`, it is gone."""
+    folder = f"{house.prefix}/{backup}"
+    path = next(f"{folder}/{one}" for one in house.bucket.list(folder) if one.endswith(end))
+    whole = house.bucket.read(path)
+    house.bucket.write(path, change(whole)) if change else house.bucket.delete(path)
+    try:
+        yield
+    finally:
+        house.bucket.write(path, whole)
+
+
+@contextlib.contextmanager
+def changed(house, changes):
+    document = house.document
+    house.change(changes).apply()
+    try:
+        yield
+    finally:
+        house.document = document
+        house.change({}).apply()
+
+
+def halved(content):
+    return content[: len(content) // 2]
+
+
+def flipped(content):
+    return (
+        halved(content) + bytes([content[len(content) // 2] ^ 1]) + content[len(content) // 2 + 1 :]
+    )
+
+
+DAMAGE = {
+    "a bit of a column": ("note.bin", flipped, "CHECKSUM_DOESNT_MATCH"),
+    "half a column": ("note.bin", halved, "orders"),
+    "no column": ("note.bin", None, "orders"),
+    "half a definition": ("orders.sql", halved, "orders"),
+    "half the index": ("/.backup", halved, "Code: "),
+}
+
+
+@pytest.mark.parametrize("case", DAMAGE)
+def test_a_damaged_base_fails_the_drill_and_the_check(house, case):
+    end, change, word = DAMAGE[case]
+    with spoilt(house, house.full, end, change):
+        house.run("drill").fails(house.added, word)
+        house.run("check", BACKUP=house.added, OVERWRITE="true").fails(house.added, word)
+
+
+def test_a_damaged_list_of_tables(house):
+    with spoilt(house, house.added, "files/tables", lambda content: b""):
+        house.run("drill").fails("is damaged")
+
+
+def test_a_backup_with_fewer_rows_than_its_table_had(house):
+    with house.listing(house.added, lambda text: text.replace(f"\t{ORDERS + 10}\t", "\t30000\t")):
+        house.run("drill").fails(f"has {ORDERS + 10} rows", "which had 30000")
+
+
+def test_a_missing_base(house):
+    with spoilt(house, house.full, "/.backup", None):
+        house.run("drill").fails("BACKUP_NOT_FOUND")
+        house.run("load", BACKUP=house.added).fails(f"cannot read the backup {house.full}")
+        house.run("backup").fails("The backup failed", "BACKUP_NOT_FOUND")
+    with spoilt(house, house.full, "backup.json", None):
+        house.run("drill").fails(f"adds to {house.full}, which is gone")
+
+
+def test_another_shard_count(house):
+    two = "replicated chi-db-db-0-0:9000\nreplicated chi-db-db-0-0:9000"
+    for task in ("check", "load"):
+        outcome = house.run(task, BACKUP=house.added, SHARDS=two)
+        outcome.fails("shard count of 1, and this installation of 2")
+
+
+def test_a_server_that_restarts_during_the_backup(house):
+    house.hold_after(5)
+    job = house.start("backup", FULL="true")
+    house.await_held()
+    assert house.queries()[-2].startswith("BACKUP")
+    house.server.running()[0].kill()
+    house.outcome(job).fails("restarted during the backup")
+
+
+def test_a_wrong_password(house):
+    house.run("backup", BACKUP_PASSWORD="wrong").fails("Authentication failed")
+
+
+@pytest.mark.parametrize("fault", ["key", "endpoint"])
+def test_a_wrong_key_or_a_dead_endpoint(house, s3, fault):
+    """First for all containers, and then for the servers alone."""
+    changes, working = {
+        "key": ({"backup.s3.secretAccessKey": "wrong"}, {"RCLONE_S3_SECRET_ACCESS_KEY": s3.key}),
+        "endpoint": ({"backup.s3.endpoint": s3.dead_endpoint}, {"RCLONE_S3_ENDPOINT": s3.endpoint}),
+    }[fault]
+    with changed(house, changes):
+        house.run("backup").fails("The bucket cannot be read")
+        house.run("backup", FULL="true", **working).fails("The backup failed", "S3_ERROR")
+        house.run("load", BACKUP=house.added, **working).fails("cannot read the backup")
+
+
+def test_a_full_scratch_disk(house):
+    with changed(house, {"backup.scratch.size": "256Ki"}):
+        house.run("drill").fails("space")
+    with changed(house, {"backup.scratch.size": "16Ki"}):
+        house.run("backup", FULL="true").fails("The scratch volume cannot be written", "No space")
