@@ -37,6 +37,7 @@ CLICKHOUSE = {
     "users": [{"name": "app"}],
     "cluster": {"isEnabled": True},
     "storage": {"s3Disks": [{"name": "cold", "endpoint": "https://s3.example.com/bucket/"}]},
+    "backup": {"s3": {"endpoint": "https://s3.example.com", "bucket": "backups"}},
 }
 CERTIFICATE = PEM.replace("PRIVATE KEY", "CERTIFICATE")
 PLANTED = [
@@ -51,6 +52,7 @@ PLANTED = [
                 "cluster.secret",
                 "storage.s3Disks[].accessKeyId",
                 "storage.s3Disks[].secretAccessKey",
+                *(f"backup.s3.{key}" for key in ("accessKeyId", "secretAccessKey", "ca")),
             ),
             MARK,
         ),

@@ -7,6 +7,7 @@ import pytest
 from moorage.components.clickhouse.server import ClickHouseSpec
 from moorage.objects import digest
 from tests.support.alerts import alert_proofs
+from tests.support.backups import BACKUP, backup_proofs, pod
 from tests.support.manifests import manifest
 from tests.support.paths import MISSING
 from tests.support.proof import (
@@ -376,6 +377,14 @@ PROOFS = [
     ),
     Proof("imagePullSecrets", ["login"], f"{POD}.imagePullSecrets", [{"name": "login"}]),
     Proof("imagePullSecrets", ["login"], f"{KEEPER_POD}.imagePullSecrets", [{"name": "login"}]),
+    *backup_proofs("db"),
+    Proof(
+        "backup.fullEvery",
+        3,
+        f"{pod('db')}.containers[0].env[name=FULL_EVERY].value",
+        "3",
+        given=BACKUP,
+    ),
 ]
 REASONS = {
     "container.replicas": "only checked against spec.cluster: any other count is refused",
