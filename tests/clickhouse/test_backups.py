@@ -1,5 +1,11 @@
 """What `backup` renders and refuses. `make live` runs the Jobs."""
 
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 import moorage
@@ -7,8 +13,10 @@ from moorage.blueprint.backups import STAGE, Backup
 from moorage.blueprint.workloads import containers_of
 from moorage.components.clickhouse.server.backups import access
 from moorage.components.clickhouse.server.settings.grants import check_grant
+from moorage.components.shared.backups.jobs import program
 from moorage.objects import labels_of
 from tests.clickhouse import engine
+from tests.live.clickhouse import shop
 from tests.live.node.policies import admits
 from tests.support.alerts import assert_in_manual
 from tests.support.backups import BACKUP, S3, assert_overdue_alerts, pod
@@ -20,6 +28,7 @@ from tests.support.scenes import findings
 ONE = with_spec(manifest("KubernetesClickHouse", "db", {"namespace": "data"}), BACKUP)
 FOUR = with_spec(ONE, {"cluster": {"isEnabled": True, "shardCount": 2, "replicaCount": 2}})
 CONFIGURATION = "ClickHouseInstallation:spec.configuration"
+KEY_VARIABLES = ("MOORAGE_BACKUP_KEY_ID", "MOORAGE_BACKUP_KEY")
 
 
 def patch(configuration):
@@ -36,11 +45,18 @@ def patch(configuration):
         ({"users": [{"name": "Moorage-Restore"}]}, "spec.users[0].name: is a name that"),
         ({"secretVariables.MOORAGE_BACKUP_KEY": "a"}, "MOORAGE_BACKUP_KEY: is a name that"),
         ({"files": {access.FILE: "<clickhouse/>"}}, "is a name that spec.backup uses"),
-        ({"backup.s3.secretAccessKey": "a<b"}, "no server can load its configuration"),
     ],
 )
 def test_refused(changes, message):
     assert message in errors(with_spec(FOUR, changes))
+
+
+@pytest.mark.parametrize("key", ["a<b", "a&amp;b"])
+def test_a_key_that_the_servers_would_misread_is_refused_when_it_is_read(key):
+    resources = blueprint(with_spec(ONE, {"backup.s3.secretAccessKey": key})).resources()
+    (secret,) = (one for one in resources if one.ref.name == "db-backup-key")
+    with pytest.raises(ValueError, match="no server can load its configuration"):
+        secret.data["value"].decode(key)
 
 
 def test_without_backups_those_names_are_free():
@@ -61,25 +77,67 @@ def test_the_collection_names_the_buckets_root(s3, url):
     assert f">{url}</url>" in files[access.FILE]
 
 
-def test_the_default_release_takes_the_grants_and_the_collection(monkeypatch):
-    for name in ("MOORAGE_BACKUP_KEY_ID", "MOORAGE_BACKUP_KEY"):
+def test_the_default_release_takes_the_grants(monkeypatch):
+    for name in KEY_VARIABLES:
         monkeypatch.setenv(name, "text")
     grants = [grant for some in access.GRANTS.values() for grant in some]
     assert [notice for one in grants for notice in check_grant("", one, "25.8")] == []
     with engine.started(at(planned(ONE), CONFIGURATION)) as ask:
         assert "BACKUP" in ask("SHOW GRANTS FOR moorage_backup")
-        assert ask("SELECT name FROM system.named_collections") == access.COLLECTION
+
+
+@pytest.mark.long
+def test_the_default_release_takes_the_collection(tmp_path):
+    """The library reads collections only at its import, from the folder that it is in."""
+    (tmp_path / "config.xml").write_text(at(planned(ONE), f"{CONFIGURATION}.files")[access.FILE])
+    code = "import chdb; print(chdb.query('SELECT name FROM system.named_collections', 'TSV'))"
+    variables = dict.fromkeys(KEY_VARIABLES, "text")
+    said = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=variables)
+    assert said.decode().strip() == access.COLLECTION
+
+
+@pytest.mark.long
+def test_the_default_release_lists_and_drills_each_sort_of_table(tmp_path):
+    """From a folder, since this release of the library cannot back up to S3."""
+    listing = program(access.__package__, "tables.sql").replace(
+        "OWN_DATABASES", "'shop', 'default'"
+    )
+    script = program(access.__package__, "drill.sh") + (
+        f"""place() {{ echo "File('{tmp_path}/backup')"; }}
+        IFS=$'\\t' read -r database table _ data _ twin columns _
+        shard=1 replica=1 trial"""
+    )
+    with engine.started({"settings": {"backups/allowed_path": str(tmp_path)}}) as ask:
+        ask(shop.TABLES)
+        ask("INSERT INTO shop.orders (id, day) SELECT number, '2026-01-01' FROM numbers(5)")
+        lines = ask(listing).splitlines()
+        ask(f"BACKUP DATABASE shop, DATABASE default TO File('{tmp_path}/backup')")
+    found = {}
+    for line in lines:
+        trial = subprocess.check_output(["bash", "-c", script], input=line, text=True)
+        with engine.started({"settings": {"backups/allowed_path": str(tmp_path)}}) as ask:
+            data = Path(ask("SELECT path FROM system.disks WHERE name = 'default'"))
+            (data / "store/000" / re.search("UUID '(.*?)'", trial)[1]).mkdir(parents=True)
+            _, table, _, _, rows, *_ = line.split("\t")
+            found[json.loads(table)] = (rows, ask(trial))
+    assert found == {
+        "orders": ("5", "5"),
+        **dict.fromkeys(["totals", shop.ODD_NAME], ("1", "1")),
+        **dict.fromkeys(["recent", "names", "lookup"], ("null", "0")),
+    }
 
 
 def test_only_the_backup_pod_can_reach_the_servers():
     document = with_spec(FOUR, {"networkPolicy": {}})
     objects, templates = planned(document), pod_templates(document)
-    policies = [one for one in objects if one["kind"] == "NetworkPolicy"]
+    policy = find(objects, "NetworkPolicy/clickhouse-db")
+    for rule in policy["spec"]["ingress"]:  # without the operator, which is in any namespace
+        rule["from"] = [peer for peer in rule["from"] if "namespaceSelector" not in peer]
     server = templates["ClickHouseInstallation/db"][0]
     server = server | {"metadata": {"labels": {"clickhouse.altinity.com/chi": "db"}}}
     (backup,), (drill,) = templates["CronJob/db-backup"], templates["CronJob/db-drill"]
-    assert admits(policies[:1], server, 9000, labels_of(backup)) is True
-    assert admits(policies[:1], server, 9000, labels_of(drill)) is False
+    assert admits([policy], server, 9000, labels_of(backup)) is True
+    assert admits([policy], server, 9000, labels_of(drill)) is False
     assert "PASSWORD" not in repr(drill)
 
 

@@ -7,7 +7,7 @@ import pytest
 from moorage.components.clickhouse.server import ClickHouseSpec
 from moorage.objects import digest
 from tests.support.alerts import alert_proofs
-from tests.support.backups import BACKUP, backup_proofs, pod
+from tests.support.backups import BACKUP, BACKUP_REASONS, backup_proofs, pod
 from tests.support.manifests import manifest
 from tests.support.paths import MISSING
 from tests.support.proof import (
@@ -389,6 +389,7 @@ PROOFS = [
 REASONS = {
     "container.replicas": "only checked against spec.cluster: any other count is refused",
     **ADMIN_REASONS,
+    **BACKUP_REASONS,
     **USER_REASONS,
     **SETTING_REASONS,
     **VARIABLE_REASONS,

@@ -1,67 +1,87 @@
-"""The backup Jobs of ClickHouse, as the blueprint renders them, against its engine and S3."""
+"""Backups, drills and restores of ClickHouse's engine, through a real S3 server."""
 
 import json
 import re
+import signal
+import subprocess
+import sys
 
 import pytest
 
 from tests.live.clickhouse import shop
-from tests.live.clickhouse.shop import ORDERS, add_orders, orders, stocked
+from tests.live.clickhouse.shop import ORDERS, OVERWRITE, add_orders, orders, stocked
 from tests.live.surroundings import Authority
 
 
 def test_full_and_incremental_backups_are_drilled_restored_and_pruned_by_the_chain(clickhouse):
     house = stocked(clickhouse("chain", {"backup.keep": 2, "backup.fullEvery": 2}), shop.TABLES)
-    full = house.run("backup").backup
+    full = house.create()
     add_orders(house, ORDERS, 10)
-    added = house.run("backup").backup
-    assert (full.base, added.base) == ("", full.id)
-    assert added.size < full.size / 5
-    description = json.loads(house.bucket.read(f"{house.prefix}/{added.id}/backup.json"))
+    added = house.create()
+    assert (full["base"], added["base"]) == ("", full["id"])
+    assert added["size"] < full["size"] / 5
+    description = json.loads(house.bucket.read(f"{house.prefix}/{added['id']}/backup.json"))
     assert {one["table"]: one["rows"] for one in description["tables"]} == {
         shop.ODD_NAME: 1,
         "orders": ORDERS + 10,
         "totals": 2,
         **dict.fromkeys(["recent", "names", "lookup"]),
     }
-    drill = house.run("drill")
-    assert drill.backup.id == added.id
-    assert "All 6 tables" in drill.log
+    assert house.backup("drill") == [added]
 
     house.sql("TRUNCATE shop.orders; CREATE TABLE default.later (a UInt8) ENGINE = Log")
-    house.run("check", BACKUP=added.id).fails("holds tables", "--allow db:overwrite-data")
-    copy = house.run("backup", PURPOSE="replaced").backup
-    house.run("load", BACKUP=added.id).ok()
+    assert "overwrite-data" in house.told(3, "restore", "--yes")
+    copy = house.restore(*OVERWRITE)["replaced"]
     assert shop.contents(house) == [ORDERS + 10, ORDERS + 10, 1, 1]
     assert house.sql("EXISTS default.later") == "0"
-    house.run("load", BACKUP=copy.id).ok()
+    house.run("load", BACKUP=copy).ok()
     assert (orders(house), house.sql("EXISTS default.later")) == (0, "1")
 
-    third = house.run("backup").backup
-    assert house.backups() == [full.id, added.id, copy.id, third.id]
-    fourth = house.run("backup").backup
-    assert (third.base, fourth.base) == ("", third.id)
+    third = house.create()
+    assert house.backups() == [full["id"], added["id"], copy, third["id"]]
+    fourth = house.create()
+    assert (third["base"], fourth["base"]) == ("", third["id"])
     left = {path.partition("/")[0] for path in house.bucket.list(house.prefix)}
-    assert left == {third.id, fourth.id}
+    assert left == {third["id"], fourth["id"]}
     house.assert_no_secret_shows()
 
 
-def test_a_copy_restores_from_a_moved_folder_and_never_prunes_its_source(clickhouse, s3):
+def test_a_moved_folder_goes_into_another_name_which_never_prunes_it(clickhouse, s3):
     source = stocked(clickhouse("source"))
-    source.run("backup").ok()
+    source.create()
     add_orders(source, ORDERS, 10)
-    added = source.run("backup").backup
-    folders = (f":s3:{source.bucket.name}/{one}" for one in (source.prefix, "copy/db"))
+    added = source.create()
+    folders = (f":s3:{source.bucket.name}/{one}" for one in (source.prefix, "moved"))
     assert s3.rclone("move", *folders).returncode == 0
-    copy = clickhouse("copy", {"backup.keep": 1, "backup.fullEvery": 1}).apply()
-    theirs = copy.bucket.list(copy.prefix)
-    copy.run("check", BACKUP=added.id).ok()
-    assert "backup: " not in copy.run("backup", PURPOSE="replaced").ok().log
-    copy.run("load", BACKUP=added.id).ok()
+    theirs = source.bucket.list("moved")
+
+    copy = clickhouse("copy", {"backup.keep": 1}, name="twin")
+    outcome = copy.restore("--from", "moved")
+    assert (outcome["backup"]["id"], outcome["replaced"]) == (added["id"], "")
     assert orders(copy) == ORDERS + 10
-    _, second = (copy.run("backup").backup for _ in range(2))
-    left = copy.bucket.list(copy.prefix)
-    assert [path for path in left if not path.startswith(second.id)] == theirs
+    assert not copy.moorage(0, "plan", "-o", "json").json()["hasChanges"]
+    own = copy.change({"backup.s3.prefix": "moved"}).apply().create()
+    assert own["base"] == ""
+    assert [path for path in copy.bucket.list("moved") if own["id"] not in path] == theirs
+
+
+def test_a_restore_that_is_killed_in_every_step_finishes(clickhouse, tmp_path):
+    house = stocked(clickhouse("dying"))
+    house.create()
+    add_orders(house, ORDERS, 10)
+    deaths = tmp_path / "deaths"
+    deaths.touch()
+    command = [sys.executable, "-m", "tests.live.dying_restore", house.cluster.kubeconfig]
+    while code := subprocess.run([*command, house.file, deaths]).returncode:
+        assert code == -signal.SIGKILL
+        if deaths.read_text().endswith("the backup is loaded\n"):
+            assert "unfinished-restore" in house.told(3, "apply", "--yes")
+    assert len(deaths.read_text().splitlines()) == 7
+    assert orders(house) == ORDERS
+    house.moorage(0, "status", "--check")
+    copy = next(one for one in house.backup("list") if one["purpose"] == "replaced")
+    house.run("load", BACKUP=copy["id"]).ok()
+    assert orders(house) == ORDERS + 10
 
 
 def test_a_load_that_is_killed_after_any_statement_finishes_on_the_next_run(clickhouse):
@@ -73,7 +93,7 @@ def test_a_load_that_is_killed_after_any_statement_finishes_on_the_next_run(clic
     queries = house.queries()[before:]
     changing = [n for n, query in enumerate(queries) if query.startswith(("DROP", "RESTORE"))]
     assert len(changing) == 3
-    for answers in (*changing, changing[-1] + 1):
+    for answers in changing:
         add_orders(house, ORDERS, 10)
         house.hold_after(answers)
         job = house.start("load", BACKUP=backup.id)

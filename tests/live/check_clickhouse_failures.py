@@ -4,16 +4,16 @@ import contextlib
 
 import pytest
 
-from tests.live.clickhouse.shop import ORDERS, add_orders, orders, stocked
+from tests.live.clickhouse.shop import ORDERS, OVERWRITE, add_orders, orders, stocked
 
 
 @pytest.fixture(scope="module")
 def installation(clickhouse):
     """With a full backup and an incremental one, which any further full backup would prune."""
     house = stocked(clickhouse("failing", {"backup.keep": 1}))
-    house.full = house.run("backup").backup.id
+    house.full = house.create()["id"]
     add_orders(house, ORDERS, 10)
-    house.added = house.run("backup").backup.id
+    house.added = house.create()["id"]
     return house
 
 
@@ -74,37 +74,48 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("case", DAMAGE)
-def test_a_damaged_base_fails_the_drill_and_the_check(house, case):
+def test_a_damaged_base_fails_the_drill(house, case):
     end, change, word = DAMAGE[case]
     with spoilt(house, house.full, end, change):
-        house.run("drill").fails(house.added, word)
-        house.run("check", BACKUP=house.added, OVERWRITE="true").fails(house.added, word)
+        told = house.told(4, "backup", "drill")
+    assert f"The backup {house.added} fails at" in told
+    assert word in told
+
+
+def test_a_damaged_backup_is_not_restored(house):
+    with spoilt(house, house.full, "note.bin", flipped):
+        assert "CHECKSUM_DOESNT_MATCH" in house.told(1, "restore", "--yes", *OVERWRITE)
 
 
 def test_a_damaged_list_of_tables(house):
     with spoilt(house, house.added, "files/tables", lambda content: b""):
-        house.run("drill").fails("is damaged")
+        assert "is damaged" in house.told(4, "backup", "drill")
 
 
 def test_a_backup_with_fewer_rows_than_its_table_had(house):
     with house.listing(house.added, lambda text: text.replace(f"\t{ORDERS + 10}\t", "\t30000\t")):
-        house.run("drill").fails(f"has {ORDERS + 10} rows", "which had 30000")
+        assert "of shard 1, which had 30000" in house.told(4, "backup", "drill")
 
 
 def test_a_missing_base(house):
     with spoilt(house, house.full, "/.backup", None):
-        house.run("drill").fails("BACKUP_NOT_FOUND")
+        assert "BACKUP_NOT_FOUND" in house.told(4, "backup", "drill")
         house.run("load", BACKUP=house.added).fails(f"cannot read the backup {house.full}")
-        house.run("backup").fails("The backup failed", "BACKUP_NOT_FOUND")
+        told = house.told(1, "backup", "create")
+        assert "The backup failed" in told
+        assert "BACKUP_NOT_FOUND" in told
     with spoilt(house, house.full, "backup.json", None):
-        house.run("drill").fails(f"adds to {house.full}, which is gone")
+        assert f"adds to {house.full}, which is gone" in house.told(4, "backup", "drill")
 
 
-def test_another_shard_count(house):
-    two = "replicated chi-db-db-0-0:9000\nreplicated chi-db-db-0-0:9000"
-    for task in ("check", "load"):
-        outcome = house.run(task, BACKUP=house.added, SHARDS=two)
-        outcome.fails("shard count of 1, and this installation of 2")
+def test_another_shard_count(house, clickhouse):
+    wider = clickhouse("wider", {"cluster": {"isEnabled": True, "shardCount": 2}})
+    told = wider.told(1, "restore", "--yes", "--from", house.prefix)
+    assert "Set spec.cluster.shardCount: 1" in told
+
+
+def test_tables_that_the_cluster_does_not_know_of_are_not_replaced_unasked(house):
+    house.run("check", BACKUP=house.added).fails("holds tables", "--allow db:overwrite-data")
 
 
 def test_a_server_that_restarts_during_the_backup(house):
@@ -128,13 +139,15 @@ def test_a_wrong_key_or_a_dead_endpoint(house, s3, fault):
         "endpoint": ({"backup.s3.endpoint": s3.dead_endpoint}, {"RCLONE_S3_ENDPOINT": s3.endpoint}),
     }[fault]
     with changed(house, changes):
-        house.run("backup").fails("The bucket cannot be read")
+        assert "The bucket cannot be read" in house.told(1, "backup", "create")
         house.run("backup", FULL="true", **working).fails("The backup failed", "S3_ERROR")
         house.run("load", BACKUP=house.added, **working).fails("cannot read the backup")
 
 
 def test_a_full_scratch_disk(house):
     with changed(house, {"backup.scratch.size": "256Ki"}):
-        house.run("drill").fails("space")
+        assert "space" in house.told(4, "backup", "drill")
     with changed(house, {"backup.scratch.size": "16Ki"}):
-        house.run("backup", FULL="true").fails("The scratch volume cannot be written", "No space")
+        told = house.told(1, "backup", "create", "--full")
+    assert "The scratch volume cannot be written" in told
+    assert "No space" in told

@@ -1,6 +1,6 @@
 """A restore in place that is killed inside the first step that it has not been killed in yet.
 
-Arguments: a kubeconfig, a manifest, and the file that lists those steps.
+Arguments: a kubeconfig, a manifest named as its installation, and the file that lists those steps.
 """
 
 import os
@@ -28,5 +28,5 @@ def progress(event):
 
 
 target = moorage.Target(kubeconfig=kubeconfig)
-moorage.restore(manifest, target, allow=["temporal:overwrite-data"], progress=progress)
+moorage.restore(manifest, target, allow=[f"{manifest.stem}:overwrite-data"], progress=progress)
 os._exit(0)

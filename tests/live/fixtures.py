@@ -50,11 +50,15 @@ def s3(node, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def clickhouse(node, s3, tmp_path_factory):
-    """Makes a House from a namespace and changes to its spec. Their servers stop afterwards."""
+    """Makes a House from a namespace, and perhaps changes to its spec. Their servers stop afterwards."""
     node.cluster.put(*real_crds("clickhouse*"))
-    bucket, folder = s3.bucket("clickhouse"), tmp_path_factory.mktemp("manifests")
+    bucket = s3.bucket("clickhouse")
+
+    def house(namespace, changes=None, name="db"):
+        return House(node, bucket, tmp_path_factory.mktemp(namespace), namespace, name, changes)
+
     with node.cluster.playing(operator):
-        yield lambda namespace, changes=None: House(node, bucket, folder, namespace, changes)
+        yield house
     for installation in node.cluster.list("ClickHouseInstallation"):
         node.cluster.client.delete(installation)
 

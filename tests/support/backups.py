@@ -1,7 +1,7 @@
 """What the tests of `spec.backup` share between kinds."""
 
 from tests.support.alerts import MINUTES, assert_fires
-from tests.support.proof import Proof, resource_proofs
+from tests.support.proof import Proof, resource_proofs, secret_proofs
 
 S3 = {"endpoint": "https://s3.example.com", "bucket": "backups"}
 KEYS = {
@@ -9,6 +9,10 @@ KEYS = {
     "secretAccessKey": {"secretRef": {"name": "bucket", "key": "key"}},
 }
 BACKUP = {"backup": {"s3": S3 | KEYS}}
+BACKUP_REASONS = {
+    f"backup.s3.{field}.secretRef.namespace": "only checked: another namespace is refused"
+    for field in (*KEYS, "ca")
+}
 
 
 def pod(name, task="backup"):
@@ -20,7 +24,7 @@ def backup_proofs(name, given=None):
     given = (given or {}) | BACKUP
     cron, drill = f"CronJob/{name}-backup:spec", f"CronJob/{name}-drill:spec"
     claim = f"{pod(name)}.volumes[name=work].ephemeral.volumeClaimTemplate.spec"
-    reference = {"name": "other", "key": "part"}
+    authority = f"{pod(name)}.volumes[name=bucket-ca].secret"
 
     def variable(key, rest="value"):
         return f"{pod(name)}.containers[0].env[name={key}].{rest}"
@@ -28,9 +32,17 @@ def backup_proofs(name, given=None):
     def proof(field, value, where, *expect, **more):
         return Proof(f"backup.{field}", value, where, *expect, **{"given": given} | more)
 
-    def secret(field, key):
+    def secret(field, key, suffix):
         where = variable(f"RCLONE_S3_{key}", "valueFrom.secretKeyRef")
-        return proof(f"s3.{field}", {"secretRef": reference}, where, reference)
+        ours = (f"{name}-backup-{suffix}", "value")
+        return secret_proofs(f"backup.s3.{field}", where, ours, given=given)[0]
+
+    def mounted(value, secret_name, key, *leaves):
+        volume = {"secretName": secret_name, "items": [{"key": key, "path": "ca.crt"}]}
+        covers = tuple(f"backup.s3.ca.{leaf}" for leaf in leaves)
+        return proof("s3.ca", value, authority, volume, covers=covers)
+
+    store = {"store": "vault", "storeKind": "ClusterSecretStore", "key": "a/b", "property": "c"}
 
     return [
         proof("schedule", "5 4 * * 2", f"{cron}.schedule"),
@@ -43,13 +55,20 @@ def backup_proofs(name, given=None):
         proof("s3.bucket", "other", variable("BUCKET")),
         proof("s3.prefix", "/prod/db/", variable("FOLDER"), "prod/db"),
         proof("s3.region", "eu-west-7", variable("RCLONE_S3_REGION")),
-        secret("accessKeyId", "ACCESS_KEY_ID"),
-        secret("secretAccessKey", "SECRET_ACCESS_KEY"),
-        proof(
-            "s3.ca",
-            {"secretRef": reference},
-            f"{pod(name)}.volumes[name=bucket-ca].secret.secretName",
-            "other",
+        *secret("accessKeyId", "ACCESS_KEY_ID", "key-id"),
+        *secret("secretAccessKey", "SECRET_ACCESS_KEY", "key"),
+        mounted(
+            {"secretRef": {"name": "a", "key": "b"}}, "a", "b", "secretRef.name", "secretRef.key"
+        ),
+        *(
+            mounted({source: "TEXT"}, f"{name}-backup-ca", "value", source)
+            for source in ("env", "file", "value")
+        ),
+        mounted(
+            {"externalSecret": store},
+            f"{name}-backup-ca-external",
+            "value",
+            *(f"externalSecret.{key}" for key in store),
         ),
         proof("scratch.size", "77Gi", f"{claim}.resources.requests.storage"),
         proof(

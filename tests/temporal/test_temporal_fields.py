@@ -7,7 +7,7 @@ import pytest
 from moorage.components.temporal import TemporalSpec, versions
 from moorage.units import image_tag, version_numbers
 from tests.support.alerts import alert_proofs
-from tests.support.backups import BACKUP, backup_proofs
+from tests.support.backups import BACKUP, BACKUP_REASONS, backup_proofs
 from tests.support.backups import pod as backup_pod
 from tests.support.manifests import rendered
 from tests.support.paths import at
@@ -221,6 +221,7 @@ COMMON = [
 ]
 REASONS = (
     ACCESS_REASONS
+    | BACKUP_REASONS
     | POD_REASONS
     | {
         "version": "chooses the chart: see test_the_version_chooses_the_server",

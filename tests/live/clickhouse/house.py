@@ -1,16 +1,16 @@
-"""An installation with backups, and its Jobs, made from its CronJobs as an operator would."""
+"""An installation with backups. `run` makes one Job by hand, for what no command would ask."""
 
 import contextlib
 import hashlib
 import itertools
 import json
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from moorage.blueprint.backups import reported
-from moorage.blueprint.workloads import containers_of
-from moorage.objects import dig
+from moorage.blueprint.backups import job_from, reported
+from moorage.objects import Ref, dig
 from tests.live.images import CLICKHOUSE_VERSION
 from tests.support.cluster import eventually
 from tests.support.manifests import manifest, with_spec
@@ -42,13 +42,14 @@ class Outcome:
 
 
 class House:
-    def __init__(self, node, bucket, folder, namespace, changes=None):
+    def __init__(self, node, bucket, folder, namespace, name, changes):
         self.node, self.cluster, self.bucket, self.namespace = node, node.cluster, bucket, namespace
-        self.file, self.prefix, self.logs = folder / f"{namespace}.json", f"{namespace}/db", []
+        self.name, self.prefix, self.logs = name, f"{namespace}/{name}", []
+        self.file = folder / f"{name}.json"
         backup = {"s3": bucket.spec(), "schedule": NEVER, "drill": {"enabled": False}}
         spec = {"namespace": namespace, "version": CLICKHOUSE_VERSION, "backup": backup}
         spec["pods"] = {"security": "restricted"}
-        self.document = manifest("KubernetesClickHouse", "db", spec)
+        self.document = manifest("KubernetesClickHouse", name, spec)
         enforce(self.cluster, namespace)
         self.change(changes or {})
 
@@ -60,6 +61,27 @@ class House:
     def apply(self):
         self.cluster.run("apply", "--yes", "--timeout", "3m", self.file).expect(0)
         return self
+
+    def moorage(self, code, *arguments):
+        outcome = self.cluster.run(*arguments, self.file).expect(code)
+        self.logs.append(outcome.text)
+        return outcome
+
+    def told(self, code, *arguments):
+        return " ".join(self.moorage(code, *arguments).text.split())
+
+    def backup(self, verb, *flags):
+        found = self.moorage(0, "backup", verb, "-o", "json", *flags).json()
+        return found["installations"][0]["backups"]
+
+    def create(self, *flags):
+        (made,) = self.backup("create", *flags)
+        return made
+
+    def restore(self, *flags):
+        outcome = self.moorage(0, "restore", "--yes", "-o", "json", *flags).json()
+        assert {step["state"] for step in outcome["steps"]} == {"passed"}
+        return outcome
 
     @property
     def server(self):
@@ -73,7 +95,7 @@ class House:
     def sql(self, query, user="default"):
         password = self._password(user)
         container = self.server.containers[0]
-        words = ["--host", "chi-db-db-0-0", "--user", user, "--query", query]
+        words = ["--host", f"chi-{self.name}-{self.name}-0-0", "--user", user, "--query", query]
         words += ["--port=9440", "--secure"] if "tls" in self.document["spec"] else ["--port=9000"]
         done = container.exec(
             ["env", f"CLICKHOUSE_PASSWORD={password}", "clickhouse-client", *words]
@@ -83,22 +105,22 @@ class House:
 
     def _password(self, user):
         if user == "default":
-            return self.cluster.secret("db-password", self.namespace, "admin-password")
-        name = f"db-{user.removeprefix('moorage_')}-password"
+            return self.cluster.secret(f"{self.name}-password", self.namespace, "admin-password")
+        name = f"{self.name}-{user.removeprefix('moorage_')}-password"
         return self.cluster.secret(name, self.namespace, "password")
 
     def assert_no_secret_shows(self):
-        """In a query, in the log of a Job or a server, in the arguments of a client, or in S3."""
+        """In a query, a client's arguments, a pod's spec, a log, moorage's output or the bucket."""
         server = self.bucket.server
         secrets = [server.key_id, server.key, *map(self._password, USERS)]
-        texts = [
-            *self.logs,
-            (self.data / "requests").read_text(),
-            self.server.containers[0].log.read_text(),
-        ]
-        texts.append(self.bucket.read(self.prefix).decode(errors="replace"))
-        assert "BACKUP" in texts[-3]
-        assert "<base_backup>" in texts[-1]
+        requests = (self.data / "requests").read_text()
+        stored = self.bucket.read(self.prefix).decode(errors="replace")
+        pods = [self.cluster.list(kind, self.namespace) for kind in ("Pod", "Job", "CronJob")]
+        logs = [one.read_text() for one in self.server.containers[0].log.parents[1].glob("*/*.log")]
+        assert "BACKUP" in requests
+        assert "<base_backup>" in stored
+        assert any("TO S3(" in log for log in logs)
+        texts = [requests, stored, json.dumps(pods), *logs, *self.logs]
         assert [one for one in secrets for text in texts if one in text] == []
 
     def queries(self):
@@ -111,16 +133,10 @@ class House:
         return [path.partition("/")[0] for path in paths if path.endswith("/backup.json")]
 
     def start(self, task, **variables):
-        cron_job = "db-drill" if task == "drill" else "db-backup"
-        job = self.cluster.get("CronJob", cron_job, self.namespace)["spec"]["jobTemplate"]
-        variables |= {"TASK": task}
-        for container in containers_of(job["spec"]["template"]):
-            others = [one for one in container["env"] if one["name"] not in variables]
-            container["env"] = others + [{"name": k, "value": v} for k, v in variables.items()]
-        job["spec"]["backoffLimit"] = 0
+        cron_job = f"{self.name}-{'drill' if task == 'drill' else 'backup'}"
         name = f"{task}-{next(_numbers)}-job"
-        metadata = {"name": name, "namespace": self.namespace}
-        self.cluster.put(job | {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata})
+        live = self.cluster.get("CronJob", cron_job, self.namespace)
+        self.cluster.put(job_from(live, name, variables | {"TASK": task}))
         return name
 
     def pod(self, job):
@@ -128,17 +144,17 @@ class House:
 
     def outcome(self, job):
         def ended():
+            time.sleep(0.3)
             pods = self.cluster.list("Pod", self.namespace, **{"job-name": job})
             return [one for one in pods if dig(one, "status", "phase") in ("Succeeded", "Failed")]
 
         (pod,) = eventually(ended, 240)
         status = pod["status"]
         log = "".join(
-            self.cluster.kubectl("logs", "-n", self.namespace, f"job/{job}", "-c", one["name"])
+            self.cluster.client.logs(Ref.of(pod), one["name"], previous=False, lines=1000)
             for one in (*status["initContainerStatuses"], *status["containerStatuses"])
             if "terminated" in one["state"]
         )
-        self.logs.append(log)
         self.cluster.delete("Job", job, self.namespace)
         return Outcome(status["phase"] == "Succeeded", log)
 

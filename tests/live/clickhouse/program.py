@@ -24,8 +24,8 @@ def connect(path, config):
 def run(connection, query, settings, output="TSV"):
     """The exit code, and the answer or the error."""
     try:
-        for setting in settings:
-            connection.query(f"SET {setting.removeprefix('--')}")
+        if settings:
+            connection.query("SET " + ", ".join(one.removeprefix("--") for one in settings))
         return 0, connection.query(query, output).bytes().decode()
     except RuntimeError as problem:
         return 1, f"Received exception:\n{problem}\n(query: {query})\n"

@@ -28,6 +28,7 @@ CREATE TABLE shop.orders (id UInt64, day Date, note String) ENGINE = MergeTree O
 SETTINGS min_bytes_for_wide_part = 0
 """
 ORDERS = 20000
+OVERWRITE = ("--allow", "db:overwrite-data")
 
 
 def add_orders(house, first, count):

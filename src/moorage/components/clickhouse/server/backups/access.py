@@ -6,7 +6,7 @@ The keys are in a named collection, which reads them from variables. So no query
 from __future__ import annotations
 
 from moorage.components.clickhouse.server.layout import ClickHouse
-from moorage.components.clickhouse.server.settings.secret_text import setting_text
+from moorage.components.clickhouse.server.settings.secret_text import password_text
 from moorage.components.shared.backups.jobs import Jobs, variables
 from moorage.components.shared.backups.spec import BackupSpec, Bucket
 from moorage.components.shared.secret_fields import BoundSecret
@@ -33,7 +33,8 @@ def jobs_of(manifest: ClickHouse) -> Jobs | None:
     spec = manifest.spec
     if spec.backup is None:
         return None
-    return Jobs(manifest, spec.backup, spec.pods, spec.image_registry, setting_text)
+    # rclone reads the same key, and would not undo an escape.
+    return Jobs(manifest, spec.backup, spec.pods, spec.image_registry, password_text)
 
 
 def _url(s3: Bucket) -> str:

@@ -152,12 +152,22 @@ drop_everything() {
     "SELECT table FROM system.dropped_tables WHERE engine LIKE 'Replicated%'"
 }
 
+# RESTORE refuses a table that took a special setting to create, and no backup says which one.
+permissions() {
+  ask "$first" "list its settings" "
+    SELECT DISTINCT concat('--', if(alias_for = '', name, alias_for), '=1') FROM system.settings
+    WHERE type = 'Bool' AND value = '0' AND NOT readonly AND NOT is_obsolete
+      AND match(name, '^allow_(suspicious|experimental|deprecated)_|^enable_.*_(type|index|codec)$')"
+}
+
 # Every run starts from nothing, so it does not matter where an earlier one stopped.
 load() {
   require_same_shards
   wait_for_others
   require_readable
+  permitting=$(permissions)
   drop_everything
+  settings+=($permitting)
   carry_out restore "RESTORE ALL $on_cluster FROM $(place "$id") SETTINGS $from_base \
 allow_different_database_def = 1, create_access = 'replace', create_function = 'replace'"
   present=$(list_tables 1)
