@@ -50,7 +50,7 @@ def s3(node, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def clickhouse(node, s3, tmp_path_factory):
-    """Makes a House from a namespace, and perhaps changes to its spec. Their servers stop afterwards."""
+    """Makes Houses. Their servers stop afterwards."""
     node.cluster.put(*real_crds("clickhouse*"))
     bucket = s3.bucket("clickhouse")
 
