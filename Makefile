@@ -6,7 +6,7 @@ REFUSED := $(BIN)/moorage apply --sandbox examples/clickhouse.yaml --set cluster
 # On a terminal, pip shows its progress.
 INSTALL := $(BIN)/pip install $$(test -t 1 || echo --quiet) --constraint constraints.txt
 
-.PHONY: demo test long lint charts upstream mutants docs live e2e chaos bench bench-first-minute
+.PHONY: demo test long lint charts upstream mutants docs live e2e chaos bench bench-first-minute bench-scale
 
 demo: $(CORE)
 	$(BIN)/moorage apply --sandbox --yes examples/clickhouse.yaml
@@ -49,6 +49,9 @@ bench: $(INSTALLED)
 
 bench-first-minute: $(INSTALLED)
 	$(BIN)/python -m benchmarks.first_minute
+
+bench-scale: $(INSTALLED)
+	$(BIN)/python -m benchmarks.compare --only scale --rounds 3
 
 live: $(INSTALLED)
 	$(BIN)/python -m tests.live

@@ -8,7 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from benchmarks.contenders import MOORAGE, command, temporal, the_stack
+from benchmarks.contenders import MOORAGE, clickhouse, command, temporal, the_stack
 from benchmarks.measuring import count_requests, measure
 from tests.support.cluster import running_cluster
 from tests.support.upstream import EXAMPLES, ROOT
@@ -54,6 +54,7 @@ def stack(table, folder, rounds):
 
 def fleet(table, folder, rounds):
     twenty, many = "20 Temporals, nothing changed", "200 Temporals, nothing changed"
+    overview = "200 Temporals, status of the cluster"
     with running_cluster(folder / "sandbox") as cluster:
         lines = {}
         for tool in TOOLS:
@@ -68,8 +69,24 @@ def fleet(table, folder, rounds):
         line = command("moorage", [temporal(f"moorage-{n}") for n in range(200)], folder)
         measure(line, cluster)
         table.requests[many, "moorage"] = count_requests(line, cluster, folder)
-        table.samples[many, "moorage"] = [measure(line, cluster) for _ in range(rounds)]
+        status = [MOORAGE, "status", "--sandbox"]
+        table.requests[overview, "moorage"] = count_requests(status, cluster, folder)
+        for _ in range(rounds):
+            table.samples[many, "moorage"].append(measure(line, cluster))
+            table.samples[overview, "moorage"].append(measure(status, cluster))
         table.show(many, (twenty, "moorage"))
+        table.show(overview, (many, "moorage"))
+
+
+def scale(table, folder, rounds):
+    """The larger fleet includes the smaller, which is measured before the rest exists."""
+    works = {count: f"{count:,} ClickHouses, nothing changed" for count in (200, 2000)}
+    with running_cluster(folder / "sandbox") as cluster:
+        for count, work in works.items():
+            line = command("moorage", [clickhouse(f"house-{n}") for n in range(count)], folder)
+            measure(line, cluster)
+            table.samples[work, "moorage"] = [measure(line, cluster) for _ in range(rounds)]
+            table.show(work, (works[200], "moorage"))
 
 
 def start_up(table, folder, rounds):
@@ -88,7 +105,7 @@ def main():
     parts = {"start-up": start_up, "stack": stack, "fleet": fleet}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--only", choices=[*parts, "scale"])
     compileall.compile_dir(ROOT / "src", quiet=1)  # as installing a wheel does
     given, table = parser.parse_args(), Table()
     print(
@@ -97,7 +114,7 @@ def main():
     )
     for name in [given.only] if given.only else parts:
         with tempfile.TemporaryDirectory() as folder:
-            parts[name](table, Path(folder), given.rounds)
+            (parts | {"scale": scale})[name](table, Path(folder), given.rounds)
 
 
 if __name__ == "__main__":

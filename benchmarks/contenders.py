@@ -40,6 +40,10 @@ def temporal(name, replicas=1):
     )
 
 
+def clickhouse(name):
+    return _manifest("KubernetesClickHouse", name, namespace=name, version="25.8")
+
+
 def the_stack(replicas=3):
     return [
         _manifest("KubernetesGhaRunnerScaleSetController", "arc", helmChartVersion="0.14.2"),

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from moorage.diagnostics import Notice
 from moorage.objects import Json, Query, Ref, matching
@@ -79,6 +80,8 @@ class Scene:
     """False if the run writes each object in one go, whatever its `next_step` says."""
     secret_is: Callable[[str, str, str], bool] = lambda name, key, text: False
     """Whether a key of a Secret in its namespace will be this text. A rule never sees the value."""
+    once: Callable[[Hashable, Callable[[], Any]], Any] = lambda question, work_out: work_out()
+    """Keeps an answer for the scenes of the run's other manifests."""
 
     def before(self, query: Query) -> Json | None:
         return next(iter(matching(self.live, [query])), None)
@@ -91,6 +94,28 @@ class Scene:
         found = {Ref.of(obj): obj for obj in self.cluster.find(query)}
         found |= {Ref.of(obj): obj for obj in filter(query.matches, self.others)}
         return [obj for ref, obj in found.items() if ref not in self.leaving]
+
+    def alike(
+        self, query: Query, traits_of: Callable[[Json], Iterable[Hashable]], obj: Json
+    ) -> list[Json]:
+        """The others of `staying` that have a trait in common with this object.
+
+        One index serves the whole run, or a fleet would compare each installation with every other.
+        """
+
+        def index() -> dict[Hashable, dict[Ref, Json]]:
+            wanted = filter(query.matches, (*self.others, *self.desired))
+            by_trait: dict[Hashable, dict[Ref, Json]] = defaultdict(dict)
+            for ref, one in {
+                Ref.of(one): one for one in (*self.cluster.find(query), *wanted)
+            }.items():
+                for trait in traits_of(one):
+                    by_trait[trait][ref] = one
+            return dict(by_trait)
+
+        known = self.once((query, traits_of), index)
+        found = {ref: one for trait in traits_of(obj) for ref, one in known.get(trait, {}).items()}
+        return [one for ref, one in found.items() if ref != Ref.of(obj) and ref not in self.leaving]
 
 
 Finding = Hazard | Notice

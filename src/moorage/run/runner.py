@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
+from queue import SimpleQueue
 
 from moorage.diagnostics import Notice, warning
 from moorage.engines.base import Engine, Options, Work, allowances
@@ -167,15 +168,18 @@ class Run:
         order.prepare()
         results: dict[Member, InstallationResult] = {}
         running: dict[Future[InstallationResult], Member] = {}
+        finished: SimpleQueue[Future[InstallationResult]] = SimpleQueue()
         with ThreadPoolExecutor(WORKERS, "moorage") as pool:
             while order.is_active():
                 try:
                     for member in order.get_ready():
                         earlier = [results[one] for one in before[member]]
-                        running[pool.submit(self._execute, member, earlier)] = member
-                    for future in wait(running, return_when=FIRST_COMPLETED).done:
-                        results[running[future]] = future.result()
-                        order.done(running.pop(future))
+                        future = pool.submit(self._execute, member, earlier)
+                        running[future] = member
+                        future.add_done_callback(finished.put)
+                    future = finished.get()
+                    results[running[future]] = future.result()
+                    order.done(running.pop(future))
                 except BaseException as problem:
                     again = self.options.stop.is_set()
                     self.options.stop.set()

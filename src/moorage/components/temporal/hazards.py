@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 from moorage.blueprint import Finding, HazardType, Rule, Scene
 from moorage.components.shared import upgrading
@@ -190,12 +191,20 @@ def unmigrated_schema(scene: Scene) -> Iterator[Finding]:
         )
 
 
+def _places(config_map: Json) -> list[tuple[str, str, str]]:
+    configs = filter(None, map(observed.read_config, observed.config_maps([config_map])))
+    return [store.place for one in configs for store in (one.default, one.visibility) if store]
+
+
 def _neighbours(scene: Scene, own: ServerConfig) -> Iterator[ServerConfig]:
+    """Those with a store in common."""
+    everywhere = Query("v1", "ConfigMap", labels=_PART_OF_TEMPORAL)
+    config_map = observed.config_maps(scene.desired)[0]
     try:
-        found = scene.staying(Query("v1", "ConfigMap", labels=_PART_OF_TEMPORAL))
+        found = scene.alike(everywhere, _places, config_map)
     except AccessDenied:  # rights to one namespace are enough to deploy
-        found = scene.staying(Query("v1", "ConfigMap", own.namespace, labels=_PART_OF_TEMPORAL))
-    for config in dict.fromkeys(map(observed.read_config, observed.config_maps(found))):
+        found = scene.alike(replace(everywhere, namespace=own.namespace), _places, config_map)
+    for config in dict.fromkeys(map(observed.read_config, found)):
         if config and (config.namespace, config.release) != (own.namespace, own.release):
             yield config
 

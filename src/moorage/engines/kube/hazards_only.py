@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from moorage.blueprint import Finding, Scene
@@ -28,29 +28,35 @@ def check(cluster: Cluster, members: Sequence[Member], options: Options) -> list
     sightings = {
         member: one.without_leaving(wanted) for member, one in zip(members, found, strict=True)
     }
+    together = guard.Together()
+    for member, one in sightings.items():
+        together.add(member, one.desired, one.leaving)
     # This is a gate, so a check that cannot run refuses, as it does before a write.
     strict = replace(options, writing=True)
-    return for_each(lambda member: _review(cluster, view, strict, sightings, member), members)
+    return for_each(
+        lambda member: _review(cluster, view, strict, together, member, sightings[member]), members
+    )
 
 
 def _review(
     cluster: Cluster,
     view: CachedView,
     options: Options,
-    sightings: Mapping[Member, Sighting],
+    together: guard.Together,
     member: Member,
+    own: Sighting,
 ) -> InstallationPlan:
-    own, blueprint = sightings[member], member.blueprint
-    others = [one for one in sightings.values() if one is not own]
+    blueprint = member.blueprint
     scene = Scene(
         live=guard.with_memory(own.live, own.record),
         desired=own.desired,
         cluster=view,
         releases=own.releases,
-        others=[obj for one in others for obj in one.desired],
-        leaving=frozenset(Ref.of(obj) for one in others for obj in one.leaving),
+        others=together.others(member),
+        leaving=together.leaving(member),
         sandbox=cluster.sandbox,
         stepwise=own.record is not None,
+        once=view.once,
     )
 
     def engine_hazards(scene: Scene) -> Iterator[Finding]:

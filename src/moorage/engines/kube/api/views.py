@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.api.transport import ApiError
@@ -24,6 +25,8 @@ class CachedView:
         self._client = client
         self._answers: Answers[tuple[Query, bool], list[Json]] = Answers()
         self._logs: Answers[tuple[Ref, str], str] = Answers()
+        self.once = Answers[Hashable, Any]().get
+        """For what rules work out from its answers."""
 
     def find(self, query: Query, *, metadata_only: bool = False) -> list[Json]:
         return list(

@@ -12,9 +12,37 @@ from moorage.engines.base import Options
 from moorage.engines.kube.plan import crds
 from moorage.engines.kube.state.record import Record
 from moorage.errors import AccessDenied
+from moorage.member import Member
 from moorage.objects import Json, Query, Ref, dig, matching
 
 _ALWAYS_DATA = ("PersistentVolumeClaim", "PersistentVolume", "Namespace")
+
+
+class Together:
+    """What the members of a run apply and delete, for the scene of each."""
+
+    def __init__(self) -> None:
+        self._desired: list[Json] = []
+        self._leaving: set[Ref] = set()
+        self._own: dict[Member, tuple[slice, frozenset[Ref]]] = {}
+
+    def add(self, member: Member, desired: Sequence[Json], deleted: Iterable[Json]) -> None:
+        start, leaving = len(self._desired), frozenset(map(Ref.of, deleted))
+        self._desired += desired
+        self._leaving |= leaving
+        self._own[member] = slice(start, len(self._desired)), leaving
+
+    def desired_by(self, member: Member) -> list[Json]:
+        return self._desired[self._own[member][0]]
+
+    def others(self, member: Member) -> list[Json]:
+        rest = self._desired.copy()
+        del rest[self._own[member][0]]
+        return rest
+
+    def leaving(self, member: Member) -> frozenset[Ref]:
+        """What the others delete."""
+        return frozenset(self._leaving - self._own[member][1])
 
 
 def with_memory(live: Iterable[Json], record: Record | None) -> list[Json]:

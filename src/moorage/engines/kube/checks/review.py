@@ -26,7 +26,7 @@ from moorage.engines.kube.state.store import RecordStore
 from moorage.engines.side_by_side import for_each
 from moorage.errors import AccessDenied
 from moorage.member import Member
-from moorage.objects import Json, Ref
+from moorage.objects import Ref
 from moorage.results import Change, FieldChange, InstallationPlan
 
 
@@ -35,8 +35,7 @@ class WholeRun:
     """What the members of a run do to one cluster. Each is checked against all of it."""
 
     made: MadeByRun = field(default_factory=MadeByRun)
-    desired: dict[Member, list[Json]] = field(default_factory=dict)
-    deleted: dict[Member, list[Json]] = field(default_factory=dict)
+    together: guard.Together = field(default_factory=guard.Together)
     first_to_claim: dict[Ref, Member] = field(default_factory=dict)
     identities: set[Identity] = field(default_factory=set)
 
@@ -46,9 +45,8 @@ class WholeRun:
         for observed in observations:
             whole.made.add(observed)
             whole.identities.add(observed.member.identity)
-            whole.desired[observed.member] = observed.desired
-            whole.deleted[observed.member] = observed.deleted
-            for obj in whole.desired[observed.member]:
+            whole.together.add(observed.member, observed.desired, observed.deleted)
+            for obj in whole.together.desired_by(observed.member):
                 whole.first_to_claim.setdefault(Ref.of(obj), observed.member)
         return whole
 
@@ -162,7 +160,6 @@ def _engine_hazards(
 def _scene(
     cluster: Cluster, options: Options, whole: WholeRun, observed: Observation, view: CachedView
 ) -> Scene:
-    others = [other for other in whole.desired if other is not observed.member]
     record, desired = observed.record, observed.desired
     live = guard.with_memory((plan.live for plan in observed.object_plans() if plan.live), record)
     return Scene(
@@ -172,18 +169,19 @@ def _scene(
         desired=desired,
         cluster=view,
         releases={name: one.running.summary for name, one in observed.histories().items()},
-        others=[obj for other in others for obj in whole.desired[other]],
-        leaving=frozenset(Ref.of(obj) for other in others for obj in whole.deleted[other]),
+        others=whole.together.others(observed.member),
+        leaving=whole.together.leaving(observed.member),
         sandbox=cluster.sandbox,
         left_alone=frozenset(observed.left_alone),
         stepwise=options.wait and not cluster.is_for_other_engine,
         secret_is=observed.secrets.holds,
+        once=view.once,
     )
 
 
 def _double_claims(whole: WholeRun, member: Member) -> Iterator[Notice]:
     """The run has checked what blueprints name. This adds what their charts make."""
-    for ref in map(Ref.of, whole.desired[member]):
+    for ref in map(Ref.of, whole.together.desired_by(member)):
         if (first := whole.first_to_claim[ref]) is not member:
             message = f"{ref} would also belong to {first.identity} in {first.identity.namespace}"
             yield error("metadata.name", message, "Give one of them another name")

@@ -15,11 +15,13 @@ from moorage.components.clickhouse.crds import INSTALLATION
 from moorage.components.clickhouse.server import catalogue
 from moorage.components.clickhouse.server.installation import installation
 from moorage.components.clickhouse.server.layout import ClickHouse, layout_of
-from moorage.components.clickhouse.server.observed import Observed, installations, pair
+from moorage.components.clickhouse.server.observed import Observed, pair
 from moorage.components.clickhouse.server.secrets import Bound
 from moorage.components.shared.common import listing
 from moorage.diagnostics import Notice, error, warning
+from moorage.errors import AccessDenied
 from moorage.manifest.envelope import Manifest
+from moorage.objects import Json
 
 ROOT_FIELD = "spec.coordination.externalConfig.root"
 
@@ -27,6 +29,10 @@ ROOT_FIELD = "spec.coordination.externalConfig.root"
 def _queue(one: Observed) -> str:
     usual = f"/clickhouse/{one.ref.name}/task_queue/ddl"
     return one.root + str(one.section("settings").get("distributed_ddl/path", usual))
+
+
+def _queues(obj: Json) -> list[str]:
+    return [_queue(Observed(obj))]
 
 
 def _share_a_path(one: Observed, other: Observed) -> bool:
@@ -56,9 +62,11 @@ def keeper_path(scene: Scene) -> Iterator[Finding]:
     before, after = pair(scene, INSTALLATION)
     if not after or not after.nodes:
         return
-    sharing = [
-        one for one in installations(scene, after.ref.namespace) if _share_a_path(after, one)
-    ]
+    try:
+        found = scene.alike(INSTALLATION.query(), _queues, after.obj)
+    except AccessDenied:  # rights to one namespace are enough to deploy
+        found = scene.alike(INSTALLATION.query(after.ref.namespace), _queues, after.obj)
+    sharing = [one for one in map(Observed, found) if _share_a_path(after, one)]
     if not sharing:
         return
     loss = (
