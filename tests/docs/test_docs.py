@@ -15,7 +15,8 @@ from tests.support.cli import cli
 from tests.support.manifests import blueprints
 from tests.support.upstream import EXAMPLES, ROOT, require_charts
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"  # `make live` follows it
 ON_A_CLUSTER = (
     "plan",
     "apply",
@@ -122,7 +123,8 @@ class Reader:
 RUNNABLE = [
     page
     for page in PAGES
-    if any(re.search(r"^(\$ )?moorage ", text, re.MULTILINE) for _, text in blocks(page))
+    if page != TUTORIAL
+    and any(re.search(r"^(\$ )?moorage ", text, re.MULTILINE) for _, text in blocks(page))
 ]
 
 
