@@ -118,7 +118,9 @@ DISTINCT = {
 @pytest.mark.parametrize("proof", list(DISTINCT), ids=str)
 @pytest.mark.long
 def test_a_field_survives_the_round_trip(proof):
-    assert_round_trip(with_spec(with_spec(BASE, proof.given), {proof.field: proof.value}))
+    document = with_spec(with_spec(BASE, proof.given), {proof.field: proof.value})
+    # Of `backup`, only the servers' part is imported, and no field but a patch mounts its CA.
+    assert_round_trip(document, typed=proof.field != "backup.s3.ca")
 
 
 def test_the_specs_stay_as_they_are_and_only_the_keepers_restart_is_in_the_way():

@@ -166,8 +166,8 @@ load() {
   wait_for_others
   require_readable
   permitting=$(permissions)
-  drop_everything
   settings+=($permitting)
+  drop_everything
   carry_out restore "RESTORE ALL $on_cluster FROM $(place "$id") SETTINGS $from_base \
 allow_different_database_def = 1, create_access = 'replace', create_function = 'replace'"
   present=$(list_tables 1)
