@@ -6,7 +6,7 @@ REFUSED := $(BIN)/moorage apply --sandbox examples/clickhouse.yaml --set cluster
 # On a terminal, pip shows its progress.
 INSTALL := $(BIN)/pip install $$(test -t 1 || echo --quiet) --constraint constraints.txt
 
-.PHONY: demo test long lint charts upstream mutants docs live e2e chaos bench bench-first-minute bench-scale
+.PHONY: demo test long lint charts upstream mutants docs picture live e2e chaos bench bench-first-minute bench-scale
 
 demo: $(CORE)
 	$(BIN)/moorage apply --sandbox --yes examples/clickhouse.yaml
@@ -43,6 +43,9 @@ mutants: $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(BIN)/python -m tests.docs.reference_pages
+
+picture: $(INSTALLED)
+	$(BIN)/python -m tests.docs.picture
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.compare

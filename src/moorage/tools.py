@@ -129,6 +129,8 @@ def _install(program: str, package: Package, tell: Callable[[str], None]) -> Non
     from rattler.exceptions import SolverError
 
     cache = settings.cache_folder() / "conda"
+    # A folder for each, because rattler locks it whole, and installs would wait for each other.
+    unpacked = cache / "packages" / package.prefix.name
 
     async def solve_and_install() -> None:
         records = await rattler.solve(
@@ -141,13 +143,13 @@ def _install(program: str, package: Package, tell: Callable[[str], None]) -> Non
         await rattler.install(
             records,
             package.prefix,
-            cache_dir=cache / "packages",
+            cache_dir=unpacked,
             show_progress=False,
             reporter=_reporter(sum(one.size or 0 for one in records), tell),
         )
 
     # What a killed or damaged install left. Its files are hard links to the unpacked package's.
-    for folder in (package.prefix, *cache.glob(f"packages/{package.name}-{package.version}-*")):
+    for folder in (package.prefix, unpacked):
         shutil.rmtree(folder, ignore_errors=True)
     try:
         # In a thread of its own, because the caller may be inside an event loop.

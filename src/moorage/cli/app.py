@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from moorage.cli import hints, terminal
+from moorage.cli.help_page import CommandsByTask
 from moorage.diagnostics import Notice
 from moorage.errors import ManifestError, MoorageError
 from moorage.version import __version__
@@ -96,6 +97,7 @@ def _groups() -> dict[str, typer.Typer]:
 def build(first: str = "") -> typer.Typer:
     """Given the first argument, only that command's flags are built, which saves start-up time."""
     app = typer.Typer(
+        cls=CommandsByTask,
         callback=_root,
         add_completion=first not in _COMMANDS,
         pretty_exceptions_enable=False,
@@ -156,5 +158,5 @@ def _fail(problems: Sequence[Notice], arguments: Sequence[str]) -> int:
     elif forms[-1:] == ["markdown"] and arguments[0] == "plan":
         from moorage.cli import markdown_view
 
-        terminal.write([markdown_view.failure(problems)])
+        terminal.write_verbatim([markdown_view.failure(problems)])
     return 1

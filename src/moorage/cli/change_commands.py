@@ -38,7 +38,7 @@ def ask(question: str) -> bool:
         raise MoorageError(
             "there is no terminal to ask on, and nothing was written. Pass --yes to go ahead"
         )
-    sys.stderr.write(f"{question} [y/N] ")
+    sys.stderr.write(terminal.shown(f"{question} [y/N]", sys.stderr) + " ")
     sys.stderr.flush()
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
@@ -68,7 +68,7 @@ def _carry_out(
         if isinstance(refusal, NotAsReviewed):
             advice = f"Review the plan above, and then pass --expect {refusal.plan.digest}"
             terminal.say("", ("Refused: not the reviewed plan", "red"))
-            terminal.say(terminal.wrapped(f"{str(refusal).capitalize()}. {advice}.", "  "))
+            terminal.say(terminal.wrapped(f"{terminal.sentence(str(refusal))} {advice}.", "  "))
         raise refuse(given, refusal.plan) from None
     except RunFailed as failure:
         result = failure.result
@@ -89,7 +89,8 @@ def _report(
         checks = {} if verified is None else json_view.verifications(verified)
         terminal.write_json(json_view.result(result) | checks)
     else:
-        terminal.write([*result_view.result(result), *operation_view.verifications(verified or ())])
+        lines = result_view.result(result, with_aliases=not terminal.is_terminal(sys.stdout))
+        terminal.write([*lines, *operation_view.verifications(verified or ())])
     terminal.show_notices(notice for item in result.installations for notice in item.notices)
     if failed := [item for item in result.installations if item.error]:
         terminal.say(

@@ -40,7 +40,7 @@ def outputs(
         if output == "json":
             terminal.write_json(values[0])
         else:
-            terminal.write([result_view.output_text(values[0])])
+            terminal.write_verbatim([result_view.output_text(values[0])])
     elif output == "json":
         terminal.write_json(json_view.installations(found))
     else:

@@ -62,7 +62,7 @@ def images(given: Invocation, output: flags.Format = "text") -> None:
     if output == "json":
         terminal.write_json({"images": found})
     else:
-        terminal.write(found)
+        terminal.write_verbatim(found)
 
 
 @with_invocation()
@@ -102,4 +102,4 @@ def pull_charts(given: Invocation, output: flags.Format = "text") -> None:
     if output == "json":
         terminal.write_json({"charts": paths})
     else:
-        terminal.write(paths or ["These manifests use no chart."])
+        terminal.write_verbatim(paths or ["These manifests use no chart."])

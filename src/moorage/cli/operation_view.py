@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Iterable, Iterator
 
+from moorage.cli.plan_view import HIDDEN_CHANGE
 from moorage.cli.terminal import Line, wrapped
-from moorage.results import CheckResult, History, Revision, Upgrade, Verification
+from moorage.results import CheckResult, FieldChange, History, Revision, Upgrade, Verification
 
 _STYLES = {"passed": "green", "done": "green", "failed": "red", "skipped": "dim", "pending": "dim"}
 _CHANGES_SHOWN = 6
+_VALUE_SHOWN = 60
 
 
 def checks(found: Iterable[CheckResult], indent: str) -> Iterator[Line]:
@@ -60,10 +63,24 @@ def _revision(revision: Revision, remark: str) -> Iterator[Line]:
     parts = (revision.time, revision.user, commit[:10] + dirty, allowed, remark)
     yield f"  {revision.number:>3}  " + "  ".join(filter(None, parts))
     for change in revision.changes[:_CHANGES_SHOWN]:
-        sides = (
-            "(none)" if side is None else json.dumps(side, ensure_ascii=False)[:60]
-            for side in (change.before, change.after)
-        )
-        yield f"         {change.path}: {' -> '.join(sides)}", "dim"
+        yield f"         {change.path}: {_old_and_new(change)}", "dim"
     if (more := len(revision.changes) - _CHANGES_SHOWN) > 0:
         yield f"         and {more} more", "dim"
+
+
+def _old_and_new(change: FieldChange) -> str:
+    """Of long values, the part where they start to differ."""
+    old, new = (
+        "(none)" if side is None else json.dumps(side, ensure_ascii=False)
+        for side in (change.before, change.after)
+    )
+    if old == new:
+        return HIDDEN_CHANGE
+    same = next(
+        index for index in itertools.count() if old[index : index + 1] != new[index : index + 1]
+    )
+    start = same - _VALUE_SHOWN // 3 if same >= _VALUE_SHOWN else 0
+    end = start + _VALUE_SHOWN
+    return " -> ".join(
+        "..." * (start > 0) + side[start:end] + "..." * (len(side) > end) for side in (old, new)
+    )

@@ -108,9 +108,9 @@ def _show(result: "Plan", output: str, graph: bool, files: str) -> None:
         terminal.write_json(json_view.plan(result))
     elif graph:
         lines = list(plan_view.graph(result))
-        terminal.write(["```mermaid", *lines, "```"] if output == "markdown" else lines)
+        terminal.write_verbatim(["```mermaid", *lines, "```"] if output == "markdown" else lines)
     elif output == "markdown":
-        terminal.write([markdown_view.plan(result, files)])
+        terminal.write_verbatim([markdown_view.plan(result, files)])
     else:
         terminal.write(plan_view.text(result))
         if result.digest and result.has_changes and not result.is_refused:

@@ -11,7 +11,7 @@ from typing import Any
 
 from moorage.blueprint import Hazard
 from moorage.cli import hints
-from moorage.cli.terminal import Line, wrapped
+from moorage.cli.terminal import Line, sentence, wrapped
 from moorage.diagnostics import Notice
 from moorage.results import Change, FieldChange, InstallationPlan, Plan, unique_spelling
 
@@ -24,6 +24,7 @@ _MARKS = {
 }
 _SHORT = 72
 _ALIKE = 4
+HIDDEN_CHANGE = "a hidden value changes"
 
 
 def notices(plan: Plan) -> list[Notice]:
@@ -135,25 +136,35 @@ def _value(value: Any) -> str:
     return value if is_plain else json.dumps(value, ensure_ascii=False)
 
 
+def _old_and_new(field: FieldChange) -> str:
+    """Two sides never read the same."""
+    old, new = _value(field.before), _value(field.after)
+    if field.before == field.after:
+        return HIDDEN_CHANGE
+    if old == new:  # the same characters, as text and as a number
+        old, new = json.dumps(field.before), json.dumps(field.after)
+    return f"{old} -> {new}"
+
+
 def _field(field: FieldChange, indent: str) -> Iterator[Line]:
     sides = (field.before, field.after)
     is_text = any(isinstance(side, str) and "\n" in side for side in sides)
-    short = f"{_value(field.before)} -> {_value(field.after)}"
+    short = _old_and_new(field)
     if not is_text and len(indent + field.path + short) <= _SHORT + 6:
         yield f"{indent}{field.path}: {short}"
         return
-    yield f"{indent}{field.path}:"
-    if not is_text and len(short) <= _SHORT:
+    yield wrapped(f"{field.path}:", indent, indent + "    ")
+    old, new = map(_lines, sides)
+    lines = list(difflib.unified_diff(old, new, n=2, lineterm=""))[3:]
+    if not lines and is_text and all(isinstance(side, str) for side in sides):
+        short = short if field.before == field.after else "only its line endings change"
+    if not lines or (not is_text and len(short) <= _SHORT):
         yield f"{indent}  {short}"
         return
-    for line in list(
-        difflib.unified_diff(_lines(field.before), _lines(field.after), n=2, lineterm="")
-    )[3:]:
+    for line in lines:
         style = {"+": "green", "-": "red"}.get(line[0], "dim")
-        yield (
-            f"{indent}  ..." if line.startswith("@@") else f"{indent}  {line[0]} {line[1:]}",
-            style,
-        )
+        text = "..." if line.startswith("@@") else f"{line[0]} {line[1:]}"
+        yield wrapped(text, indent + "  ", indent + " " * 6), style
 
 
 def _lines(value: Any) -> list[str]:
@@ -171,7 +182,7 @@ def refused(
         for hazard in item.refused:
             yield ""
             yield f"Refused: {item.identity}: {hazard.name}", "red"
-            yield wrapped(f"{hazard.loss[:1].upper()}{hazard.loss[1:]}.", "  ")
+            yield wrapped(sentence(hazard.loss), "  ")
             if hazard.advice:
                 advice = hazard.advice.replace("moorage upgrade PATH", f"moorage upgrade {files}")
                 advice = hints.for_cluster(advice, item.context, kubeconfig, sandbox)

@@ -49,9 +49,8 @@ class ProgressDisplay:
                 if not self._active:
                     self._stop()
                 if self._live:
-                    self._live.console.print(
-                        text, style=_STYLES[event.state], markup=False, highlight=False, emoji=False
-                    )
+                    text = terminal.shown(text, sys.stderr)
+                    self._live.console.out(text, style=_STYLES[event.state], highlight=False)
                 else:
                     terminal.say((text, _STYLES[event.state]))
 
@@ -78,6 +77,8 @@ class ProgressDisplay:
         from rich.text import Text
 
         now = time.monotonic()
-        return Text(
-            "\n".join(f"{now - since:4.0f}s {text}" for text, since in list(self._active.values()))
+        lines = (
+            terminal.wrapped(text, f"{now - since:4.0f}s ", " " * 6)
+            for text, since in list(self._active.values())
         )
+        return Text("\n".join(terminal.shown(line, sys.stderr) for line in lines))

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from moorage.blueprint import Output
-from moorage.cli import backup_view
+from moorage.cli import backup_view, folding
 from moorage.cli.terminal import Line, table, wrapped
+from moorage.components import component
 from moorage.results import Installation, ResourceStatus, Result
 
 _STYLES = {
@@ -28,20 +29,33 @@ def output_text(value: Output) -> str:
 
 
 def outputs(values: Mapping[str, Output]) -> Iterator[Line]:
-    """Never folded, so that commands can be copied."""
     for key, value in values.items():
         if text := output_text(value):
             # A value that is itself a line of YAML, ready to paste, needs no second key.
-            yield (
-                f"  {text}" if text.startswith(f"{key.replace('_', '-')}: ") else f"  {key}: {text}"
-            )
+            is_yaml = text.startswith(f"{key.replace('_', '-')}: ")
+            yield folding.verbatim(f"  {text}") if is_yaml else _output(key, text)
 
 
-def result(outcome: Result) -> Iterator[Line]:
+def _output(key: str, text: str) -> str:
+    """A long value goes under its key, in a form that can be copied."""
+    line = f"  {key}: {text}"
+
+    def folded(width: int) -> list[str]:
+        if len(line) <= width or "\n" in text:
+            return line.split("\n")
+        if key.endswith("_command"):
+            return [f"  {key}:", *folding.fold_command(f"    {text}", width)]
+        return folding.fold_prose(line, width, "    ", splits_fields=False)
+
+    return folding.Shaped(line, folded)
+
+
+def result(outcome: Result, *, with_aliases: bool = True) -> Iterator[Line]:
     for item in outcome.installations:
+        aliases = () if with_aliases else component.get(item.identity.kind).output_aliases
         yield ""
         yield f"{item.identity}: {item.state}", "red" if item.error else "bold"
-        yield from outputs(item.outputs)
+        yield from outputs({key: item.outputs[key] for key in item.outputs if key not in aliases})
         yield from (f"  kept {ref}" for ref in item.kept)
 
 
@@ -84,7 +98,9 @@ def _resource(resource: ResourceStatus) -> Iterator[Line]:
     yield wrapped(text.removesuffix(": "), "  ", " " * 12), _STYLES[resource.state]
     yield from ((f"{' ' * 12}| {line}", "dim") for line in resource.log)
     for field in resource.drift:
-        drift = f"drift: {field.path} is {json.dumps(field.before)}, not {json.dumps(field.after)}"
+        live, wanted = json.dumps(field.before), json.dumps(field.after)
+        how = "differs in a hidden value" if live == wanted else f"is {live}, not {wanted}"
+        drift = f"drift: {field.path} {how}"
         yield wrapped(drift, " " * 12, " " * 14), "yellow"
 
 

@@ -5,6 +5,7 @@ import subprocess
 from typer import Context, Exit
 
 from moorage.cli import flags, terminal
+from moorage.cli.folding import verbatim
 from moorage.cli.progress import ProgressDisplay
 
 
@@ -51,7 +52,7 @@ def kubeconfig(output: flags.Format = "text") -> None:
     # would then use the real cluster.
     with ProgressDisplay() as progress:
         path = str(sandbox.up(progress))
-    _show("kubeconfig", path, path, output)
+    _show("kubeconfig", path, verbatim(path), output)
 
 
 def kubectl(context: Context) -> None:

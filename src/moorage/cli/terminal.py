@@ -7,13 +7,12 @@ import itertools
 import json
 import os
 import re
-import shutil
 import sys
-import textwrap
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TextIO
 
+from moorage.cli import folding
 from moorage.diagnostics import Notice
 from moorage.errors import MoorageError
 
@@ -31,14 +30,30 @@ def is_terminal(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
+def shown(text: str, stream: TextIO) -> str:
+    """Folded for a terminal. Elsewhere a line stays whole, for grep and editors."""
+    if is_terminal(stream):
+        text = "\n".join(folding.fold(text, _columns(stream)))
+    return _CONTROL.sub("?", text)  # text from a cluster must not steer the terminal
+
+
+def _columns(stream: TextIO) -> int:
+    asked = os.environ.get("COLUMNS", "")
+    return (int(asked) if asked.isdecimal() else os.get_terminal_size(stream.fileno())[0]) or 80
+
+
 def write(lines: Iterable[Line], stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     coloured = is_terminal(stream) and not os.environ.get("NO_COLOR")
     for line in lines:
         text, style = (line, "") if isinstance(line, str) else line
-        text = _CONTROL.sub("?", text)  # text from a cluster must not steer the terminal
+        text = shown(text, stream)
         stream.write(f"\033[{_CODES[style]}m{text}\033[0m\n" if style and coloured else f"{text}\n")
     stream.flush()
+
+
+def write_verbatim(texts: Iterable[str]) -> None:
+    write(map(folding.verbatim, texts))
 
 
 def keep_showing(look: Callable[[], list[Line]]) -> None:
@@ -62,24 +77,28 @@ def say(*lines: Line) -> None:
 
 
 def wrapped(text: str, first: str = "", rest: str = "  ") -> str:
-    """Folded for a terminal. Elsewhere a message stays on one line, for grep and editors."""
-    width = shutil.get_terminal_size().columns if is_terminal(sys.stderr) else sys.maxsize
-    paragraphs = text.splitlines() or [""]
+    """`first` leads its first line, and `rest` the others, those that a terminal adds included."""
     leads = itertools.chain([first], itertools.repeat(rest))
-    return "\n".join(
-        textwrap.fill(
-            one,
-            width,
-            initial_indent=lead,
-            subsequent_indent=rest,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        if len(lead + one) > width
-        and not one.startswith(" ")  # an indented line is a command or log
-        else lead + one
-        for lead, one in zip(leads, paragraphs, strict=False)
-    )
+    lines = [lead + one for lead, one in zip(leads, text.splitlines() or [""], strict=False)]
+
+    def folded(width: int) -> list[str]:
+        return [
+            part
+            for number, line in enumerate(lines)
+            for part in (
+                folding.fold_line(line, width)
+                if number and line.startswith(f"{rest} ")  # a command or a log
+                else folding.fold_prose(line, width, rest)
+            )
+        ]
+
+    return folding.Shaped("\n".join(lines), folded)
+
+
+def sentence(phrase: str) -> str:
+    """With a capital, unless it starts with a name such as `config.d/storage.xml`."""
+    starts_with_word = re.match(r"[a-z]+('s)?,? ", phrase)
+    return f"{phrase[0].upper()}{phrase[1:]}." if starts_with_word else f"{phrase}."
 
 
 def show_notices(notices: Iterable[Notice]) -> None:
@@ -107,10 +126,25 @@ def write_yaml(documents: Iterable[Any]) -> None:
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
+    """The first row is the heading. On too narrow a terminal, each cell gets a line instead."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
+    lines = [
         (
             indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         ).rstrip()
         for row in rows
     ]
+    widest = max(map(len, lines), default=0)
+
+    def shaped(line: str, row: Sequence[str]) -> str:
+        def folded(width: int) -> list[str]:
+            if widest <= width:
+                return [line]
+            cells = zip(rows[0][1:], row[1:], strict=True)
+            named = [f"{indent}  {name.lower()}: {cell}" for name, cell in cells if cell]
+            stacked = [indent + row[0], *(() if row is rows[0] else named)]
+            return folding.fold("\n".join(stacked), width)
+
+        return folding.Shaped(line, folded)
+
+    return list(map(shaped, lines, rows))

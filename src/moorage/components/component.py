@@ -58,6 +58,8 @@ class Component(Generic[SpecT]):
     """The versions of its main chart."""
     importer: Importer | None = None
     upgrader: Upgrader | None = None
+    output_aliases: tuple[str, ...] = ()
+    """Output keys that repeat another's value. On a terminal, `apply` leaves them out."""
 
 
 def _loosely(kind: str) -> str:

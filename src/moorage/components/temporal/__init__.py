@@ -53,6 +53,7 @@ component = Component(
     versions=VERSIONS,
     importer=IMPORTER,
     upgrader=UPGRADER,
+    output_aliases=("frontend_service_name", "ui_service_name", "web_ui_endpoint"),
     starter=STARTER,
     usual_name="temporal",
 )

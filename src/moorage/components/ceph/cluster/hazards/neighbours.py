@@ -102,11 +102,12 @@ def drivers(release: HelmRelease, scene: Scene) -> Iterator[Finding]:
     )
     renamed = sorted(name for name in before.keys() & after.keys() if before[name] != after[name])
     if old_namespace != namespace:
-        yield _other_drivers(old_namespace, namespace, f"operatorNamespace: {old_namespace}")
+        setting = f"operatorNamespace: {old_namespace}"
+        yield _other_drivers(f"operator's namespace {old_namespace}", namespace, setting)
     elif renamed:
         old, new = before[renamed[0]], after[renamed[0]]
         prefix = old.removesuffix(".csi.ceph.com").rpartition(".")[0]
-        yield _other_drivers(old, new, f"helmValues.csiDriverNamePrefix: {prefix}")
+        yield _other_drivers(f"driver {old}", new, f"helmValues.csiDriverNamePrefix: {prefix}")
     elif after and not scene.sandbox and _has_operator(scene, namespace):
         known = rook.drivers(scene.staying, namespace)
         registered = scene.cluster.find(crds.CSI_DRIVERS)
@@ -124,7 +125,7 @@ def _is_made_from(csi_driver: Json, namespace: str) -> bool:
 
 def _other_drivers(old: str, new: str, setting: str) -> Finding:
     return catalogue.CHANGE_OPERATOR.hazard(
-        f"{old} would become {new}, but existing volumes name the old operator's drivers, and "
+        f"the {old} would become {new}, but existing volumes name the old operator's drivers, and "
         "mount only while those run",
         f"Set spec.{setting}",
     )

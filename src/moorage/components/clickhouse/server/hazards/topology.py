@@ -62,7 +62,7 @@ def _names(before: Observed, after: Observed) -> Iterator[Finding]:
         if before.crd == KEEPER:
             fields = {f"{KEEPERS}.name": before.ref.name, f"{KEEPERS}.clusterName": old[0]}
         is_expressible = len(old) == 1 and re.fullmatch(CLUSTER_NAME, old[0])
-        change = f"{names(before)} would become {names(after)}"
+        change = f"{before.ref.kind} {names(before)} would become {names(after)}"
         advice = to_set(fields) if is_expressible else PATCH
     elif moved := _renamed_hosts(before, after):
         change, advice = f"the hosts {', '.join(moved[:5])} would get other names", PATCH
