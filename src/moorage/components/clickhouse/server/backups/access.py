@@ -51,7 +51,7 @@ def configuration(backup: BackupSpec) -> str:
     login = (
         [f'<access_key_id from_env="{_KEY_ID}"/>', f'<secret_access_key from_env="{_KEY}"/>']
         if s3.access_key_id
-        else ["<use_environment_credentials>true</use_environment_credentials>"]
+        else ["<use_environment_credentials>1</use_environment_credentials>"]
     )
     # A collection has no place for a region.
     region = [f"<endpoint>{url}</endpoint>", f"<region>{s3.region}</region>"]
