@@ -109,11 +109,13 @@ require_same_shards() {
     fail "The backup $id has a shard count of $taken, and this installation of $shards"
 }
 
+# The function s3 has its own retries, which would wait for a dead endpoint for hours.
 require_readable() {
   for server in $servers; do
     for one in $id $base; do
       ask "$server" "read the backup $one" "SELECT line FROM s3(moorage_backup,
-        filename = '$FOLDER/$one/data/.backup', format = 'LineAsString') LIMIT 1 FORMAT Null"
+        filename = '$FOLDER/$one/data/.backup', format = 'LineAsString') LIMIT 1
+        SETTINGS max_execution_time = 30 FORMAT Null"
     done
   done
 }
