@@ -58,8 +58,8 @@ begin() {
 
 download() {
   id=${BACKUP:-$(own_backups | tail -n 1 | cut -d ' ' -f 1)}
-  [ -n "$id" ] || fail "This installation has no backup in $BUCKET/$FOLDER yet"
   [ -n "$BACKUP" ] || newest_is_whole
+  [ -n "$id" ] || fail "This installation has no backup in $BUCKET/$FOLDER yet"
   [ -n "$(field "$id" 6)" ] || fail "$BUCKET/$FOLDER has no backup $id with a readable description"
   base=$(field "$id" 10)
   echo "$whole" | grep -q "^$id " || fail "The backup $id adds to $base, which is gone"
