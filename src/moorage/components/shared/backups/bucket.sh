@@ -15,14 +15,14 @@ survey() {
   listed=$(try "The bucket cannot be read" rclone lsf -R --max-depth 2 --files-only "$top")
   begun=$(echo "$listed" | sed -n "s|^\($a_backup\)/.*|\1|p" | sort -u)
   described=$(echo "$listed" | sed -n "s|^\($a_backup\)/backup.json\$|\1|p" | sort)
-  heads=$(for one in $described; do head_of "$one"; done)
+  heads=$(for one in $described; do head_of "$one" || exit; done)
   whole=$(echo "$heads" | awk -F '"' '
     $6 != "" { if ($10 == "") full[$6] = 1; root = $10 == "" ? $6 : $10 }
     $6 != "" && root in full { print $6, root, $14 }')
 }
 
 head_of() {
-  text=$(try "The description of $1 cannot be read" rclone cat --head 8192 "$top/$1/backup.json")
+  text=$(try "The description of $1 cannot be read" rclone cat "$top/$1/backup.json") || exit
   echo "$text" | sed -n "1{/^{\"format\":1,\"id\":\"$1\",.*},\$/p;}"
 }
 
