@@ -17,6 +17,8 @@ PORTS = {
     "s3.port.https": 19443,
     "s3.port.iceberg": 0,
 }
+# Its parts talk through sockets with fixed names in /tmp, where two runs would reach each other's.
+OWN_TMP = ("unshare", "--mount", "sh", "-ec", 'mount --bind . /tmp; cd /tmp; exec "$@"', "sh")
 
 
 class S3:
@@ -39,7 +41,7 @@ class S3:
         options = PORTS | {
             "ip": HOST,
             "ip.bind": HOST,
-            "dir": self.folder,
+            "dir": "/tmp",
             "master.telemetry": "false",
             "master.volumeSizeLimitMB": 64,
             "volume.max": 2000,  # each bucket takes several
@@ -49,9 +51,9 @@ class S3:
             "s3.cert.file": "tls.crt",
             "s3.key.file": "tls.key",
         }
-        command = [conda(SEAWEEDFS, "weed") / "weed", "server", "-s3"]
+        command = [*OWN_TMP, conda(SEAWEEDFS, "weed") / "weed", "server", "-s3"]
         command += [f"-{name}={value}" for name, value in options.items()]
-        variables = {"HOME": str(self.folder), "AWS_EC2_METADATA_DISABLED": "true"}
+        variables = {"HOME": "/tmp", "AWS_EC2_METADATA_DISABLED": "true"}
         with (
             (self.folder / "log").open("wb") as log,
             subprocess.Popen(
