@@ -65,7 +65,7 @@ carry_out() {
       CREATING_BACKUP\ * | RESTORING\ *) ;;
       BACKUP_CREATED\ * | RESTORED\ *) return ;;
       '') fail "${first%:*} restarted during the $1, which therefore failed" ;;
-      *) fail "The $1 failed. ${state#* }" ;;
+      *) state=${state%%, Stack trace*} && fail "The $1 failed. ${state#* }" ;;
     esac
   done
 }
