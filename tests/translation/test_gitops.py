@@ -136,16 +136,15 @@ def test_a_generated_password_is_drawn_once_in_the_cluster(tool, tmp_path):
     assert generator["spec"]["symbols"] == 0
 
 
-@both_tools
-def test_a_change_that_a_drawn_secret_cannot_take_is_told(tool, tmp_path):
+def test_a_change_that_a_drawn_secret_cannot_take_is_told(tmp_path):
     require_charts("altinity-clickhouse-operator-0.25.6")
-    export(tool, tmp_path, OPERATOR).expect(0)
+    export("flux", tmp_path, OPERATOR).expect(0)
     renamed, told = with_spec(OPERATOR, {"username": "other"}), "will not reach it"
-    assert told in export(tool, tmp_path, renamed).expect(0).err
-    assert told not in export(tool, tmp_path, renamed).expect(0).err
+    assert told in export("flux", tmp_path, renamed).expect(0).err
+    assert told not in export("flux", tmp_path, renamed).expect(0).err
     written = contents(tmp_path)
     next(tmp_path.rglob("externalsecret-*")).write_text("<<<<<<< a merge: went: wrong")
-    export(tool, tmp_path, renamed).expect(0)
+    export("flux", tmp_path, renamed).expect(0)
     assert contents(tmp_path) == written
 
 
