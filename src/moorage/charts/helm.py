@@ -73,7 +73,8 @@ class Helm:
         with subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, encoding="utf-8"
         ) as child:
-            output, errors = _wait_for(child, stdin, watch)
+            # Helm silently drops a last line that has no end, if its size is a multiple of 4096.
+            output, errors = _wait_for(child, f"{stdin}\n", watch)
         if child.returncode:
             raise HelmError(_cause(errors) or f"helm ended with status {child.returncode}")
         return output

@@ -210,7 +210,7 @@ class Installation(pulumi.ComponentResource):
             chart=str(local.folder),
             values=self._resolved(release.merged_values),
             # The SDK drops nulls. The provider drops empty lists too, unless nulls are allowed.
-            value_yaml_files=[pulumi.StringAsset(json.dumps(nulls))] if nulls else None,
+            value_yaml_files=[pulumi.StringAsset(json.dumps(nulls) + "\n")] if nulls else None,
             allow_null_values=True,
             skip_await=not self._settings.wait,
             wait_for_jobs=self._settings.wait,
