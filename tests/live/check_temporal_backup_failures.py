@@ -59,17 +59,18 @@ def it(installed):
     installed.apply({})
 
 
-def test_a_failed_dump(it, postgresql):
-    def in_its_database(statement):
-        command = ("psql", "--username=admin", "--dbname=failing", "-c", statement)
-        it.node.exec("databases", "postgresql", *command).check_returncode()
+def in_its_database(it, statement):
+    command = ("psql", "--username=admin", "--dbname=failing", "-c", statement)
+    it.node.exec("databases", "postgresql", *command).check_returncode()
 
-    in_its_database("CREATE TABLE forbidden ()")
+
+def test_a_failed_dump(it):
+    in_its_database(it, "CREATE TABLE forbidden ()")
     told = it.fails(1, "backup", "create")
     assert "The database failing cannot be dumped" in told
     assert "permission denied for table forbidden" in told
     assert "The latest failed: The database failing cannot" in it.fails(0, "status")
-    in_its_database("DROP TABLE forbidden")
+    in_its_database(it, "DROP TABLE forbidden")
 
 
 @pytest.mark.parametrize(
@@ -91,11 +92,14 @@ def test_a_bucket_that_does_not_exist(it):
     assert "The bucket cannot be read" in it.fails(1, "backup", "list", changes=changes)
 
 
-@pytest.mark.parametrize(("size", "code", "verb"), [("260Ki", 1, "create"), ("8Mi", 4, "drill")])
-def test_a_full_scratch_disk(it, size, code, verb):
-    changes = {"backup.scratch": {"size": size}}
+@pytest.mark.parametrize(("code", "verb"), [(1, "create"), (4, "drill")])
+def test_a_full_scratch_disk(it, code, verb):
+    noise = "SELECT gen_random_uuid() FROM generate_series(1, 100000)"
+    in_its_database(it, f"CREATE TABLE bulk AS {noise}; GRANT SELECT ON bulk TO failer")
+    changes = {"backup.scratch": {"size": "1Mi"}}
     it.apply(changes)
     assert "No space left on device" in it.fails(code, "backup", verb, changes=changes)
+    in_its_database(it, "DROP TABLE bulk")
 
 
 @pytest.mark.parametrize("harm", ["cut", "changed"])

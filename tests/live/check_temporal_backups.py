@@ -73,7 +73,7 @@ def test_a_waiting_workflow_outlives_its_installation(node, s3):
     rows = {(one["database"], one["table"]): one["rows"] for one in description["tables"]}
     assert rows["main", "shards"] == 4
     assert description["manifest"]["spec"]["backup"]["s3"]["secretAccessKey"] == {
-        "value": "<redacted>"
+        "value": "(redacted)"
     }
     password = node.cluster.secret("temporal-postgresql", "outlives", "password")
     pods = json.dumps([node.cluster.list(kind, "outlives") for kind in ("Pod", "Job", "CronJob")])

@@ -12,7 +12,7 @@ a_backup='[0-9]\{8\}T[0-9]\{6\}Z-[0-9a-f]\{8\}'
 # Sets, oldest first: `begun` and `described` to folders, `heads` to the first line of each
 # description, and `whole` to "ID FULL-BACKUP PURPOSE" for each that can be restored.
 survey() {
-  listed=$(try "The bucket cannot be read" rclone lsf -R --max-depth 2 --files-only "$top")
+  listed=$(try "The bucket cannot be read" rclone lsf -R --max-depth 2 --files-only "$top/")
   begun=$(echo "$listed" | sed -n "s|^\($a_backup\)/.*|\1|p" | sort -u)
   described=$(echo "$listed" | sed -n "s|^\($a_backup\)/backup.json\$|\1|p" | sort)
   heads=$(for one in $described; do head_of "$one" || exit; done)
