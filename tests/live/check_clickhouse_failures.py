@@ -141,7 +141,9 @@ def test_a_wrong_key_or_a_dead_endpoint(house, s3, fault):
     with changed(house, changes):
         assert "The bucket cannot be read" in house.told(1, "backup", "create")
         house.run("backup", FULL="true", **working).fails("The backup failed", "S3_ERROR")
-        house.run("load", BACKUP=house.added, **working).fails("cannot read the backup")
+        house.run("load", BACKUP=house.added, **working).fails(
+            "cannot read the backup", "No answer in" if fault == "endpoint" else "Code: "
+        )
 
 
 def test_a_full_scratch_disk(house):

@@ -19,7 +19,8 @@ own_databases="$databases AND engine IN ('Atomic', 'Ordinary', 'Replicated', 'Me
 # ClickHouse follows an error with the query, or with advice.
 only_the_error() {
   { said=$("$@" 2>&1 >&3 </dev/null); } 3>&1 && return
-  grep -m 1 'Code: ' <<<"$said" >&2 || echo "${said:-$1 was killed, perhaps for memory}" >&2
+  : "${said:=${patience:+No answer in $patience s}}" "${said:=$1 was killed, perhaps for memory}"
+  grep -m 1 'Code: ' <<<"$said" >&2 || echo "$said" >&2
   return 1
 }
 
@@ -109,13 +110,13 @@ require_same_shards() {
     fail "The backup $id has a shard count of $taken, and this installation of $shards"
 }
 
-# The function s3 has its own retries, which would wait for a dead endpoint for hours.
+# The function s3 keeps trying a dead endpoint, and max_execution_time does not stop it.
 require_readable() {
+  local patience=45
   for server in $servers; do
     for one in $id $base; do
       ask "$server" "read the backup $one" "SELECT line FROM s3(moorage_backup,
-        filename = '$FOLDER/$one/data/.backup', format = 'LineAsString') LIMIT 1
-        SETTINGS max_execution_time = 30 FORMAT Null"
+        filename = '$FOLDER/$one/data/.backup', format = 'LineAsString') LIMIT 1 FORMAT Null"
     done
   done
 }

@@ -10,8 +10,10 @@ on_cluster=
 # Whatever the profile `default` says. A thousand retries would outlast any deadline.
 settings=(--max_execution_time=0 --join_use_nulls=0 --receive_timeout=3600 "$s3_retries")
 
+# A caller may set `patience`, in seconds.
 client() {
-  only_the_error clickhouse-client --config-file "$config" ${SECURE:+--secure} "${settings[@]}" \
+  only_the_error ${patience:+timeout "$patience"} \
+    clickhouse-client --config-file "$config" ${SECURE:+--secure} "${settings[@]}" \
     --host "${1%:*}" --port "${1##*:}" --user "$user" --format TSVRaw --query "$2"
 }
 
