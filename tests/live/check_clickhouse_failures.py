@@ -146,10 +146,23 @@ def test_a_wrong_key_or_a_dead_endpoint(house, s3, fault):
         )
 
 
+def scratch(size):
+    """By a patch, since the field takes no size this small."""
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
+    volume = {"name": "work", "ephemeral": {"volumeClaimTemplate": {"spec": claim}}}
+    merge = {"spec": {"jobTemplate": {"spec": {"template": {"spec": {"volumes": [volume]}}}}}}
+    return {
+        "backup.scratch.size": "1Mi",
+        "patches": [{"target": {"kind": "CronJob"}, "merge": merge}],
+    }
+
+
 def test_a_full_scratch_disk(house):
-    with changed(house, {"backup.scratch.size": "256Ki"}):
-        assert "space" in house.told(4, "backup", "drill")
-    with changed(house, {"backup.scratch.size": "16Ki"}):
+    with changed(house, scratch("512Ki")):
+        told = house.told(4, "backup", "drill")
+    assert f"The backup {house.added} fails at" in told
+    assert "space" in told
+    with changed(house, scratch("16Ki")):
         told = house.told(1, "backup", "create", "--full")
     assert "The scratch volume cannot be written" in told
     assert "No space" in told
