@@ -254,3 +254,23 @@ def test_the_options_of_gitops_suit_no_other_tool(tmp_path):
         moorage.export(
             "tofu", manifest("KubernetesClickHouse", "db"), tmp_path, gitops=moorage.GitOps()
         )
+
+
+@both_tools
+def test_a_folder_that_a_tool_may_already_follow_is_left_alone(tool, tmp_path):
+    (tmp_path / "flux-system").mkdir()
+    (tmp_path / "flux-system" / "gotk-sync.yaml").write_text("kind: Kustomization")
+    before = contents(tmp_path)
+    assert "flux-system/gotk-sync.yaml" in export(tool, tmp_path, DATABASE).expect(1).text
+    assert contents(tmp_path) == before
+    export(tool, tmp_path / "moorage", DATABASE).expect(0)
+
+
+@pytest.mark.parametrize("tools", [("flux", "argocd"), ("flux", "tofu"), ("pulumi", "argocd")])
+def test_one_tools_export_does_not_replace_anothers(tools, tmp_path):
+    export(tools[0], tmp_path, DATABASE).expect(0)
+    before = contents(tmp_path)
+    assert (
+        "whose files this one would remove" in export(tools[1], tmp_path, DATABASE).expect(1).text
+    )
+    assert contents(tmp_path) == before

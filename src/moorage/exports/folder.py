@@ -26,6 +26,8 @@ class Contents:
     holders: Collection[str] = ()
     """The names of what holds data, and is deleted once it leaves the files."""
     notices: Sequence[Notice] = ()
+    tool: str = ""
+    """Of a folder that a cluster follows by itself, and which no other export may replace."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Marker:
     protected: Collection[str] = ()
     installations: Sequence[Snapshot] | None = None
     """None in format 1, and until a first export has finished."""
+    tool: str = ""
 
 
 def is_export(path: str) -> bool:
@@ -54,6 +57,7 @@ def read_marker(folder: Path) -> Marker:
             set(map(str, index["files"])),
             set(map(str, index.get("protected", ()))),
             None if stored is None else list(map(Snapshot.read, stored)),
+            str(index.get("tool", "")),
         )
     except FileNotFoundError:
         return Marker()
@@ -67,6 +71,7 @@ def _write_marker(folder: Path, marker: Marker) -> None:
     snapshots = marker.installations
     content = {
         "format": _FORMAT,
+        "tool": marker.tool,
         "files": sorted(marker.files),
         "protected": sorted(set(marker.protected)),
         "installations": None if snapshots is None else [one.stored() for one in snapshots],
@@ -74,6 +79,14 @@ def _write_marker(folder: Path, marker: Marker) -> None:
     draft = folder / f"{INDEX}.new"
     draft.write_text(json.dumps(content, indent=1) + "\n")
     draft.replace(folder / INDEX)
+
+
+def require_same_tool(folder: Path, last: Marker, contents: Contents) -> None:
+    if last.files and last.tool != contents.tool:
+        raise MoorageError(
+            f"{folder} has an export for {last.tool or 'another tool'}, whose files this one would "
+            "remove. Choose another folder"
+        )
 
 
 def require_protected(folder: Path, last: Marker, contents: Contents, *, allowed: bool) -> None:
@@ -103,11 +116,13 @@ def write_export(
         )
     folder.mkdir(parents=True, exist_ok=True)
     # First, so that a rerun after a crash knows all the files, and compares as this run did.
-    _write_marker(folder, Marker(earlier | files.keys(), last.protected, last.installations))
+    _write_marker(
+        folder, Marker(earlier | files.keys(), last.protected, last.installations, contents.tool)
+    )
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
     for name in earlier - files.keys():
         (folder / name).unlink(missing_ok=True)
-    _write_marker(folder, Marker(files.keys(), contents.holders, installations))
+    _write_marker(folder, Marker(files.keys(), contents.holders, installations, contents.tool))
     return [folder / name for name in files]

@@ -102,7 +102,7 @@ def _removed(snapshot: Snapshot) -> Member:
             f"{snapshot.identity} has left the manifests, and its older manifest no longer loads, "
             f"so nothing shows what goes with it: {problem}"
         ) from None
-    return member
+    return replace(member, manifest=replace(member.manifest, document=None))  # it is in no file
 
 
 def _moved(pair: Pair) -> Notice | None:

@@ -11,7 +11,13 @@ from moorage.diagnostics import warning
 from moorage.engines.base import Options
 from moorage.engines.snapshot import Snapshot
 from moorage.errors import Declined, Refused
-from moorage.exports.folder import Contents, read_marker, require_protected, write_export
+from moorage.exports.folder import (
+    Contents,
+    read_marker,
+    require_protected,
+    require_same_tool,
+    write_export,
+)
 from moorage.member import Member
 from moorage.results import Plan
 from moorage.run import comparing
@@ -26,6 +32,7 @@ def export(
     confirm: Callable[[Plan], bool] | None,
 ) -> list[Path]:
     last = read_marker(folder)
+    require_same_tool(folder, last, contents)
     if last.installations is not None:
         name = f"the export in {folder}"
         plan = comparing.against(last.installations, members, renderer, options, name)

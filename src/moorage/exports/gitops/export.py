@@ -12,7 +12,7 @@ from moorage.charts.rendering import Renderer
 from moorage.diagnostics import Notice, warning
 from moorage.engines.base import Options
 from moorage.errors import MoorageError
-from moorage.exports.folder import Contents, read_marker
+from moorage.exports.folder import Contents, is_export, read_marker
 from moorage.exports.gitops import argocd, flux, secrets
 from moorage.exports.gitops.layout import GUARD, parts_of
 from moorage.exports.gitops.options import UNKNOWN_REPOSITORY, GitOps, checkout_of
@@ -30,6 +30,7 @@ def export(
     sandbox: bool,
 ) -> Contents:
     """It names no holders, since one that leaves the files stays in the cluster."""
+    _require_nothing_hidden(folder)
     given = given or GitOps()
     options = given.completed(folder)
     parts = parts_of(members, renderer, options, allow=run.allow, delete_data=run.delete_data)
@@ -39,7 +40,16 @@ def export(
         files = argocd.export(parts, options)
     notices = [*_guesses(tool, folder, given, options), *_dropped_guard(folder, options)]
     notices += _fixed_secrets(folder, files)
-    return Contents(dict(sorted(files.items())), notices=notices)
+    return Contents(dict(sorted(files.items())), notices=notices, tool=tool)
+
+
+def _require_nothing_hidden(folder: Path) -> None:
+    """Without a kustomization.yaml a tool applies every file, and with ours it prunes the rest."""
+    if not is_export(str(folder)) and (theirs := sorted(folder.rglob("*.y*ml"))):
+        raise MoorageError(
+            f"{folder} already has {theirs[0].relative_to(folder)}. A tool that follows the folder "
+            f"would now see only the export, and delete the rest. Export to {folder / 'moorage'}"
+        )
 
 
 def _guesses(tool: str, folder: Path, given: GitOps, options: GitOps) -> Iterator[Notice]:

@@ -58,11 +58,20 @@ def prerequisites(parts: Sequence[Part]) -> str:
     kinds = {(dig(obj, "spec", "group"), dig(obj, "spec", "names", "kind")) for obj in objects}
     needs = [need for blueprint in blueprints for need in blueprint.needs]
     needs += [crd for crd in (EXTERNAL_SECRET, PASSWORD) if matching(objects, [crd.query()])]
-    refs = [need.ref for need in needs if isinstance(need, NeededObject)]
+    wanted = [need for need in needs if isinstance(need, NeededObject)]
+    keys = {
+        one.ref: sorted({key for need in wanted if need.ref == one.ref for key in need.keys})
+        for one in wanted
+    }
+    refs = list(keys)
     refs += [Ref("v1", "Namespace", Ref.of(obj).namespace) for obj in objects]
-    lines = {f"- {ref}\n" for ref in refs if ref.name and ref not in made}
+    lines = {
+        f"- {ref}" + (f", with the keys {', '.join(keys[ref])}\n" if keys.get(ref) else "\n")
+        for ref in refs
+        if ref.name and ref not in made
+    }
     lines |= {
-        f"- The CRD {need.name}, with its operator\n"
+        f"- The CRD {need.name}. {need.advice}".rstrip(". ") + "\n"
         for need in needs
         if isinstance(need, Crd) and (need.group, need.kind) not in kinds
     }

@@ -16,8 +16,13 @@ from moorage.manifest.tree import Path, format_path
 from moorage.member import Member
 from moorage.objects import Json, Ref, compact, dig, map_leaves
 
-EXTERNAL_SECRET = Crd("external-secrets.io", "v1", "ExternalSecret", "externalsecrets")
-PASSWORD = Crd("generators.external-secrets.io", "v1alpha1", "Password", "passwords")
+_INSTALL = "Install the External Secrets Operator first"
+EXTERNAL_SECRET = Crd(
+    "external-secrets.io", "v1", "ExternalSecret", "externalsecrets", advice=_INSTALL
+)
+PASSWORD = Crd(
+    "generators.external-secrets.io", "v1alpha1", "Password", "passwords", advice=_INSTALL
+)
 UNTRACKED = "untracked"
 _REFER = (
     "Refer to a Secret in the cluster with {secretRef: {name: NAME, key: KEY}}, or to a store of "

@@ -156,11 +156,14 @@ def as_warning(finding: Finding) -> Notice:
 
 
 def _removal(member: Member, holders: list[Ref]) -> Iterator[Finding]:
-    yield note("", f"{member.identity} has left the manifests", "`moorage apply` leaves it running")
+    yield note(
+        "",
+        f"{member.identity} has left the manifests. An export drops it; `apply` lets it run",
+    )
     if holders:
         names = ", ".join(map(str, holders))
         yield general_hazards.DELETE_DATA.hazard(
-            f"its manifest is gone, so a tool that prunes would delete {names}",
+            f"its manifest is gone, so nothing would look after {names}, which holds data",
             "If you renamed or moved it, change that back. Else copy what you need out of it first",
             subject=holders[0],
         )
@@ -170,7 +173,7 @@ def _unchecked(pair: Pair, asked: set[str]) -> Iterator[Notice]:
     blueprint = pair.member.blueprint
     questions = [text for kind, text in _QUESTIONS.items() if kind in asked]
     if kinds := sorted(asked - _QUESTIONS.keys()):
-        questions.append(f"the objects outside these manifests of the kinds {', '.join(kinds)}")
+        questions.append(f"what else it has of the kinds {', '.join(kinds)}")
     needed = [one.ref for one in blueprint.needs if isinstance(one, NeededObject) and pair.after]
     if needed:
         questions.append(f"the presence of {', '.join(map(str, dict.fromkeys(needed)))}")
