@@ -88,8 +88,12 @@ def test_which_backup_is_restored(found, wanted, chosen):
     ("found", "wanted", "said"),
     [
         ([], "", "the bucket has no backup under p"),
-        ([backup("1")], "7", r"p has no backup 7\. Pass --backup\. The newest are 1 \(of ns/t\)"),
-        ([backup("1", "a/a"), backup("2", "b/b")], "", r"The newest are 2 \(of b/b\), 1"),
+        ([backup("1")], "7", r"p has no backup 7\. The newest for --backup are 1 \(of ns/t\)"),
+        (
+            [backup("1", "a/a"), backup("2", "b/b")],
+            "",
+            r"The newest for --backup are 2 \(of b/b\), 1",
+        ),
         ([backup("1", kind="Other")], "", "1 is a backup of a Other"),
     ],
 )

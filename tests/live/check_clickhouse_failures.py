@@ -139,7 +139,7 @@ def test_a_wrong_key_or_a_dead_endpoint(house, s3, fault):
         "endpoint": ({"backup.s3.endpoint": s3.dead_endpoint}, {"RCLONE_S3_ENDPOINT": s3.endpoint}),
     }[fault]
     with changed(house, changes):
-        assert "The bucket cannot be read" in house.told(1, "backup", "create")
+        assert "cannot be read. Check spec.backup.s3" in house.told(1, "backup", "create")
         house.run("backup", FULL="true", **working).fails("The backup failed", "S3_ERROR")
         house.run("load", BACKUP=house.added, **working).fails(
             "cannot read the backup", "No answer in" if fault == "endpoint" else "Code: "

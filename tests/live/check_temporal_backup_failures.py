@@ -82,14 +82,14 @@ def test_a_wrong_key_or_a_dead_endpoint(it, s3, field, cause):
     it.apply(changes)
     for code, verb in ((1, "create"), (4, "drill"), (1, "list")):
         told = it.fails(code, "backup", verb, changes=changes)
-        assert "The bucket cannot be read" in told
+        assert "cannot be read. Check spec.backup.s3" in told
         assert cause in told
 
 
 def test_a_bucket_that_does_not_exist(it):
     changes = {"backup.s3.bucket": "mistyped"}
     it.apply(changes)
-    assert "The bucket cannot be read" in it.fails(1, "backup", "list", changes=changes)
+    assert "cannot be read. Check spec.backup.s3" in it.fails(1, "backup", "list", changes=changes)
 
 
 @pytest.mark.parametrize(("code", "verb"), [(1, "create"), (4, "drill")])

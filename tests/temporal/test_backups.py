@@ -168,3 +168,12 @@ def test_an_upgrade_does_not_go_without_the_backup_that_it_was_promised(cluster,
     cluster.sandboxed("apply", "--yes", with_keys(namespace, version="1.1.1")).expect(0)
     done = cluster.sandboxed("upgrade", "--yes", with_keys(namespace)).expect(0).out
     assert "skipped  a backup is taken first" in done
+
+
+@pytest.mark.parametrize("verb", ["create", "list", "drill"])
+def test_a_bucket_that_was_never_applied_does_not_pass(cluster, namespace, verb):
+    document = with_keys(namespace)
+    cluster.sandboxed("apply", "--yes", document).expect(0)
+    told = cluster.run("backup", verb, with_spec(document, {"backup.s3.bucket": "mistyped"}))
+    assert told.code
+    assert "names another bucket than the one in use" in told.text

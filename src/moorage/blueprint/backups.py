@@ -116,3 +116,10 @@ class Backups:
     restoring: Restoring
     overdue_seconds: Mapping[Ref, float] = field(default_factory=dict)
     """By CronJob, how old its last success may be. One that is switched off has no entry."""
+
+
+def bucket_of(cron_job: Json) -> Json:
+    """The variables that say where its backups go."""
+    container = cron_job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]
+    names = ("RCLONE_S3_ENDPOINT", "BUCKET", "FOLDER")
+    return {one["name"]: one.get("value") for one in container["env"] if one["name"] in names}

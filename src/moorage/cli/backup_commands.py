@@ -123,7 +123,10 @@ def drill(given: Invocation, timeout: StartTimeout = 900, output: flags.Format =
 def restore(
     given: Invocation,
     backup: Annotated[
-        str | None, Option("--backup", metavar="ID", help="Which one. The default is the newest.")
+        str | None,
+        Option(
+            "--backup", metavar="ID", help="The default is the newest that is no restore's copy."
+        ),
     ] = None,
     prefix: From = None,
     yes: flags.Yes = False,
@@ -177,6 +180,6 @@ def restore(
     else:
         terminal.write(backup_view.outcome(result))
     if problem:
-        advice = "Running the same command again carries on from here."
+        advice = "Once that is mended, run `moorage restore` again. It carries on from here."
         terminal.say("", (terminal.wrapped(f"error: {problem}"), "red"), advice)
         raise Exit(1)

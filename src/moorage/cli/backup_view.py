@@ -25,7 +25,7 @@ def _remarks(backup: Backup) -> str:
         f"version {backup.facts['version']}" if "version" in backup.facts else "",
         "incremental" if backup.base else "",
         _PURPOSES.get(backup.purpose, ""),
-        "" if backup.is_own else f"of {backup.source}",
+        "" if backup.is_own else f"of another or an earlier {backup.source}",
         "" if backup.is_whole else "ITS BASE IS GONE",
     )
     return ", ".join(filter(None, remarks))

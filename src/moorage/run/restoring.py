@@ -71,7 +71,7 @@ def choose(found: Sequence[Backup], kind: str, source: str, point: RestorePoint)
     if not candidates:
         lacking = f"no backup {point.backup}" if point.backup else "no backup of this one alone"
         newest = ", ".join(f"{one.id} (of {one.source})" for one in found[: -_IDS_SHOWN - 1 : -1])
-        raise MoorageError(f"{point.folder} has {lacking}. Pass --backup. The newest are {newest}")
+        raise MoorageError(f"{point.folder} has {lacking}. The newest for --backup are {newest}")
     if (backup := candidates[-1]).kind != kind:
         raise MoorageError(f"{backup.id} is a backup of a {backup.kind}")
     return backup
@@ -141,7 +141,8 @@ class _Run:
             source = f"{identity.namespace}/{identity.name}"
             backup = choose(locked.listed(self.point.folder), identity.kind, source, self.point)
             if misfits := list(restoring.misfits(backup)):
-                raise MoorageError("\n".join(f"{backup.id} {one}" for one in misfits))
+                other = "Or name another backup with --backup"
+                raise MoorageError("\n".join([*(f"{backup.id}: {one}" for one in misfits), other]))
         return backup
 
     def _replace_data(self, backup: Backup) -> None:

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from moorage.blueprint import KubeObject
-from moorage.blueprint.backups import Backup, Backups, Purpose
+from moorage.blueprint.backups import Backup, Backups, Purpose, bucket_of
 from moorage.blueprint.workloads import job as job_health
 from moorage.engines.base import Options, Stopped
 from moorage.engines.kube import operate
@@ -49,7 +49,10 @@ def create(
         ) and point.step != "prepare":
             raise MoorageError("a restore has not finished. Run `moorage restore` again first")
         told = {"TASK": "backup", "PURPOSE": purpose, "FULL": "true" if full else ""}
-        return backup_jobs.as_its_own(run, _installed(cluster, backups_of(member).backup), **told)
+        cron_job = _installed(cluster, backups_of(member).backup)
+        if purpose == "regular":  # an upgrade's is taken before its manifest is applied
+            _require_same_bucket(member, cron_job)
+        return backup_jobs.as_its_own(run, cron_job, **told)
 
     return _report(cluster, member, options, "backup", work)
 
@@ -57,6 +60,7 @@ def create(
 def drill(cluster: Cluster, member: Member, options: Options) -> BackupReport:
     def work(run: RunContext) -> list[Backup]:
         cron_job = _installed(cluster, backups_of(member).drill)
+        _require_same_bucket(member, cron_job)
         return backup_jobs.as_its_own(run, cron_job, TASK="drill")
 
     return _report(cluster, member, options, "drill", work)
@@ -68,6 +72,7 @@ def listed(cluster: Cluster, member: Member, options: Options, folder: str | Non
         # A restore that got no further than the bucket has left all that this Job needs.
         is_restoring = RestorePoint.of(record.cursor if record else None)
         cron_job = planned_cron_job(member) if is_restoring else _installed(cluster, backups.backup)
+        _require_same_bucket(member, cron_job)
         return backup_jobs.apart(run, cron_job, TASK="list", FOLDER=folder or backups.prefix)
 
     return _report(cluster, member, options, "bucket", work)
@@ -77,9 +82,17 @@ def _installed(cluster: Cluster, cron_job: Ref) -> Json:
     if live := cluster.client.get(cron_job):
         return live
     raise MoorageError(
-        f"{cron_job} does not exist. `moorage apply` makes it, and `moorage restore` reads the "
-        "bucket without it"
+        f"{cron_job} does not exist. `moorage apply` makes it. To bring back an installation that "
+        "is gone, run `moorage restore` instead, which shows its backup before it loads it"
     )
+
+
+def _require_same_bucket(member: Member, cron_job: Json) -> None:
+    if (applied := bucket_of(cron_job)) != bucket_of(planned_cron_job(member)):
+        raise MoorageError(
+            f"the manifest names another bucket than the one in use, {'/'.join(applied.values())}. "
+            "Run `moorage apply` first"
+        )
 
 
 def _report(

@@ -12,7 +12,7 @@ a_backup='[0-9]\{8\}T[0-9]\{6\}Z-[0-9a-f]\{8\}'
 # Sets, oldest first: `begun` and `described` to folders, `heads` to the first line of each
 # description, and `whole` to "ID FULL-BACKUP PURPOSE" for each that can be restored.
 survey() {
-  listed=$(try "The bucket cannot be read" rclone lsf -R --max-depth 2 --files-only "$top/")
+  listed=$(try "The bucket $BUCKET cannot be read. Check spec.backup.s3" rclone lsf -R --max-depth 2 --files-only "$top/")
   begun=$(echo "$listed" | sed -n "s|^\($a_backup\)/.*|\1|p" | sort -u)
   described=$(echo "$listed" | sed -n "s|^\($a_backup\)/backup.json\$|\1|p" | sort)
   heads=$(for one in $described; do head_of "$one" || exit; done)
@@ -59,7 +59,7 @@ begin() {
 download() {
   id=${BACKUP:-$(own_backups | tail -n 1 | cut -d ' ' -f 1)}
   [ -n "$BACKUP" ] || newest_is_whole
-  [ -n "$id" ] || fail "This installation has no backup in $BUCKET/$FOLDER yet"
+  [ -n "$id" ] || fail "This installation has no backup of its own in $BUCKET/$FOLDER yet. Run moorage backup create"
   [ -n "$(field "$id" 6)" ] || fail "$BUCKET/$FOLDER has no backup $id with a readable description"
   base=$(field "$id" 10)
   echo "$whole" | grep -q "^$id " || fail "The backup $id adds to $base, which is gone"

@@ -67,21 +67,21 @@ def server_of(backup: Backup) -> Version:
 def misfits(manifest: Temporal, backup: Backup) -> Iterator[str]:
     spec, facts = manifest.spec, backup.facts
     if facts["backend"] != backend(spec):
-        yield f"is a dump of {facts['backend']}. Set spec.database.backend to that"
+        yield f"it is a dump of {facts['backend']}. Set spec.database.backend to that"
         return
     if facts.get("shards", spec.num_history_shards) != spec.num_history_shards:
         yield (
-            f"has {facts['shards']} history shards, and the manifest {spec.num_history_shards}. "
+            f"it has {facts['shards']} history shards, and the manifest {spec.num_history_shards}. "
             f"Set spec.numHistoryShards: {facts['shards']}"
         )
     if bool(facts["visibilityDatabase"]) == has_elasticsearch(spec):
         store = "its database" if facts["visibilityDatabase"] else "Elasticsearch"
-        yield f"is of a Temporal that kept visibility in {store}. Do so in the manifest too"
+        yield f"it is of a Temporal that kept visibility in {store}. Do so in the manifest too"
     theirs, ours = (
         version_numbers(one)[:1] for one in (facts["databaseVersion"], client_tag(manifest))
     )
     if ours and theirs > ours:
-        yield f"is of {facts['backend']} {facts['databaseVersion']}, and needs a database that new"
+        yield f"it is of {facts['backend']} {facts['databaseVersion']}, and needs one that new"
     yield from _server_misfits(manifest, server_of(backup))
 
 
@@ -89,7 +89,7 @@ def _server_misfits(manifest: Temporal, theirs: Version) -> Iterator[str]:
     ours = layout.server_version(manifest.spec)
     charts = (f"Set spec.version: {step.chart}" for step in STEPS if step.server == theirs)
     chart = next(charts, "Use that server")
-    both = f"is of server {dotted(theirs)}, and the manifest has {dotted(ours)}"
+    both = f"it is of server {dotted(theirs)}, and the manifest has {dotted(ours)}"
     if theirs > ours:
         yield f"{both}, which may not read newer data. {chart}"
     elif theirs < (ours[0], ours[1] - 1):
