@@ -111,7 +111,8 @@ def strings_in(tree):
     found = []
 
     def collect(leaf):
-        if isinstance(leaf, str) and "odd" in leaf:
+        # A backup's description quotes the whole manifest, which shows nothing of any field.
+        if isinstance(leaf, str) and "odd" in leaf and '"apiVersion": "moorage/v1"' not in leaf:
             found.append(leaf)
             with contextlib.suppress(yaml.YAMLError):
                 inner = list(yaml.safe_load_all(leaf))

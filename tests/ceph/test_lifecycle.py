@@ -219,6 +219,7 @@ def test_a_lasting_error_ends_the_wait_although_rook_retries(cluster, installed,
     assert "CephCluster storage/ceph failed: no quorum" in result.text
 
 
+@pytest.mark.long
 def test_a_ceph_that_is_not_up_is_destroyed_by_the_printed_commands(cluster, running, monkeypatch):
     monkeypatch.setattr(health, "_REMOVAL_GRACE_SECONDS", 0)
     running.applied = None

@@ -185,6 +185,7 @@ def test_the_restart_of_a_single_keeper_is_said():
     assert "restarts the only Keeper" in said.message
 
 
+@pytest.mark.long
 def test_on_a_cluster(cluster, namespace):
     cluster.put(*real_crds("clickhouse*"))
     place = {"namespace": namespace, "createNamespace": True}

@@ -128,6 +128,7 @@ def test_an_upgrade_stops_at_a_failed_check_and_goes_on_from_there(cluster, name
         assert "nothing to upgrade" in cluster.run("upgrade", newer).expect(0).out
 
 
+@pytest.mark.long
 def test_a_failure_while_it_soaks_stops_the_upgrade(cluster, namespace, running, monkeypatch):
     monkeypatch.setattr("moorage.engines.kube.execute.checks._SOAK_GRACE", 1)
     newer, broken = demo(namespace, version="2.0.0"), []

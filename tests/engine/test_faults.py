@@ -18,6 +18,8 @@ DENIED = Refuse(403, "Forbidden", "you cannot do that")
 _sample = random.Random(7)
 SAMPLE = [("kill", index) for index in _sample.sample(range(16), 3)]
 SAMPLE += [(fault, _sample.randrange(12)) for fault in chaos.FAULTS if fault != "kill"]
+QUICK = (SAMPLE[1], SAMPLE[-1])
+SAMPLE = [pytest.param(*one, marks=[pytest.mark.long] * (one not in QUICK)) for one in SAMPLE]
 
 
 @pytest.fixture(scope="module")
@@ -49,10 +51,12 @@ def upgrade_write(trial, method, path_part):
     return next(n for n, write in writes if write.method == method and path_part in write.path)
 
 
+@pytest.mark.long
 def test_a_run_killed_just_before_it_frees_its_lock_leaves_none_for_good(trial):
     trial.run("kill", upgrade_write(trial, "DELETE", "/leases/") - 1)
 
 
+@pytest.mark.long
 def test_a_revision_that_helm_failed_to_supersede_is_superseded(trial):
     trial.run("409", upgrade_write(trial, "PUT", "sh.helm.release.v1.app.v1"))
 

@@ -123,6 +123,7 @@ def test_a_run_that_loses_its_lock_stops_writing(cluster, namespace, monkeypatch
     )
 
 
+@pytest.mark.long
 def test_ten_applies_at_once_leave_one_consistent_installation(cluster, namespace, tmp_path):
     files = [
         written(tmp_path, demo(namespace, message=f"m{n % 2}", withExtra=True), name=f"{n}.yaml")

@@ -18,6 +18,7 @@ from tests.translation.tofu import Tofu
 
 RUNS = kubernetes_runs()
 RENDERER = Renderer()
+QUICK = ("platform", "temporal-postgresql.yaml")
 
 
 def comparable(objects):
@@ -86,7 +87,13 @@ def test_pulumi(sources):
     assert stack.exports == expected_outputs(sources)
 
 
-@pytest.mark.parametrize("sources", RUNS.values(), ids=list(RUNS))
+@pytest.mark.parametrize(
+    "sources",
+    [
+        pytest.param(sources, id=name, marks=[pytest.mark.long] * (name not in QUICK))
+        for name, sources in RUNS.items()
+    ],
+)
 def test_tofu(sources, tmp_path):
     wanted, module = expected(sources), tmp_path / "module"
     moorage.export("tofu", sources, module)

@@ -67,6 +67,7 @@ def test_apply_warns_of_a_wide_gap():
     assert "moorage upgrade" not in advice("24.8")
 
 
+@pytest.mark.long
 def test_one_command_takes_every_step_though_it_is_killed_in_each(cluster, namespace):
     cluster.put(*real_crds("clickhouse*"))
     place = {"namespace": namespace, "createNamespace": True}

@@ -69,6 +69,7 @@ def test_the_journal_has_the_last_ten_with_user_commit_and_hazards(
     assert journal[-1]["time"].endswith("Z")
 
 
+@pytest.mark.long
 def test_a_large_manifest_neither_overfills_the_record_nor_is_forgotten(cluster, apply, namespace):
     def large(seed, **spec):
         return light(
