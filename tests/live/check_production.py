@@ -7,6 +7,7 @@ import re
 import pytest
 import requests
 import yaml
+from temporalio.api.workflowservice.v1 import ListNamespacesRequest
 from temporalio.service import RPCError, TLSConfig
 
 from tests.live import ports
@@ -130,6 +131,10 @@ class TestTheExample:
     def test_verify_names_a_database_that_is_out_of_reach(self, production, postgresql):
         with postgresql.refusing(production.name):
             outcome = production.node.cluster.run("verify", production.manifest).expect(4)
+            # The Job may give up on its call first, which the frontend counts as no error.
+            request = ListNamespacesRequest()
+            with pytest.raises(RPCError):
+                production.user().call(lambda it: it.workflow_service.list_namespaces(request))
         assert "The frontend cannot read the database" in outcome.out
         production.user().await_namespace()
 
