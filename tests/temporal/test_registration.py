@@ -5,8 +5,10 @@ import subprocess
 
 import pytest
 
-from tests.support.manifests import planned
+from tests.support.manifests import blueprint, planned
 from tests.support.paths import at, find
+from tests.support.rules import obj
+from tests.support.scenes import StaticCluster
 from tests.temporal.samples import (
     INTERNODE,
     JWT,
@@ -102,3 +104,20 @@ def test_a_patched_job_gets_another_name():
     plain = temporal(listing({"name": "a"}))
     patched = temporal(listing({"name": "a"}), {"patches": [patch]})
     assert at(planned(plain), "Job:metadata.name") != at(planned(patched), "Job:metadata.name")
+
+
+def test_it_may_fail_while_the_servers_find_each_other():
+    document = temporal(listing({"name": "default"}))
+    job = next(one for one in planned(document) if one["kind"] == "Job")
+    job["spec"]["selector"] = {"matchLabels": {"job": "it"}}
+    looping = {
+        "name": "register",
+        "restartCount": 5,
+        "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+    }
+    pod = obj("v1", "Pod", "p", job["metadata"]["namespace"], {"job": "it"})
+    cluster = StaticCluster([pod | {"status": {"containerStatuses": [looping]}}])
+    rule = blueprint(document).health["Job"]
+    assert (rule(job, cluster).state, rule(job, cluster).grace_seconds) == ("failed", 90)
+    given_up = job | {"status": {"conditions": [{"type": "Failed", "status": "True"}]}}
+    assert rule(given_up, cluster).grace_seconds == 0

@@ -1,4 +1,4 @@
-"""When the stores, certificates, Gateways and routes are ready."""
+"""When the stores, Jobs, certificates, Gateways and routes are ready."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ import contextlib
 from dataclasses import replace
 
 from moorage.blueprint import ClusterView, Health, HealthRule
-from moorage.blueprint.workloads import READY, is_observed, is_ready, stateful_set
+from moorage.blueprint.workloads import READY, is_observed, is_ready, job, stateful_set
+from moorage.components.temporal.layout import COMPONENT
 from moorage.errors import AccessDenied
 from moorage.objects import Json, Ref, condition, dig, labels_of
+
+_MEMBERSHIP_SECONDS = 90
 
 
 def _store(obj: Json, cluster: ClusterView) -> Health:
@@ -29,6 +32,16 @@ def _store(obj: Json, cluster: ClusterView) -> Health:
                 )
                 return replace(health, reason=reason)
     return health
+
+
+def _job(obj: Json, cluster: ClusterView) -> Health:
+    """Servers that start soon after others have stopped are ready long before they serve."""
+    health = job(obj, cluster)
+    calls_them = labels_of(obj["spec"]["template"]).get(COMPONENT) == "namespaces"
+    is_retrying = not (condition(obj, "Failed") or condition(obj, "FailureTarget"))
+    return (
+        replace(health, grace_seconds=_MEMBERSHIP_SECONDS) if calls_them and is_retrying else health
+    )
 
 
 def _by_condition(obj: Json, status: Json, kind: str, if_unreported: str) -> Health:
@@ -67,5 +80,6 @@ RULES: dict[str, HealthRule] = {
     "Certificate": _certificate,
     "Gateway": _gateway,
     "HTTPRoute": _route,
+    "Job": _job,
     "StatefulSet": _store,
 }

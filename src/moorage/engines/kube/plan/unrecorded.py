@@ -122,7 +122,7 @@ class _Search:
         # Rules look at data holders, workloads and configuration, and not at roles, say.
         queries = (*self.blueprint.data_holders, *self.blueprint.remembered)
         ruled = {"ConfigMap", "Deployment", "StatefulSet", *(one.kind for one in queries)}
-        ruled |= self.blueprint.health.keys() | {"StorageClass", _CLAIMS.kind}
+        ruled |= (self.blueprint.health.keys() - {"Job"}) | {"StorageClass", _CLAIMS.kind}
         if blind := sorted(self.denied & ruled):
             loss = f"the live objects of the kinds {', '.join(blind)} could not be compared"
             yield general_hazards.UNCHECKED.hazard(loss, "Grant the right to get and list them")
