@@ -97,6 +97,7 @@ def test_its_objects_survive_a_reboot_and_down_removes_all(empty_cluster, monkey
     assert "no sandbox" in cli("sandbox", "down").expect(0).out
 
 
+@pytest.mark.long
 def test_it_heals_when_its_own_files_are_damaged(empty_cluster, monkeypatch):
     monkeypatch.setenv("MOORAGE_SANDBOX", str(empty_cluster.folder))
     empty_cluster.put_namespace("lasting")

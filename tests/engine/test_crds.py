@@ -26,6 +26,7 @@ def chart_crd(charts, version):
     return read_objects((charts / f"demo-{version}/crds/widgets.yaml").read_text(), "")[0]
 
 
+@pytest.mark.long
 def test_they_move_up_with_the_chart_but_not_down(cluster, apply, namespace):
     apply(demo(namespace)).expect(0)
     assert (fields(cluster), short_names(cluster)) == (["size"], ["wd"])

@@ -111,6 +111,7 @@ def test_the_sandbox_passes_nothing(cluster, running):
     assert {found["state"], *(one["state"] for one in found["checks"])} == {"skipped"}
 
 
+@pytest.mark.long
 def test_an_upgrade_stops_at_a_failed_check_and_goes_on_from_there(cluster, namespace, running):
     newer = demo(namespace, withChecks=True, version="2.0.0")
     with cluster.playing(node(check_fails="not yet")):

@@ -13,6 +13,7 @@ from tests.support.alerts import assert_in_manual
 from tests.support.backups import BACKUP, S3, assert_overdue_alerts, pod
 from tests.support.manifests import blueprint, errors, planned, with_spec
 from tests.support.paths import at
+from tests.support.upstream import require_charts
 from tests.temporal import samples
 from tests.temporal.samples import EMBEDDED_POSTGRESQL, MYSQL, SEARCH, temporal, warnings
 
@@ -114,6 +115,7 @@ def test_the_overdue_alerts(tmp_path):
 
 
 def with_keys(namespace, **changes):
+    require_charts("temporal-1.1.1", "temporal-1.6.0")
     keys = {"accessKeyId": "id", "secretAccessKey": "key"}
     return temporal(EMBEDDED_POSTGRESQL, {"backup.s3": S3 | keys}, changes, namespace=namespace)
 
