@@ -162,6 +162,7 @@ def test_status_and_refusals_tell_the_age_of_the_last_backup(cluster, namespace)
 
 
 def test_an_upgrade_does_not_go_without_the_backup_that_it_was_promised(cluster, namespace):
+    require_charts("temporal-1.1.1", "temporal-1.6.0")
     without = temporal(EMBEDDED_POSTGRESQL, namespace=namespace, version="1.1.1")
     cluster.sandboxed("apply", "--yes", without).expect(0)
     with cluster.unwritten():
