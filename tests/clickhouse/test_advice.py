@@ -10,6 +10,7 @@ import yaml
 import moorage
 from moorage.blueprint import Hazard
 from moorage.components.clickhouse import operator, server
+from moorage.components.clickhouse.server.hazards import keeper_path
 from moorage.objects import Ref, merge
 from tests.clickhouse.test_hazards import BASE, DISK_KEY, KEEPERS, claims, external, storage_class
 from tests.clickhouse.test_rules import operator as operator_objects
@@ -209,6 +210,11 @@ CASES = [
         set_what_it_names,
     ),
     (
+        "downgrade",
+        change({"version": "25.8"}, {"version": "latest-alpine", f"{KEEPERS}.version": "25.8"}),
+        set_what_it_names,
+    ),
+    (
         "omitted-version",
         change({"version": None}, {"version": "24.8"}),
         edit('version: "24.8"', {"version": "24.8"}),
@@ -305,3 +311,33 @@ def test_a_path_that_is_already_shared_only_warns():
     ours = with_spec(BASE, external("zk.shared"))
     (found,) = findings(ours, ours, cluster=NAMESAKE, sandbox=True)
     assert (found.level, "other/db" in found.message) == ("warning", True)
+
+
+def test_namesakes_in_one_run_are_compared_as_their_patches_leave_them():
+    def with_queue(name, path):
+        settings = {"spec": {"configuration": {"settings": {"distributed_ddl/path": path}}}}
+        patches = [{"target": {"kind": CHI}, "merge": settings}]
+        return elsewhere(name, external("zk.shared") | {"patches": patches})
+
+    ours = with_spec(BASE, external("zk.shared"))
+    assert moorage.validate([ours, with_queue("db", "/own")]) == []
+    assert "also uses" in errors([ours, with_queue("db2", "/clickhouse/db/task_queue/ddl")])
+
+
+def test_a_namesake_is_found_though_its_port_stands_in_the_host():
+    nodes = {"zookeeper": {"nodes": [{"host": "zk.shared:2181"}]}}
+    other = merge(find(NAMESAKE, CHI), {"spec": {"configuration": nodes}})
+    ours = with_spec(BASE, external("zk.shared"))
+    assert list(Change(None, ours, {"cluster": [other]}).refusals()) == ["share-keeper-path"]
+
+
+def test_a_fleet_on_one_keeper_renders_each_installation_once_to_compare_them(monkeypatch):
+    render, names = keeper_path.installation, []
+
+    def counted(one, *rest):
+        names.append(one.name)
+        return render(one, *rest)
+
+    monkeypatch.setattr(keeper_path, "installation", counted)
+    assert moorage.validate([elsewhere(name, external("zk.shared")) for name in "abc"]) == []
+    assert sorted(names) == ["a", "b", "c"]

@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.components.clickhouse.server.health import health
-from moorage.components.clickhouse.server.pods import with_task_id
+from moorage.components.clickhouse.server.tasks import with_task_id
 from moorage.objects import merge
 from tests.clickhouse.operator_model import made
 from tests.support.manifests import manifest, planned
@@ -82,3 +82,9 @@ def test_only_an_aborted_task_gets_a_successor():
     assert (
         with_task_id(body, merge(aborted, retried)) == retried
     )  # the old verdict is not the new task's
+
+
+@pytest.mark.parametrize("word", ["yes", "True", "Enabled"])
+def test_a_stopped_installation_needs_no_pods(word):
+    stopped = merge(SERVERS, {"spec": {"stop": word}, "status": COMPLETED})
+    assert health(stopped, running(SERVERS, pods=0)).state == "ready"

@@ -21,3 +21,8 @@ KEEPER = Crd(
     "clickhousekeeperinstallations",
     advice=_ADVICE,
 )
+
+
+def owner_label(crd: Crd, name: str) -> dict[str, str]:
+    """The operator puts it on all that it makes for the installation or Keeper of this name."""
+    return {f"{crd.group}/{'chk' if crd == KEEPER else 'chi'}": name}

@@ -43,7 +43,7 @@ class NetworkPolicy(Model):
     """Who may reach the ports for clients. The installation's own pods always may."""
 
     def rules(self, ports: Iterable[int]) -> list[Json]:
-        """None for an empty list, since a rule without sources admits everyone."""
+        """No rule for an empty list, since a rule without sources admits everyone."""
         peers = [source.peer() for source in self.allow_from]
         return [{"from": peers, "ports": tcp(ports)}] if peers else []
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from moorage.blueprint import ClusterView, Health
 from moorage.blueprint.workloads import READY, is_ready, stateful_set
 from moorage.components.clickhouse.server.hosts import main_container
-from moorage.components.clickhouse.server.observed import Observed
-from moorage.components.clickhouse.server.pods import finished_task, is_aborted
+from moorage.components.clickhouse.server.observed import Observed, is_on
+from moorage.components.clickhouse.server.tasks import is_aborted, is_completed
 from moorage.components.shared.volume_hazards import requested_size
 from moorage.errors import AccessDenied
 from moorage.objects import Json, dig, named
@@ -27,7 +27,7 @@ def health(obj: Json, cluster: ClusterView) -> Health:
         return Health("failed", f"the operator aborted: {cause}", pods)
     if not is_completed(obj):
         return Health("waiting", "the operator is still working on the change", pods)
-    if str(dig(obj, "spec", "stop")).lower() in ("1", "yes", "true", "on"):
+    if is_on(dig(obj, "spec", "stop")):
         return READY
     wanted, ready = len(observed.hosts), len(_serving(observed, cluster))
     if ready < wanted:
@@ -48,11 +48,6 @@ def health(obj: Json, cluster: ClusterView) -> Health:
 def serving_replicas(keeper: Observed, cluster: ClusterView) -> set[int]:
     """The Keepers that are ready, on the template that the object gives them."""
     return {_replica(keeper, pod) for pod in _serving(keeper, cluster)}
-
-
-def is_completed(obj: Json) -> bool:
-    task: str = obj["spec"].get("taskID")
-    return finished_task(obj) == task and dig(obj, "status", "status") == "Completed"
 
 
 def _replica(observed: Observed, made: Json) -> int:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import replace
 
 from moorage.blueprint import KubeObject
-from moorage.components.clickhouse.crds import INSTALLATION
+from moorage.components.clickhouse.crds import INSTALLATION, owner_label
 from moorage.components.clickhouse.server import pods, secrets
 from moorage.components.clickhouse.server.backups import access
 from moorage.components.clickhouse.server.features import logins, monitors, storage, tls
@@ -17,6 +16,7 @@ from moorage.components.clickhouse.server.settings import system_logs
 from moorage.components.clickhouse.server.settings.spelling import escaped, spelt_as
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
 from moorage.components.clickhouse.server.spec.values import Settings
+from moorage.components.clickhouse.server.tasks import with_task_id
 from moorage.components.shared import common
 from moorage.objects import Json, compact
 from moorage.patching import patched
@@ -82,10 +82,8 @@ def _pod_template(manifest: ClickHouse, layout: Layout, bound: Bound) -> Json:
         "resources": spec.container.resources.over(RESOURCES),
     }
     # The operator fills in {shard} for each server.
-    peers = {
-        f"{INSTALLATION.group}/chi": layout.installation,
-        f"{INSTALLATION.group}/shard": "{shard}",
-    }
+    peers = owner_label(INSTALLATION, layout.installation)
+    peers[f"{INSTALLATION.group}/shard"] = "{shard}"
     pod = {
         "containers": [compact(container | extras)],
         "affinity": pods.anti_affinity(manifest, peers),
@@ -101,7 +99,7 @@ def installation(manifest: ClickHouse, layout: Layout, bound: Bound) -> KubeObje
         "name": container.claim_template,
         "spec": common.claim_spec(container.disk_size, container.storage_class),
     }
-    resource = pods.custom_resource(
+    wanted = pods.custom_resource(
         manifest,
         INSTALLATION,
         layout.installation,
@@ -116,9 +114,9 @@ def installation(manifest: ClickHouse, layout: Layout, bound: Bound) -> KubeObje
 
     def settle(body: Json, live: Json | None) -> Json:
         body = system_logs.without_new_default(spec, body, live)
-        return spelt_as(live, pods.with_task_id(body, live))
+        return spelt_as(live, with_task_id(body, live))
 
-    return replace(resource, settle=settle)
+    return KubeObject(wanted, settle=settle)
 
 
 def as_patched(manifest: ClickHouse, servers: KubeObject) -> Observed:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from moorage.blueprint import KubeObject
-from moorage.components.clickhouse.crds import KEEPER
+from moorage.components.clickhouse.crds import KEEPER, owner_label
 from moorage.components.clickhouse.server import keeper_roll, pods
 from moorage.components.clickhouse.server.features import monitors
 from moorage.components.clickhouse.server.layout import ClickHouse, Layout
@@ -33,12 +31,12 @@ def keeper(manifest: ClickHouse, layout: Layout) -> KubeObject:
         "resources": config.resources.over(RESOURCES),
         "ports": [monitors.PORT] if is_scraped else None,
     }
-    affinity = pods.anti_affinity(manifest, {f"{KEEPER.group}/chk": layout.keeper})
+    affinity = pods.anti_affinity(manifest, owner_label(KEEPER, layout.keeper))
     pod = {"containers": [compact(container)], "affinity": affinity}
     storage_class = config.storage_class or manifest.spec.container.storage_class
     claim = common.claim_spec(config.disk_size, storage_class)
     cluster = {"name": config.cluster_name, "layout": {"replicasCount": layout.keepers}}
-    resource = pods.custom_resource(
+    body = pods.custom_resource(
         manifest,
         KEEPER,
         layout.keeper,
@@ -49,4 +47,4 @@ def keeper(manifest: ClickHouse, layout: Layout) -> KubeObject:
             "dataVolumeClaimTemplate": {"name": config.claim_template, "spec": claim},
         },
     )
-    return replace(resource, settle=keeper_roll.settle, next_step=keeper_roll.next_step)
+    return KubeObject(body, settle=keeper_roll.settle, next_step=keeper_roll.next_step)

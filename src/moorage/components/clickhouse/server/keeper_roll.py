@@ -15,20 +15,18 @@ from typing import Any
 from moorage.blueprint import Chore, ClusterView, Finding, Scene
 from moorage.components.clickhouse.crds import KEEPER
 from moorage.components.clickhouse.server import catalogue
-from moorage.components.clickhouse.server.health import is_completed, left_behind, serving_replicas
+from moorage.components.clickhouse.server.health import left_behind, serving_replicas
+from moorage.components.clickhouse.server.marks import KIND_LABEL, OWNER_LABEL, SECTIONS, own_marks
 from moorage.components.clickhouse.server.observed import Observed, pair
-from moorage.components.clickhouse.server.pods import (
-    OWNER_LABEL,
+from moorage.components.clickhouse.server.tasks import (
     is_aborted,
+    is_completed,
     next_attempt,
-    own_marks,
     with_task_id,
 )
 from moorage.diagnostics import note, warning
 from moorage.objects import Json, compact, dig, digest, labels_of, merge
 from moorage.patching import without
-
-_MARKS = ("labels", "annotations")
 
 
 def settle(body: Json, live: Json | None) -> Json:
@@ -77,8 +75,10 @@ def next_step(body: Json, live: Json, cluster: ClusterView) -> Json | None:
     waiting = {replica for replica, pod in enumerate(pods) if pod != wanted}
     if not (is_completed(live) or is_aborted(live)):
         # The operator may call a spec that arrives in mid-task Completed, and never act on it.
-        marks = {kind: own_marks(live, kind) for kind in _MARKS}
-        return body | {"metadata": compact(body["metadata"] | marks), "spec": live["spec"]}
+        return body | {
+            "metadata": compact(body["metadata"] | own_marks(live)),
+            "spec": live["spec"],
+        }
     if not waiting or len(pods) == 1 or not _can_roll(body, live):
         return None
     # While a Keeper is down, no other may stop. Replacing that one costs nothing, and may heal it.
@@ -97,12 +97,12 @@ def next_step(body: Json, live: Json, cluster: ClusterView) -> Json | None:
 def _with_templates(body: Json, templates: list[Json], usual: Json) -> Json:
     """Each template states its own labels, so the object keeps only those that all have."""
     shared = {
-        kind: {
+        section: {
             key: value
-            for key, value in usual["metadata"][kind].items()
-            if all(one["metadata"][kind].get(key) == value for one in templates)
+            for key, value in usual["metadata"][section].items()
+            if all(one["metadata"][section].get(key) == value for one in templates)
         }
-        for kind in _MARKS
+        for section in SECTIONS
     }
     (cluster,) = Observed(body).clusters
     replicas = [{"templates": {"podTemplate": one["name"]}} for one in templates]
@@ -122,7 +122,7 @@ def _with_templates(body: Json, templates: list[Json], usual: Json) -> Json:
 
 def _pods(obj: Json) -> list[Json]:
     """What each Keeper's pod is made from: its template, and the marks copied from the object."""
-    copied = {kind: own_marks(obj, kind) for kind in _MARKS}
+    copied = own_marks(obj)
     return [
         without(template or {}, ("name",))
         | {"metadata": merge(copied, dig(template, "metadata", default={}))}
@@ -170,8 +170,8 @@ def keeper_restarts(scene: Scene) -> Iterator[Finding]:
         return  # only the record remembers it
     if before.ref in scene.left_alone:
         return
-    our_marks = {"moorage.dev/kind", OWNER_LABEL} if scene.stepwise else {"moorage.dev/kind"}
-    is_adopted = bool(our_marks & labels_of(after.obj).keys() - labels_of(before.obj).keys())
+    new_labels = labels_of(after.obj).keys() - labels_of(before.obj).keys()
+    is_adopted = KIND_LABEL in new_labels or (scene.stepwise and OWNER_LABEL in new_labels)
     all_at_once = is_adopted or _beyond_pods(before) != _beyond_pods(after)
     changing = set(range(before.replicas)) if all_at_once else _changing(before.obj, after.obj)
     if not changing:
@@ -184,14 +184,16 @@ def keeper_restarts(scene: Scene) -> Iterator[Finding]:
         )
     elif is_adopted or (count > 1 and not (scene.stepwise and has_steps)):
         allow = "allow this at a time when writes can pause"
+        if is_adopted:
+            advice = f"Adopting relabels every pod, so {allow}"
+        elif has_steps:
+            advice = f"Only the kube engine, without --no-wait, restarts one at a time. Or {allow}"
+        else:
+            advice = f"moorage can roll only a change of a pod template that all share, so {allow}"
         yield catalogue.RESTART_KEEPERS.hazard(
             f"{count} Keepers would be down together. Replicated tables are read-only until most "
             "are back, and stay so if the new pods cannot start",
-            f"Adopting relabels every pod, so {allow}"
-            if is_adopted
-            else f"Only the kube engine, without --no-wait, restarts one at a time. Or {allow}"
-            if has_steps
-            else f"moorage can roll only a change of a pod template that all share, so {allow}",
+            advice,
         )
     else:
         yield note("", "the Keepers restart one at a time, each ready before the next")

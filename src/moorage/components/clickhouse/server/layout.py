@@ -7,10 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from moorage.components.clickhouse.server.spec import (
-    ClickHouseSpec,
-    KeeperConfig,
-)
+from moorage.components.clickhouse.server.spec import ClickHouseSpec, KeeperConfig
 from moorage.components.clickhouse.server.spec.values import ZOOKEEPER_PORT, split_node
 from moorage.components.shared import common
 from moorage.manifest.envelope import Manifest
@@ -51,7 +48,7 @@ def cluster_name(installation: str) -> str:
 
 
 def external_nodes(spec: ClickHouseSpec) -> list[str]:
-    """By priority: `coordination`, then `zookeeper`. None means a managed Keeper."""
+    """By priority: `coordination`, then `zookeeper`. Empty unless the Keeper is external."""
     if coordination := spec.coordination:
         external = coordination.external_config if "external" in coordination.type else None
         return external.nodes if external else []

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from moorage.blueprint import Crd, Scene
-from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
+from moorage.components.clickhouse.crds import INSTALLATION, KEEPER, owner_label
 from moorage.components.clickhouse.server.hosts import Host, hosts_of, version_of
 from moorage.components.clickhouse.server.spec.values import ZOOKEEPER_PORT
 from moorage.errors import AccessDenied
@@ -15,8 +16,12 @@ from moorage.objects import Json, Query, Ref, dig, labels_of, named
 
 def made_for(crd: Crd, namespace: str, name: str, kind: str) -> Query:
     """The pods or claims that the operator makes for one object."""
-    label = f"{crd.group}/{'chk' if crd == KEEPER else 'chi'}"
-    return Query("v1", kind, namespace, labels={label: name})
+    return Query("v1", kind, namespace, labels=owner_label(crd, name))
+
+
+def is_on(switch: object) -> bool:
+    """In each of the operator's spellings."""
+    return str(switch).lower() in ("1", "true", "yes", "on", "enable", "enabled")
 
 
 @dataclass(frozen=True)
@@ -71,31 +76,26 @@ class Observed:
         return {node for host in self.hosts for node in self.nodes_of(host)}
 
     def nodes_of(self, server: Host) -> set[str]:
-        """Without ports, which Planton wrote into the host."""
-        hosts = (str(node.get("host", "")) for node in server.zookeeper.get("nodes") or [])
-        hosts = (host.partition(":")[0] if host.count(":") == 1 else host for host in hosts)
-        return {self._qualified(host) for host in hosts}
+        """The hosts of its Keeper."""
+        return {host for host, _ in self._addresses_of(server)}
+
+    @property
+    def node_addresses(self) -> set[tuple[str, str]]:
+        """Each node's host and port."""
+        return {address for host in self.hosts for address in self._addresses_of(host)}
 
     @property
     def root(self) -> str:
         """Under which path of the Keeper its state is. Empty for the top."""
-        root = self.section("settings").get("zookeeper/root") or self.hosts[0].zookeeper.get(
-            "root", ""
-        )
-        return str(root).rstrip("/")
+        setting = self.section("settings").get("zookeeper/root")
+        return str(setting or self.hosts[0].zookeeper.get("root", "")).rstrip("/")
 
-    def shares_a_node_with(self, other: Observed) -> bool:
-        def addresses(one: Observed) -> set[tuple[str, object]]:
-            return {
-                (
-                    one._qualified(str(node.get("host", "")).lower()),
-                    node.get("port", ZOOKEEPER_PORT),
-                )
-                for host in one.hosts
-                for node in host.zookeeper.get("nodes") or []
-            }
-
-        return bool(addresses(self) & addresses(other))
+    def _addresses_of(self, server: Host) -> Iterator[tuple[str, str]]:
+        for node in server.zookeeper.get("nodes") or []:
+            host, port = str(node.get("host", "")).lower(), node.get("port", ZOOKEEPER_PORT)
+            if host.count(":") == 1:  # Planton wrote the port into the host
+                host, port = host.split(":")
+            yield self._qualified(host), str(port)
 
     def _qualified(self, host: str) -> str:
         host = host.rstrip(".").removesuffix(".cluster.local").removesuffix(".svc")

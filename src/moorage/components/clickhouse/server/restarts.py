@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from moorage.components.clickhouse.server.marks import own_marks
 from moorage.components.clickhouse.server.observed import Observed
-from moorage.components.clickhouse.server.pods import own_marks
 from moorage.components.clickhouse.server.settings.spelling import as_text
 from moorage.objects import Json, dig
 
@@ -25,7 +25,7 @@ def restarts(before: Observed, after: Observed) -> bool:
         return True
     # The operator copies labels and annotations to the pods, and forgets which settings came from
     # Secrets, so at every new task those seem changed.
-    is_relabelled = _marks(before) != _marks(after)
+    is_relabelled = own_marks(before.obj) != own_marks(after.obj)
     has_secrets = any(isinstance(value, dict) for value in after.section("settings").values())
     is_asked = str(dig(after.obj, "spec", "restart")).lower() == "rollingupdate"
     is_new_task = dig(before.obj, "spec", "taskID") != dig(after.obj, "spec", "taskID")
@@ -34,11 +34,6 @@ def restarts(before: Observed, after: Observed) -> bool:
 
 def restarts_pods(live: Json, body: Json) -> bool:
     return restarts(Observed(live), Observed(body))
-
-
-def _marks(one: Observed) -> object:
-    """Without those that only someone else has written, which an apply leaves as they are."""
-    return [own_marks(one.obj, kind) for kind in ("labels", "annotations")]
 
 
 def _without(entries: Json, pattern: re.Pattern[str]) -> Json:

@@ -11,6 +11,7 @@ from moorage.components.clickhouse.server.installation import as_patched, instal
 from moorage.components.clickhouse.server.layout import ClickHouse, Layout
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
 from moorage.components.shared.backups import checks
+from moorage.components.shared.version_line import dotted
 from moorage.diagnostics import Notice, error
 from moorage.manifest.tree import format_path
 from moorage.units import version_numbers
@@ -33,7 +34,7 @@ def check(manifest: ClickHouse, layout: Layout) -> Iterator[Notice]:
         cause = "needs a Keeper, through which several servers agree on one backup"
         yield error("spec.backup", cause, "Set spec.coordination.type: keeper")
     if len(version := version_numbers(servers.version)) > 1 and version < _FIRST_VERSION:
-        cause = f"needs ClickHouse {'.'.join(map(str, _FIRST_VERSION))} or later"
+        cause = f"needs ClickHouse {dotted(_FIRST_VERSION)} or later"
         yield error("spec.backup", cause, "Upgrade first, and then add it")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from moorage.blueprint import KubeObject
-from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
+from moorage.components.clickhouse.crds import INSTALLATION, KEEPER, owner_label
 from moorage.components.clickhouse.server.layout import ClickHouse, Layout, layout_of
 from moorage.components.clickhouse.server.spec.values import Settings
 from moorage.components.shared import alerts, common
@@ -39,12 +39,12 @@ def covers_keepers(manifest: ClickHouse, layout: Layout) -> bool:
 def pod_monitors(manifest: ClickHouse, layout: Layout) -> Iterator[KubeObject]:
     if manifest.spec.monitors.enabled:
         servers = {
-            "selector": {"matchLabels": {f"{INSTALLATION.group}/chi": layout.installation}},
+            "selector": {"matchLabels": owner_label(INSTALLATION, layout.installation)},
             "podTargetLabels": [f"{INSTALLATION.group}/{key}" for key in ("shard", "replica")],
         }
         yield _pod_monitor(manifest, name_for(layout.installation), servers)
     if covers_keepers(manifest, layout):
-        keepers = {"selector": {"matchLabels": {f"{KEEPER.group}/chk": layout.keeper}}}
+        keepers = {"selector": {"matchLabels": owner_label(KEEPER, layout.keeper)}}
         yield _pod_monitor(manifest, keeper_name_for(layout.keeper), keepers)
 
 

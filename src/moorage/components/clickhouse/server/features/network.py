@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from moorage.blueprint import KubeObject
-from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
+from moorage.components.clickhouse.crds import INSTALLATION, KEEPER, owner_label
 from moorage.components.clickhouse.server.features import monitors, tls
 from moorage.components.clickhouse.server.layout import ClickHouse, Layout
 from moorage.components.clickhouse.server.spec.values import ZOOKEEPER_PORT
@@ -33,7 +33,7 @@ def policies(manifest: ClickHouse, layout: Layout) -> Iterator[KubeObject]:
         {"namespaceSelector": namespaces, "podSelector": {"matchLabels": labels}}
         for labels in OPERATOR_LABELS
     ]
-    servers = {"matchLabels": {f"{INSTALLATION.group}/chi": layout.installation}}
+    servers = {"matchLabels": owner_label(INSTALLATION, layout.installation)}
     ports = list(tls.client_ports(spec).values())
     jobs = [
         {"podSelector": {"matchLabels": labels(layout.installation)}}
@@ -46,7 +46,7 @@ def policies(manifest: ClickHouse, layout: Layout) -> Iterator[KubeObject]:
     ]
     yield policy(manifest, layout.service, servers, rules)
     if layout.keepers:
-        keepers = {"matchLabels": {f"{KEEPER.group}/chk": layout.keeper}}
+        keepers = {"matchLabels": owner_label(KEEPER, layout.keeper)}
         rules = [
             {"from": [{"podSelector": keepers}]},
             {"from": [{"podSelector": servers}, *operator], "ports": tcp([ZOOKEEPER_PORT])},

@@ -45,7 +45,7 @@ def settings(storage: Storage) -> Settings:
 
 
 def settings_for(block: Json) -> Settings:
-    """None for a block that is not valid."""
+    """The same for `spec.storage` as a mapping. Empty if that is not valid."""
     try:
         return settings(Storage.model_validate(block))
     except ValueError:

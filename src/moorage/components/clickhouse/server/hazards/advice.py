@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 KEEPERS = "coordination.keeperConfig"
 KEEP = "Keep them with a patch, such as `moorage import` writes"
 PATCH = f"{KEEP}. Install under another name to change them, and copy the tables with BACKUP"
 
 
-def to_set(fields: dict[str, object]) -> str:
+def to_set(fields: Mapping[str, object]) -> str:
     """Advice to give fields of the spec these values."""
     return "Set " + " and ".join(f"spec.{name}: {value}" for name, value in fields.items())

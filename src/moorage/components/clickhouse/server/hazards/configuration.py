@@ -12,6 +12,7 @@ from moorage.components.clickhouse.server import catalogue
 from moorage.components.clickhouse.server.features.logins import password_entries
 from moorage.components.clickhouse.server.hazards.keeper_path import ROOT_FIELD
 from moorage.components.clickhouse.server.hosts import Host, successors
+from moorage.components.clickhouse.server.marks import KIND_LABEL
 from moorage.components.clickhouse.server.observed import Observed, pair
 from moorage.components.clickhouse.server.secrets import DISK_KEY, disk_key_annotation
 from moorage.components.clickhouse.server.settings.files import settings_in
@@ -31,7 +32,7 @@ def configuration(scene: Scene) -> Iterator[Finding]:
     pairs = successors(before.hosts, after.hosts)
     yield from dict.fromkeys(found for hosts in pairs for found in _disks(*hosts))
     yield from dict.fromkeys(found for hosts in pairs for found in _disk_keys(*hosts))
-    if "moorage.dev/kind" not in labels_of(before.obj):
+    if KIND_LABEL not in labels_of(before.obj):
         yield from _adopted_logins(scene, before.section("users"), after.section("users"))
 
 

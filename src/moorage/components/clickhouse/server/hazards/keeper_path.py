@@ -6,14 +6,15 @@ no namespace in it, so namesakes would share the queue, and the state of equally
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import weakref
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
 from typing import Any
 
 from moorage.blueprint import Finding, Scene
-from moorage.blueprint.masking import shown
 from moorage.components.clickhouse.crds import INSTALLATION
 from moorage.components.clickhouse.server import catalogue
-from moorage.components.clickhouse.server.installation import installation
+from moorage.components.clickhouse.server.installation import as_patched, installation
 from moorage.components.clickhouse.server.layout import ClickHouse, layout_of
 from moorage.components.clickhouse.server.observed import Observed, pair
 from moorage.components.clickhouse.server.secrets import Bound
@@ -21,40 +22,61 @@ from moorage.components.shared.common import listing
 from moorage.diagnostics import Notice, error, warning
 from moorage.errors import AccessDenied
 from moorage.manifest.envelope import Manifest
-from moorage.objects import Json
+from moorage.objects import Json, Ref
 
 ROOT_FIELD = "spec.coordination.externalConfig.root"
 
 
-def _queue(one: Observed) -> str:
-    usual = f"/clickhouse/{one.ref.name}/task_queue/ddl"
-    return one.root + str(one.section("settings").get("distributed_ddl/path", usual))
+# By the id of a manifest that is still in use. Each is asked about once for every other of its run.
+_known_queues: dict[int, _Queue] = {}
 
 
-def _queues(obj: Json) -> list[str]:
-    return [_queue(Observed(obj))]
+@dataclass(frozen=True)
+class _Queue:
+    owner: Ref
+    path: str
+    nodes: Set[tuple[str, str]]
+
+    @classmethod
+    def of(cls, one: Observed) -> _Queue:
+        usual = f"/clickhouse/{one.ref.name}/task_queue/ddl"
+        path = one.root + str(one.section("settings").get("distributed_ddl/path", usual))
+        return cls(one.ref, path, one.node_addresses)
+
+    def is_shared_with(self, other: _Queue) -> bool:
+        return (
+            self.path == other.path
+            and self.owner != other.owner
+            and not self.nodes.isdisjoint(other.nodes)
+        )
+
+    @property
+    def advice(self) -> str:
+        return f"Set {ROOT_FIELD}: /{self.owner.namespace}/{self.owner.name}"
 
 
-def _share_a_path(one: Observed, other: Observed) -> bool:
-    return one.ref != other.ref and _queue(one) == _queue(other) and one.shares_a_node_with(other)
+def _queue_of(manifest: ClickHouse) -> _Queue:
+    if (key := id(manifest)) not in _known_queues:
+        servers = installation(manifest, layout_of(manifest), Bound())
+        _known_queues[key] = _Queue.of(as_patched(manifest, servers))
+        weakref.finalize(manifest, _known_queues.pop, key, None)
+    return _known_queues[key]
 
 
-def _own_root(one: Observed) -> str:
-    return f"Set {ROOT_FIELD}: /{one.ref.namespace}/{one.ref.name}"
+def _paths(obj: Json) -> list[str]:
+    return [_Queue.of(Observed(obj)).path]
 
 
 def cross_check(manifest: ClickHouse, others: Sequence[Manifest[Any]]) -> Iterator[Notice]:
-    def rendered(one: ClickHouse) -> Observed:
-        return Observed(shown(installation(one, layout_of(one), Bound())))
-
     layout = layout_of(manifest)
     if layout.keepers or not layout.nodes:
         return
-    ours = rendered(manifest)
-    for other in (one for one in others if one.kind == manifest.kind):
-        if _share_a_path(ours, rendered(other)):
-            cause = f"{other.name} in {other.namespace} also uses {_queue(ours)} in this Keeper"
-            yield manifest.locate(error("spec.coordination", cause, _own_root(ours)))
+    ours = _queue_of(manifest)
+    for other in others:
+        if other.kind == manifest.kind and ours.is_shared_with(_queue_of(other)):
+            cause = f"{other.name} in {other.namespace} also uses {ours.path} in this Keeper"
+            yield manifest.locate(error("spec.coordination", cause, ours.advice))
+            return  # one fix serves for all
 
 
 def keeper_path(scene: Scene) -> Iterator[Finding]:
@@ -63,17 +85,17 @@ def keeper_path(scene: Scene) -> Iterator[Finding]:
     if not after or not after.nodes:
         return
     try:
-        found = scene.alike(INSTALLATION.query(), _queues, after.obj)
+        found = scene.alike(INSTALLATION.query(), _paths, after.obj)
     except AccessDenied:  # rights to one namespace are enough to deploy
-        found = scene.alike(INSTALLATION.query(after.ref.namespace), _queues, after.obj)
-    sharing = [one for one in map(Observed, found) if _share_a_path(after, one)]
-    if not sharing:
+        found = scene.alike(INSTALLATION.query(after.ref.namespace), _paths, after.obj)
+    ours, others = _Queue.of(after), (_Queue.of(Observed(obj)) for obj in found)
+    if not (sharing := list(filter(ours.is_shared_with, others))):
         return
     loss = (
-        f"{listing([one.ref for one in sharing])} also uses {_queue(after)} in this Keeper, so "
+        f"{listing(one.owner for one in sharing)} also uses {ours.path} in this Keeper, so "
         "their ON CLUSTER statements and replicated tables get mixed up"
     )
-    if before and all(_share_a_path(before, one) for one in sharing):
-        yield warning("spec.coordination", loss, _own_root(after))
+    if before and all(map(_Queue.of(before).is_shared_with, sharing)):
+        yield warning("spec.coordination", loss, ours.advice)
     else:
-        yield catalogue.SHARE_KEEPER_PATH.hazard(loss, _own_root(after))
+        yield catalogue.SHARE_KEEPER_PATH.hazard(loss, ours.advice)

@@ -17,20 +17,18 @@ from moorage.components.clickhouse.server.observed import Observed, installation
 from moorage.components.clickhouse.server.spec.values import CLUSTER_NAME
 from moorage.components.clickhouse.watching import operators
 from moorage.components.shared.common import listing
-from moorage.components.shared.version_line import (
-    is_older,
-)
+from moorage.components.shared.version_line import is_older
 from moorage.diagnostics import note, warning
 from moorage.errors import AccessDenied
-from moorage.objects import Query, Ref, dig
+from moorage.objects import Query, Ref, dig, matching
 from moorage.units import image_tag, version_numbers
 
 
 def servers(scene: Scene) -> Iterator[Finding]:
     _, after = pair(scene, INSTALLATION)
-    for before in (Observed(obj) for obj in scene.live if obj["kind"] == INSTALLATION.kind):
-        if after is None:
-            return
+    if after is None:
+        return
+    for before in map(Observed, matching(scene.live, [INSTALLATION.query()])):
         yield from _names(before, after)
         yield from _counts(before, after)
         yield from _coordination(before, after)
@@ -55,9 +53,8 @@ def _names(before: Observed, after: Observed) -> Iterator[Finding]:
     if is_renamed or set(old) - set(new):
         fields: dict[str, object] = {"clusterName": before.ref.name}
         # With the old name, the cluster gets the name derived from it, unless the manifest has one.
-        if not is_renamed or [*old, *new] != [
-            cluster_name(one.ref.name) for one in (before, after)
-        ]:
+        derived = [cluster_name(one.ref.name) for one in (before, after)]
+        if not is_renamed or [*old, *new] != derived:
             fields["cluster.name"] = old[0]
         if before.crd == KEEPER:
             fields = {f"{KEEPERS}.name": before.ref.name, f"{KEEPERS}.clusterName": old[0]}
@@ -131,7 +128,7 @@ def _coordination(before: Observed, after: Observed) -> Iterator[Finding]:
 
 def _downgrade(what: str, field: str, before: str, after: str) -> Iterator[Finding]:
     old, new = version_numbers(before), version_numbers(after)
-    if is_older(new, old) or (new and before in ("latest", "head")):
+    if is_older(new, old) or (new and before.partition("-")[0] in ("latest", "head")):
         yield catalogue.DOWNGRADE.hazard(
             f"{what} would go from {before} to {after}, which may not read data that the newer "
             "version wrote",
@@ -156,12 +153,12 @@ def keepers(scene: Scene) -> Iterator[Finding]:
         yield catalogue.RESIZE_KEEPER.hazard(
             f"Keepers would go from {before.replicas} to {after.replicas}. The operator rewrites "
             "the membership in one step, which can lose the quorum and all replication state",
-            to_set({"coordination.keeperConfig.replicas": before.replicas})
+            to_set({f"{KEEPERS}.replicas": before.replicas})
             if before.replicas in (1, 3, 5)
             else PATCH,
         )
     yield from _names(before, after)
-    field = "coordination.keeperConfig.version"
+    field = f"{KEEPERS}.version"
     yield from _downgrade("Keeper", field, _keeper_version(scene, before), after.version)
 
 

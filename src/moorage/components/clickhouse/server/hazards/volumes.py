@@ -73,9 +73,8 @@ def _sizes_and_classes(
     scene: Scene, before: Observed, pairs: list[tuple[Host, Host]]
 ) -> Iterator[Finding]:
     for name in dict.fromkeys(name for old, _ in pairs for name in old.claims):
-        if not (
-            both := [(old, new) for old, new in pairs if name in old.claims and name in new.claims]
-        ):
+        both = [(old, new) for old, new in pairs if name in old.claims and name in new.claims]
+        if not both:
             continue
         made = {old.claim_name(name) for old, _ in both}
         claims = [
@@ -106,7 +105,7 @@ def kept_volumes(scene: Scene) -> Iterator[Finding]:
             field = {"container.claimTemplate": refs[0].name.partition("-chi-")[0]}
             yield catalogue.RENAME_VOLUMES.hazard(
                 f"the servers would start on empty volumes, beside the kept {listing(refs)}",
-                f"{to_set({**field})}. Or delete those volumes",
+                f"{to_set(field)}. Or delete those volumes",
             )
 
 

@@ -8,7 +8,7 @@ from moorage.components.clickhouse.server import pods
 from moorage.components.clickhouse.server.features import tls
 from moorage.components.clickhouse.server.hosts import main_container
 from moorage.components.clickhouse.server.layout import ClickHouse
-from moorage.components.clickhouse.server.observed import Observed
+from moorage.components.clickhouse.server.observed import Observed, is_on
 from moorage.objects import Json, compact, dig
 
 _AS_THE_SERVERS = ("nodeSelector", "tolerations", "imagePullSecrets")
@@ -52,8 +52,7 @@ def variables(servers: Observed) -> dict[str, str]:
 
 
 def _is_secure(servers: Observed) -> bool:
-    switches = [str(cluster.get("secure")).lower() for cluster in servers.clusters]
-    return bool(switches) and set(switches) <= {"1", "yes", "true", "on"}
+    return bool(servers.clusters) and all(is_on(one.get("secure")) for one in servers.clusters)
 
 
 def _shards(servers: Observed) -> str:
