@@ -13,6 +13,7 @@ from moorage.manifest import shapes
 from moorage.manifest.secret_value import SecretValue
 from moorage.objects import Ref
 from tests.github_runners.manifests import controller, scale_set
+from tests.support.cli import cli
 from tests.support.manifests import manifest, rendered, with_spec
 
 MARK = "s3cr3t-mark3r"
@@ -135,6 +136,7 @@ def test_the_marker_is_only_in_its_secrets(empty_cluster, tmp_path, monkeypatch)
         "status",
         "outputs",
         "rotate --yes",
+        "history",
     ):
         said.append(cluster.sandboxed(*command.split(), *DOCUMENTS, "--verbose").expect(0).text)
     said.append(
@@ -151,6 +153,7 @@ def test_the_marker_is_only_in_its_secrets(empty_cluster, tmp_path, monkeypatch)
         said.append(
             cluster.sandboxed("export", tool, *DOCUMENTS, "--out", tmp_path / tool).expect(0).text
         )
+    said.append(cli("export", "flux", *DOCUMENTS, "--out", tmp_path / "flux").expect(1).text)
     assert not shows(str((said, commands)))
     cached = [settings.cache_folder() / name for name in ("prepared", "parsed")]
     files = [file for folder in (tmp_path, *cached) for file in folder.rglob("*") if file.is_file()]

@@ -17,6 +17,7 @@ import pytest
 from moorage import MoorageError
 from moorage.blueprint import Chart
 from moorage.charts.helm import Helm
+from moorage.charts.pulling import unpack
 from moorage.charts.store import ChartStore
 from moorage.sandbox import certificates
 from tests.engine.demo import archive, demo
@@ -209,3 +210,16 @@ def test_a_rendered_secret_is_refused_by_the_server(cluster):
     with pytest.raises(MoorageError, match="base64") as refusal:
         cluster.client.apply(secret, dry_run=True)
     assert refusal.value.is_rejection  # though its status is 500, which is otherwise retried
+
+
+@pytest.mark.parametrize(
+    ("entries", "size"),
+    [pytest.param(20_001, 0, marks=pytest.mark.long), (1, 100 * 2**20 + 1)],
+    ids=["entries", "bytes"],
+)
+def test_an_archive_past_a_limit_is_refused(tmp_path, entries, size):
+    member = tarfile.TarInfo("demo")
+    member.type, member.size = tarfile.DIRTYPE, size
+    (tmp_path / "big.tar").write_bytes(member.tobuf() * entries + bytes(1024))
+    with pytest.raises(MoorageError, match="more than any chart should"):
+        unpack(tmp_path / "big.tar", tmp_path / "out")

@@ -3,10 +3,12 @@
 import itertools
 import random
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from moorage.engines.kube.api import transport, watches
+from moorage.engines.kube.api.kubeconfig import Kubeconfig
 from tests.engine import chaos
 from tests.engine.demo import WIDGETS, demo
 from tests.support import roles
@@ -194,3 +196,18 @@ def test_a_change_wakes_the_wait_also_after_its_watch_was_cut(
     proxy.spoil = cut_two
     with cluster.playing(lambda cluster: looks and roles.kubelet(cluster)):
         proxy.run("apply", "--yes", demo(namespace)).expect(0)
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_eight_attempts_back_off_or_wait_as_long_as_the_server_asks(proxy, monkeypatch, status):
+    pauses = []
+    monkeypatch.setattr(transport, "time", SimpleNamespace(time=time.time, sleep=pauses.append))
+    proxy.spoil = lambda request: Refuse(status, "Busy", "busy")  # a 429 asks for 1 s
+    connection = Kubeconfig(proxy.kubeconfig).connection("")
+    with pytest.raises(transport.ApiError, match="busy"):
+        transport.Transport(connection).request("GET", "/version")
+    assert len(proxy.requests) == 8
+    if status == 429:
+        assert pauses == [1] * 7
+    else:
+        assert pauses == sorted(set(pauses))

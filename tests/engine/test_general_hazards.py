@@ -4,12 +4,20 @@ tests/engine/untidy follows that of delete-kept, take-volumes and drop-settings.
 """
 
 import re
+from dataclasses import replace
 
+import pytest
 import yaml
 
-from moorage.blueprint import Generated
+from moorage.blueprint import Generated, Identity
+from moorage.engines.kube.state.store import RecordStore
+from moorage.engines.restore_point import RestorePoint
 from moorage.errors import AccessDenied
 from tests.engine.demo import demo
+from tests.support import untidy
+from tests.support.cli import cli
+from tests.support.manifests import planned
+from tests.support.paths import find
 
 
 def light(namespace, name="app", **spec):
@@ -20,6 +28,11 @@ def refusal(outcome, hazard):
     text = " ".join(outcome.expect(3).err.split())
     assert f": {hazard} " in text
     return text
+
+
+def backed_up(namespace, **spec):
+    bucket = {"endpoint": "https://s3.example.com", "bucket": "backups"}
+    return untidy.clickhouse(namespace, backup={"s3": bucket}, **spec)
 
 
 def refers_to(secret):
@@ -98,3 +111,58 @@ def test_a_secret_that_an_installation_outside_the_run_names(cluster, apply, nam
     assert "one of its own and apply it" in refusal(cluster.run(*destroy), "needed-elsewhere")
     apply(light(namespace, "user")).expect(0)
     cluster.run(*destroy).expect(0)
+
+
+@pytest.mark.long
+def test_a_restore_over_what_exists(cluster, namespace):
+    restore = ("restore", "--yes", backed_up(namespace))
+    cluster.sandboxed(*restore).expect(0)
+    with cluster.unwritten():
+        assert "into another name" in refusal(cluster.sandboxed(*restore), "overwrite-data")
+    for hazard in ("overwrite-data", "discard-data"):
+        done = cluster.sandboxed(*restore, "--allow", f"db:{hazard}", "-o", "json").expect(0)
+        (allowed,) = done.json()["plan"]["installations"][0]["hazards"]
+        assert allowed["name"] == hazard
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("command", ["apply", "rollback --to 1", "upgrade"])
+def test_data_that_a_restore_has_loaded_in_part(cluster, namespace, command):
+    cluster.sandboxed("apply", "--yes", backed_up(namespace, version="25.3")).expect(0)
+    store = RecordStore(cluster.client)
+    record = store.read(Identity("KubernetesClickHouse", namespace, "db"))
+    point = RestorePoint("load", "db", is_new=False, backup="the-backup")
+    store.write(replace(record, state="applying", cursor=point.cursor))
+    with cluster.unwritten():
+        refused = cluster.sandboxed(*command.split(), "--yes", backed_up(namespace))
+    assert "`moorage restore` again" in refusal(refused, "unfinished-restore")
+    allowed = ("--allow", "db:unfinished-restore")
+    cluster.sandboxed(*command.split(), "--yes", backed_up(namespace), *allowed).expect(0)
+
+
+@pytest.mark.long
+def test_objects_that_flux_has_marked(cluster, apply, namespace):
+    cluster.put_namespace(namespace)
+    settings = find(planned(light(namespace)), "ConfigMap")
+    cluster.client.apply(settings, manager="kustomize-controller")
+    assert "no longer manages" in refusal(apply(light(namespace), "--adopt"), "take-from-gitops")
+    apply(light(namespace), "--adopt", "--allow", "app:take-from-gitops").expect(0)
+
+
+@pytest.mark.long
+def test_live_objects_that_a_reviewer_may_not_read(cluster, apply, namespace, tmp_path):
+    apply(light(namespace)).expect(0)
+    flags = ("--kubeconfig", cluster.kubeconfig_for("nobody", tmp_path / "kubeconfig"))
+    blind = cli("plan", "--hazards-only", light(namespace), *flags)
+    assert "Grant the right" in refusal(blind, "unchecked")
+    cluster.run("plan", "--hazards-only", light(namespace)).expect(0)
+
+
+def test_an_older_manifest_whose_chart_is_missing():
+    blind = cli("plan", demo("any"), "--against", demo("any", version="0.1.0"))
+    assert "Put its chart into the chart folder" in refusal(blind, "unchecked")
+
+
+def test_a_manifest_that_is_gone_with_its_volume():
+    renamed = cli("plan", light("any", "other"), "--against", light("any"))
+    assert "change that back" in refusal(renamed, "delete-data")

@@ -1,12 +1,16 @@
 """Concurrent runs, dead runs and interrupts."""
 
+import base64
+import gzip
+import json
 import signal
 from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
 
-from moorage.engines.kube.helm.storage import read_history
+from moorage.engines.kube.helm.storage import StoredRevision, read_history
+from moorage.engines.kube.plan import objections
 from moorage.engines.kube.state import lock
 from tests.engine.demo import demo, start, written
 from tests.support import roles
@@ -172,19 +176,55 @@ def test_an_interrupt_stops_cleanly_and_says_where_things_stand(
     assert heals(cluster, namespace)
 
 
+def put_pending_revision(cluster, namespace):
+    """What another Helm stores when it starts an upgrade."""
+    first = cluster.get("Secret", "sh.helm.release.v1.app.v1", namespace)
+    release = StoredRevision(first).payload | {"version": 2}
+    release["info"]["status"] = "pending-upgrade"
+    packed = base64.b64encode(base64.b64encode(gzip.compress(json.dumps(release).encode())))
+    labels = first["metadata"]["labels"] | {"version": "2", "status": "pending-upgrade"}
+    metadata = {"name": "sh.helm.release.v1.app.v2", "namespace": namespace, "labels": labels}
+    cluster.put(first | {"metadata": metadata, "data": {"release": packed.decode()}})
+
+
 def test_someone_elses_young_pending_revision_is_left_alone(cluster, apply, namespace):
     apply(demo(namespace)).expect(0)
-    first = cluster.get("Secret", "sh.helm.release.v1.app.v1", namespace)
-    labels = first["metadata"]["labels"] | {"version": "2", "status": "pending-upgrade"}
-    cluster.put(
-        first
-        | {
-            "metadata": {
-                "name": "sh.helm.release.v1.app.v2",
-                "namespace": namespace,
-                "labels": labels,
-            }
-        }
-    )
+    put_pending_revision(cluster, namespace)
     with cluster.unwritten():
         assert "another Helm may still be at work" in apply(demo(namespace)).expect(1).err
+
+
+def test_the_times_are_those_that_the_manual_gives():
+    assert (lock.RENEW_EVERY, lock.GIVE_UP_AFTER, lock.DURATION) == (3, 14, 20)
+    assert objections.PENDING_PATIENCE == 15 * 60
+
+
+@pytest.mark.long
+def test_the_lock_of_a_dead_process_on_this_machine_is_taken_at_once(
+    cluster, apply, namespace, tmp_path
+):
+    process = blocked_in_helm(cluster, namespace, tmp_path)
+    process.kill()
+    process.communicate()
+    lease = cluster.get("Lease", "moorage-demo-app", namespace)
+    renewed = (datetime.now(UTC) + timedelta(hours=1)).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    cluster.edit(lease, {"spec": {"leaseDurationSeconds": 600, "renewTime": renewed}})
+    with cluster.playing(roles.kubelet):
+        apply(demo(namespace, **HOOKED), "--lock-timeout", "0").expect(0)
+
+
+@pytest.mark.long
+def test_an_old_pending_revision_is_cleared_without_touching_workloads(
+    cluster, apply, namespace, monkeypatch
+):
+    def workload():
+        live = cluster.get("Deployment", "app", namespace)
+        return live["metadata"]["uid"], live["spec"]
+
+    apply(demo(namespace)).expect(0)
+    before = workload()
+    put_pending_revision(cluster, namespace)
+    monkeypatch.setattr(objections, "PENDING_PATIENCE", 0)
+    apply(demo(namespace)).expect(0)
+    assert read_history(cluster.client, "app", namespace).latest.status == "deployed"
+    assert workload() == before

@@ -1,11 +1,14 @@
 """Records as each released format wrote them. Never regenerate these fixtures: add new ones."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
+from moorage.engines.kube.state.record import ObjectEntry, ReleaseEntry
 from moorage.engines.kube.state.record_format import FORMAT, decode, encode
 from moorage.errors import MoorageError
+from moorage.objects import Query, Ref
 from tests.support.upstream import EXAMPLES, ROOT
 
 
@@ -43,3 +46,30 @@ def test_a_newer_format_is_refused():
     newer["data"]["record.json"] = json.dumps(content(newer) | {"format": FORMAT + 1})
     with pytest.raises(MoorageError, match="written by a newer moorage"):
         decode(newer)
+
+
+@pytest.mark.parametrize(("size", "is_attached"), [(24 * 1024, False), (24 * 1024 + 1, True)])
+def test_the_fullest_record_takes_under_half_a_config_map(size, is_attached):
+    def value(size):
+        return {"a": "x" * (size - len('{"a":""}'))}
+
+    record, large, listed = decode(saved("1-operator")), value(size), value(size - 2)
+    entry = replace(record.journal[0], manifest=large)
+    names = ["x" * 200 + str(number) for number in range(60)]
+    refs = [Ref("v1", "Secret", name, "data") for name in names]
+    full = replace(
+        record,
+        objects=dict.fromkeys(refs, ObjectEntry(0)),
+        releases={"one": ReleaseEntry(0, tuple(refs))},
+        volumes=tuple(Query("v1", "PersistentVolumeClaim", name=name) for name in names),
+        needs=tuple(refs),
+        remembered=(listed,),
+        revisions=large,
+        outputs=large,
+        manifest=large,
+        applying=entry,
+        journal=(entry,) * 10,
+    )
+    config_map, attachments, _ = encode(full)
+    assert bool(attachments) is is_attached
+    assert len(config_map["data"]["record.json"]) < 512 * 1024

@@ -64,9 +64,10 @@ def is_uncatalogued(call):
 
 
 def is_raise(node):
-    """`ENTRY.hazard(...)` or `Hazard(...)`."""
+    """`ENTRY.hazard(...)` or `Hazard(...)`. One with no text only serves to look up its name."""
     return isinstance(node, ast.Call) and (
-        is_uncatalogued(node) or getattr(node.func, "attr", "") == "hazard"
+        is_uncatalogued(node)
+        or (getattr(node.func, "attr", "") == "hazard" and not ast.unparse(node).endswith("('')"))
     )
 
 

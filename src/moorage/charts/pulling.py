@@ -59,7 +59,7 @@ def unpack(archive: Path, folder: Path) -> Path:
     size = 0
     try:
         with tarfile.open(archive) as tar:
-            for count, member in enumerate(tar):
+            for count, member in enumerate(tar, 1):
                 path = PurePosixPath(member.name)
                 size += member.size
                 if size > MAX_BYTES or count > MAX_FILES:

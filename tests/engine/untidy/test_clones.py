@@ -42,6 +42,7 @@ def test_a_clone_is_adopted_and_then_lives_and_dies_alone(cluster, apply, clone,
     apply(demo(clone, withExtra=True), "--adopt").expect(0)
     assert cluster.secret("app-password", clone, "password") == password
     assert cluster.get("PersistentVolumeClaim", "app-data", clone)["metadata"]["uid"] == uid
+    assert cluster.releases()[f"{clone}/app"] == 1
     cluster.run("plan", "--detailed-exitcode", demo(clone, withExtra=True)).expect(0)
     cluster.run("destroy", "--yes", "--delete-data", demo(clone)).expect(0)
     assert untidy.contents(cluster, clone) == []

@@ -122,3 +122,24 @@ def test_a_plan_that_saw_half_of_another_first_install_looks_again(
     monkeypatch.setattr(Renderer, "objects", render_slowly)
     monkeypatch.setattr("moorage_demo.fewer_shards", unknown_claims)
     assert "No changes" in apply(document).expect(0).out
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["Demo/app", "Demo/{}/app"])
+def test_a_longer_name_allows_it_too(apply, namespace, name):
+    apply(light(namespace)).expect(0)
+    allowance = f"{name.format(namespace)}:remove-shards"
+    apply(light(namespace, shards=1), "--allow", allowance).expect(0)
+
+
+@pytest.mark.long
+def test_nothing_is_replaced_that_the_plan_did_not_show(cluster, apply, namespace):
+    apply(light(namespace, classTier="slow")).expect(0)
+    with pytest.raises(moorage.RunFailed, match="replace StorageClass"):
+        moorage.apply(
+            light(namespace, classTier="slow", shards=3),
+            cluster.target,
+            confirm=meanwhile(lambda: apply(light(namespace, classTier="fast")).expect(0)),
+        )
+    assert cluster.get("StorageClass", namespace)["parameters"] == {"tier": "fast"}
+    assert cluster.get("ConfigMap", "app-settings", namespace)["data"]["shards"] == "2"

@@ -119,3 +119,11 @@ def test_a_warning_that_no_dry_run_could_give_is_in_the_result(cluster, apply, n
     assert "the cluster warns of PersistentVolumeClaim" in " ".join(
         apply(document).expect(0).err.split()
     )
+
+
+@pytest.mark.long
+def test_a_manifest_stops_a_workload_whatever_its_autoscaler_says(cluster, apply, namespace):
+    apply(demo(namespace)).expect(0)
+    cluster.kubectl("autoscale", "Deployment", "app", "-n", namespace, "--min=1", "--max=9")
+    apply(demo(namespace, helmValues={"server": {"replicaCount": 0}})).expect(0)
+    assert cluster.get("Deployment", "app", namespace)["spec"]["replicas"] == 0

@@ -2,6 +2,7 @@
 
 import pytest
 
+from moorage.objects import dig
 from tests.engine.demo import demo
 from tests.support import untidy
 from tests.support.cluster import eventually
@@ -152,3 +153,21 @@ def test_adoption_names_the_settings_that_it_would_remove(cluster, namespace):
         "quotas"
         not in cluster.get("ClickHouseInstallation", "db", namespace)["spec"]["configuration"]
     )
+
+
+@pytest.mark.long
+def test_a_replacement_needs_room_in_a_quota_for_one_more(cluster, apply, namespace, store):
+    counted = "count/statefulsets.apps"
+    cluster.kubectl("create", "quota", "team", "-n", namespace, f"--hard={counted}=1")
+    eventually(lambda: dig(cluster.get("ResourceQuota", "team", namespace), "status", "used"))
+    with cluster.unwritten():
+        assert "exceeded quota" in apply(stored(namespace, "OrderedReady")).expect(1).err
+
+
+@pytest.mark.long
+def test_a_new_name_or_namespace_leaves_the_old_installation(cluster, apply, namespace):
+    apply(demo(namespace, withRelease=False)).expect(0)
+    before = untidy.fingerprint(cluster, namespace)
+    apply(demo(namespace, "renamed", withRelease=False)).expect(0)
+    apply(demo(f"{namespace}-moved", withRelease=False)).expect(0)
+    assert before.items() <= untidy.fingerprint(cluster, namespace).items()

@@ -4,16 +4,20 @@ import base64
 import gzip
 import json
 import random
+import re
 import subprocess
 
 import pytest
 
+import moorage
 from moorage import MoorageError
 from moorage.blueprint import Identity
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.state.store import RecordStore
+from moorage.objects import annotations_of, labels_of
 from tests.engine.demo import demo, written
 from tests.support import untidy
+from tests.support.upstream import ROOT
 
 RECORD = "moorage-demo-app"
 
@@ -97,7 +101,8 @@ def test_a_label_policy_finds_the_manifests_labels_on_all_that_is_written(
     rule = f"{is_other} || object.metadata.?labels.team.hasValue()"
     with untidy.policy(cluster, namespace, rule):
         refused = " ".join(cluster.run("plan", document).expect(1).err.split())
-        assert f"refuses Lease {namespace}/{RECORD}" in refused
+        for kind in ("Lease", "ConfigMap"):
+            assert f"refuses {kind} {namespace}/{RECORD}" in refused
         document["metadata"]["labels"] = {"team": "data", "owner": "ada"}
         apply(document).expect(0)
         cluster.run("destroy", "--yes", document).expect(0)
@@ -208,3 +213,19 @@ def test_a_run_that_dies_before_it_clears_old_attachments_leaves_none_for_good(
     left = attached()
     apply(second).expect(0)
     assert attached() == left - 1
+
+
+@pytest.mark.long
+def test_it_has_the_keys_and_marks_that_the_manual_gives(cluster, namespace):
+    document, leases = light(namespace), []
+    document["metadata"] |= {"labels": {"team": "data"}, "annotations": {"note": "ours"}}
+
+    def progress(event):
+        leases.extend(cluster.list("Lease", namespace))
+
+    moorage.apply(document, cluster.target, progress=progress)
+    for obj in (leases[0], cluster.get("ConfigMap", RECORD, namespace)):
+        assert (labels_of(obj)["team"], annotations_of(obj)["note"]) == ("data", "ours")
+    section = (ROOT / "docs" / "guarantees.md").read_text().partition("\n## The record\n")[2]
+    keys = set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", section, re.M))))
+    assert {"objects", "journal"} < keys <= record(cluster, namespace).keys()
