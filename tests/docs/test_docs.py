@@ -169,3 +169,18 @@ def test_the_architecture_page_names_every_package():
     packages = [file.parent for file in source.rglob("__init__.py") if file.parent != source]
     assert len(packages) > 20
     assert [str(one) for one in packages if f"{one.name}/`" not in page] == []
+
+
+def test_each_test_that_the_guarantees_name_exists():
+    def fitting(path, words):
+        stem = ROOT / "tests" / path
+        file = stem.with_name(f"{'check' if stem.parent.name == 'live' else 'test'}_{stem.name}.py")
+        names = re.findall(r"^ *def (test_\w+)", file.read_text(), re.MULTILINE)
+        return [name for name in names if words in name]
+
+    page = (ROOT / "docs" / "guarantees.md").read_text()
+    named = re.findall(r"`([^`]+)::([^`]+)`", page)
+    assert named
+    assert {one: fitting(*one) for one in named if len(fitting(*one)) != 1} == {}
+    rows = "".join(re.findall(r"\| Test \|\n.*\n((?:\|.*\n)+)", page)).splitlines()
+    assert [row for row in rows if "::" not in row] == []
