@@ -86,7 +86,9 @@ def imported(*objects):
     running = Running(
         name="orders", namespace="shop", objects=list(map(sources.as_written, objects))
     )
-    return writing.manifest_for(component, component.importer, running, Renderer(), Capabilities())
+    return writing.manifest_for(
+        component, component.load_importer(), running, Renderer(), Capabilities()
+    )
 
 
 def configured(**configuration):
@@ -94,7 +96,7 @@ def configured(**configuration):
 
 
 def spec_of(obj):
-    spec = sources.without_our_keys(component.importer.respelt(obj)["spec"])
+    spec = sources.without_our_keys(component.load_importer().respelt(obj)["spec"])
     for template in spec["templates"]["podTemplates"]:
         if template.get("metadata") == {"annotations": {}}:
             del template["metadata"]

@@ -25,7 +25,7 @@ def reimported(blueprint):
     Returns the manifest, and the refs of what was imported.
     """
     component, identity = registry.get(blueprint.identity.kind), blueprint.identity
-    importer = component.importer
+    importer = component.load_importer()
     require_charts(*(one.chart for one in blueprint.releases()))
     releases = [
         one

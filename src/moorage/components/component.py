@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, distributions, entry_points
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic
 
 from moorage.blueprint import Blueprint, Fact, Facts, HazardType, Lookup
@@ -56,10 +57,18 @@ class Component(Generic[SpecT]):
     """What its rules raise, for `explain`. The engines' general hazards need not be listed."""
     versions: VersionLine[Any] | None = None
     """The versions of its main chart."""
-    importer: Importer | None = None
-    upgrader: Upgrader | None = None
+    importer: Importer | str | None = None
+    """Or where it is, as `module:name`, so that other commands need not import it."""
+    upgrader: Upgrader | str | None = None
+    """The same."""
     output_aliases: tuple[str, ...] = ()
     """Output keys that repeat another's value. On a terminal, `apply` leaves them out."""
+
+    def load_importer(self) -> Importer | None:
+        return resolve_name(self.importer) if isinstance(self.importer, str) else self.importer
+
+    def load_upgrader(self) -> Upgrader | None:
+        return resolve_name(self.upgrader) if isinstance(self.upgrader, str) else self.upgrader
 
 
 def _loosely(kind: str) -> str:

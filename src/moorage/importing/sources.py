@@ -92,8 +92,8 @@ def _importers(kinds: Sequence[str]) -> Iterator[tuple[Component[Any], Importer]
     for kind in kinds:
         with contextlib.suppress(ImportError):  # someone's broken plug-in must not stop our kinds
             component = registry.get(kind)
-            if component.importer:
-                yield component, component.importer
+            if importer := component.load_importer():
+                yield component, importer
 
 
 def _unknown_chart(chart: str) -> MoorageError:

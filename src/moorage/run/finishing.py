@@ -15,7 +15,6 @@ from moorage.errors import ManifestError
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.secret_value import REDACTED
 from moorage.manifest.tree import Path, format_path
-from moorage.run.replaced_fields import replaced_fields
 
 
 def finished(manifest: Manifest[Any], facts: Facts) -> Blueprint:
@@ -32,6 +31,8 @@ def finished(manifest: Manifest[Any], facts: Facts) -> Blueprint:
         blueprint = with_patches(blueprint, patches)
     if not (patches or any(release.overrides for release in blueprint.releases())):
         return blueprint
+    from moorage.run.replaced_fields import replaced_fields
+
     replaced = replaced_fields(manifest, facts, built, blueprint)
     if facts.required and blueprint.flaws:
         raise ManifestError([*replaced, *blueprint.flaws])

@@ -84,7 +84,7 @@ def _steps(members: Sequence[Member], engines: Engines) -> Iterator[Step]:
     """In the members' order. Those that move together do so at the place of the last."""
     groups: dict[Hashable, list[Member]] = defaultdict(list)
     for member in members:
-        upgrader = registry.get(member.manifest.kind).upgrader
+        upgrader = registry.get(member.manifest.kind).load_upgrader()
         groups[(member.place, upgrader) if upgrader and upgrader.together else member].append(
             member
         )
@@ -99,7 +99,10 @@ def _moves(group: Sequence[Member], engines: Engines) -> list[Move]:
         return [Move(first.identity, _AS_IT_IS)]
     if any(engines.engine_of(member) != "kube" for member in group):
         raise MoorageError("`upgrade` needs the kube engine. With Pulumi, apply each step yourself")
-    engine, upgrader = engines.cluster(first.place), registry.get(first.manifest.kind).upgrader
+    engine, upgrader = (
+        engines.cluster(first.place),
+        registry.get(first.manifest.kind).load_upgrader(),
+    )
     cursors = {one.identity: cursor for one in group if (cursor := engine.cursor(one))}
     # A step counts as taken only once it has soaked, though its chart may be installed already.
     charts = {one.identity: engine.installed_chart(one) for one in group}
@@ -150,7 +153,7 @@ def _whole_plan(loaded: Loaded, steps: Sequence[Step], engines: Engines, options
     where = attrgetter("place", "identity")
 
     def solved(member: Member) -> list[str]:
-        upgrader = registry.get(member.manifest.kind).upgrader
+        upgrader = registry.get(member.manifest.kind).load_upgrader()
         own = [step.move for step in steps if where(step.member) == where(member)]
         return [hazard.name for one in (upgrader, *own) if one for hazard in one.solves]
 

@@ -6,8 +6,6 @@ from moorage.components.shared import volume_hazards
 from moorage.components.temporal import catalogue
 from moorage.components.temporal.build import build
 from moorage.components.temporal.checks import check
-from moorage.components.temporal.importing import IMPORTER
-from moorage.components.temporal.operations.upgrade import UPGRADER
 from moorage.components.temporal.planton import from_planton
 from moorage.components.temporal.spec import TemporalSpec
 from moorage.components.temporal.versions import DEFAULT_VERSION, VERSIONS
@@ -51,8 +49,8 @@ component = Component(
     former_kinds=("TemporalKubernetes",),
     hazards=(*declared_in(catalogue), *declared_in(volume_hazards)),
     versions=VERSIONS,
-    importer=IMPORTER,
-    upgrader=UPGRADER,
+    importer="moorage.components.temporal.importing:IMPORTER",
+    upgrader="moorage.components.temporal.operations.upgrade:UPGRADER",
     output_aliases=("frontend_service_name", "ui_service_name", "web_ui_endpoint"),
     starter=STARTER,
     usual_name="temporal",

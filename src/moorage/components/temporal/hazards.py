@@ -115,27 +115,30 @@ def _visibility(
         )
 
 
-def _server_minors(scene: Scene) -> tuple[Version, Version, Version] | None:
-    """The oldest that still runs, the one installed, and the one wanted."""
+def _server_minors(scene: Scene) -> tuple[Version, Version] | None:
+    """The one installed, and the one wanted."""
     before, after = map(observed.history_deployment, (scene.live, scene.desired))
     if before is None or after is None:
         return None
-    installed = minor_of(pod_spec_of(before))
-    # A step whose pods never came up has changed the Deployment, but was not taken.
-    running: list[Version] = []
-    with contextlib.suppress(AccessDenied):
+    return minor_of(pod_spec_of(before)), minor_of(pod_spec_of(after))
+
+
+def _running_minors(scene: Scene) -> Iterator[Version]:
+    """A step whose pods never came up has changed the Deployment, but was not taken."""
+    if before := observed.history_deployment(scene.live):
         labels = before["spec"]["selector"]["matchLabels"]
-        pods = scene.cluster.find(Query("v1", "Pod", Ref.of(before).namespace, labels=labels))
-        running = [
-            minor_of(pod["spec"]) for pod in pods if dig(pod, "status", "phase") == "Running"
-        ]
-    return min([installed, *filter(None, running)]), installed, minor_of(pod_spec_of(after))
+        pods = Query("v1", "Pod", Ref.of(before).namespace, labels=labels)
+        with contextlib.suppress(AccessDenied):
+            for pod in scene.cluster.find(pods):
+                if dig(pod, "status", "phase") == "Running" and (minor := minor_of(pod["spec"])):
+                    yield minor
 
 
 def server_version(scene: Scene) -> Iterator[Finding]:
     if (minors := _server_minors(scene)) is None:
         return
-    oldest, installed, wanted = minors
+    installed, wanted = minors
+    oldest = min([installed, *_running_minors(scene)]) if wanted > installed else installed
     if not (installed and wanted):
         yield from _unversioned(scene, catalogue.SKIP_VERSION if installed else catalogue.DOWNGRADE)
     elif VERSIONS.is_downgrade(installed, wanted):
@@ -182,7 +185,7 @@ def tools_version(scene: Scene) -> Iterator[Finding]:
 
 def unmigrated_schema(scene: Scene) -> Iterator[Finding]:
     """Only for a manifest that leaves the schema to its user."""
-    _, installed, wanted = _server_minors(scene) or ((), (), ())
+    installed, wanted = _server_minors(scene) or ((), ())
     if installed and wanted > installed:
         yield catalogue.UNMIGRATED_SCHEMA.hazard(
             f"the server would go to {dotted(wanted)} while disableAutoSchemaSetup is on. It "

@@ -5,10 +5,8 @@ from moorage.components.ceph import versions
 from moorage.components.ceph.cluster import catalogue
 from moorage.components.ceph.cluster.build import build, lookups
 from moorage.components.ceph.cluster.checks import check, cross_check
-from moorage.components.ceph.cluster.importing import IMPORTER
 from moorage.components.ceph.cluster.planton import from_planton
 from moorage.components.ceph.cluster.spec import CephClusterSpec
-from moorage.components.ceph.operator.upgrader import UPGRADER
 from moorage.components.ceph.versions import LINES
 from moorage.components.component import Component
 from moorage.components.shared import volume_hazards
@@ -52,8 +50,8 @@ component = Component(
     from_planton=from_planton,
     hazards=(*declared_in(catalogue), *declared_in(versions), *declared_in(volume_hazards)),
     versions=versions.ROOK,
-    importer=IMPORTER,
-    upgrader=UPGRADER,
+    importer="moorage.components.ceph.cluster.importing:IMPORTER",
+    upgrader="moorage.components.ceph.operator.upgrader:UPGRADER",
     starter=STARTER,
     usual_name="ceph",
 )

@@ -5,10 +5,8 @@ from moorage.components.ceph import versions
 from moorage.components.ceph.operator import catalogue
 from moorage.components.ceph.operator.build import build, offers
 from moorage.components.ceph.operator.checks import check, cross_check
-from moorage.components.ceph.operator.importing import IMPORTER
 from moorage.components.ceph.operator.planton import from_planton
 from moorage.components.ceph.operator.spec import RookOperatorSpec
-from moorage.components.ceph.operator.upgrader import UPGRADER
 from moorage.components.ceph.versions import CHART_VERSIONS
 from moorage.components.component import Component
 
@@ -38,8 +36,8 @@ component = Component(
     from_planton=from_planton,
     hazards=(*declared_in(catalogue), *declared_in(versions)),
     versions=versions.ROOK,
-    importer=IMPORTER,
-    upgrader=UPGRADER,
+    importer="moorage.components.ceph.operator.importing:IMPORTER",
+    upgrader="moorage.components.ceph.operator.upgrader:UPGRADER",
     starter=STARTER,
     usual_name="rook",
 )

@@ -3,7 +3,6 @@
 from moorage.blueprint.catalogue import declared_in
 from moorage.components.clickhouse.operator import catalogue
 from moorage.components.clickhouse.operator.build import build, check
-from moorage.components.clickhouse.operator.importing import IMPORTER
 from moorage.components.clickhouse.operator.spec import (
     CHART_VERSIONS,
     VERSIONS,
@@ -35,7 +34,7 @@ component = Component(
     former_kinds=("AltinityOperatorKubernetes", "AltinityOperator"),
     hazards=declared_in(catalogue),
     versions=VERSIONS,
-    importer=IMPORTER,
+    importer="moorage.components.clickhouse.operator.importing:IMPORTER",
     starter=STARTER,
     usual_name="clickhouse-operator",
 )

@@ -5,8 +5,6 @@ from moorage.components.clickhouse.server import catalogue
 from moorage.components.clickhouse.server.build import build
 from moorage.components.clickhouse.server.checks import check
 from moorage.components.clickhouse.server.hazards.keeper_path import cross_check
-from moorage.components.clickhouse.server.importing import IMPORTER
-from moorage.components.clickhouse.server.operations.upgrade import UPGRADER
 from moorage.components.clickhouse.server.planton import from_planton
 from moorage.components.clickhouse.server.spec import DEFAULT_VERSION, ClickHouseSpec
 from moorage.components.component import Component
@@ -47,8 +45,8 @@ component = Component(
     from_planton=from_planton,
     former_kinds=("ClickHouseKubernetes",),
     hazards=(*declared_in(catalogue), *declared_in(volume_hazards)),
-    importer=IMPORTER,
-    upgrader=UPGRADER,
+    importer="moorage.components.clickhouse.server.importing:IMPORTER",
+    upgrader="moorage.components.clickhouse.server.operations.upgrade:UPGRADER",
     starter=STARTER,
     usual_name="analytics",
 )

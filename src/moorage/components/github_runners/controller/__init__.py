@@ -6,10 +6,8 @@ from moorage.components.github_runners.arc import CHART_VERSIONS, VERSIONS
 from moorage.components.github_runners.controller import catalogue
 from moorage.components.github_runners.controller.build import build, offers
 from moorage.components.github_runners.controller.checks import check
-from moorage.components.github_runners.controller.importing import IMPORTER
 from moorage.components.github_runners.controller.planton import from_planton
 from moorage.components.github_runners.controller.spec import RunnerControllerSpec
-from moorage.components.github_runners.controller.upgrade import UPGRADER
 
 STARTER = f"""\
 # One controller serves every runner scale set in the cluster. Installing it
@@ -35,8 +33,8 @@ component = Component(
     build=build,
     check=check,
     offers=offers,
-    upgrader=UPGRADER,
-    importer=IMPORTER,
+    upgrader="moorage.components.github_runners.controller.upgrade:UPGRADER",
+    importer="moorage.components.github_runners.controller.importing:IMPORTER",
     from_planton=from_planton,
     hazards=declared_in(catalogue),
     versions=VERSIONS,

@@ -3,11 +3,9 @@
 from moorage.blueprint.catalogue import declared_in
 from moorage.components.component import Component
 from moorage.components.github_runners.arc import CHART_VERSIONS, LOOKUP, VERSIONS
-from moorage.components.github_runners.controller.upgrade import UPGRADER
 from moorage.components.github_runners.scale_set import catalogue
 from moorage.components.github_runners.scale_set.build import build
 from moorage.components.github_runners.scale_set.checks import check, cross_check
-from moorage.components.github_runners.scale_set.importing import IMPORTER
 from moorage.components.github_runners.scale_set.planton import from_planton
 from moorage.components.github_runners.scale_set.spec import RunnerScaleSetSpec
 from moorage.components.shared import volume_hazards
@@ -44,8 +42,8 @@ component = Component(
     check=check,
     cross_check=cross_check,
     lookups=lambda manifest: [LOOKUP],
-    upgrader=UPGRADER,
-    importer=IMPORTER,
+    upgrader="moorage.components.github_runners.controller.upgrade:UPGRADER",
+    importer="moorage.components.github_runners.scale_set.importing:IMPORTER",
     from_planton=from_planton,
     hazards=(*declared_in(catalogue), *declared_in(volume_hazards)),
     versions=VERSIONS,

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from moorage.blueprint import HelmRelease
 from moorage.charts.helm import HelmError
 from moorage.engines.kube.context import RunContext
-from moorage.engines.kube.helm.relay import Relay
 from moorage.errors import MoorageError
 from moorage.objects import Json, Ref, json_text
 
@@ -62,6 +61,8 @@ def _run(
     prepare: Callable[[], None],
     watch: Callable[[], None],
 ) -> None:
+    from moorage.engines.kube.helm.relay import Relay  # a run with no changes needs no server
+
     timeout = max(1, round(run.options.timeout))
     arguments = [*arguments, f"--namespace={ref.namespace}", f"--timeout={timeout}s"]
     if run.sandbox:
