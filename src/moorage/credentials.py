@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any
 
 HIDDEN = "(hidden)"
@@ -89,16 +90,16 @@ def shown(value: Any, path: str, mask: str = HIDDEN) -> Any:
             mask if _is_options_value(before, item) else shown(item, path, mask)
             for before, item in pairs
         ]
-    if (
-        type(value) not in (str, int)
-        or value == ""
-        or is_identifier(value)
-        or _names_a_secret(path, value)
-    ):
+    return _shown_leaf(value, path, mask) if type(value) in (str, int) else value
+
+
+@lru_cache(maxsize=4096)  # the installations of a fleet have most of their values in common
+def _shown_leaf(value: str | int, path: str, mask: str) -> str | int:
+    if value == "" or is_identifier(value) or _names_a_secret(path, value):
         return value
     is_login = path.endswith("identity") and re.fullmatch(r"[\w.-]+:(?!//)\S+", str(value))
     if is_login or _SENSITIVE.search(path) or re.search(_VARIABLE, path):
         return mask
     for lead, secret in _IN_TEXT if isinstance(value, str) else ():
-        value = re.sub(f"({lead}){secret}", rf"\g<1>{mask}", value, flags=re.IGNORECASE)
+        value = re.sub(f"({lead}){secret}", rf"\g<1>{mask}", str(value), flags=re.IGNORECASE)
     return value

@@ -20,6 +20,12 @@ from moorage.units import version_numbers
 
 def status(members: Sequence[Member], engines: Engines) -> list[Installation]:
     serving = {member: engines.serving(member) for member in members}
+    on_kubernetes = [one for one in members if one.blueprint.is_on_kubernetes]
+    for place in {one.place for one in on_kubernetes}:
+        direct = [one for one in on_kubernetes if serving[one] is engines.cluster(place)]
+        serving |= dict.fromkeys(
+            direct, engines.cluster(place).surveyed(m.identity for m in direct)
+        )
     return for_each(lambda one: _with_newer_version(one, serving[one].status(one)), members)
 
 
@@ -34,7 +40,9 @@ def _with_newer_version(member: Member, found: Installation) -> Installation:
 
 def overview(engines: Engines, namespace: str) -> list[Installation]:
     """Problems first. One that cannot be read is a problem, and hides no other."""
-    engine = engines.cluster(engines.default_place())
+    cluster = engines.cluster(engines.default_place())
+    recorded = cluster.recorded(namespace)
+    engine = cluster.surveyed(listed.identity for listed, _ in recorded)
 
     def one(listed: Installation, manifest: Json | None) -> Installation:
         if manifest is None or listed.state in ("kept", "copied"):
@@ -45,7 +53,7 @@ def overview(engines: Engines, namespace: str) -> list[Installation]:
         except MoorageError as problem:
             return replace(listed, state="unreadable", notices=(error("", str(problem)),))
 
-    found = for_each(lambda pair: one(*pair), engine.recorded(namespace))
+    found = for_each(lambda pair: one(*pair), recorded)
     return sorted(
         found, key=lambda item: (not item.is_in_trouble, not item.operation, item.identity)
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from moorage.blueprint import Hazard, HelmRelease, Stage
 from moorage.engines import verdicts
@@ -32,14 +33,15 @@ _LOOKS = 3
 def plan_apply(cluster: Cluster, members: Sequence[Member], options: Options) -> Apply:
     """Step 1: observe every member. Step 2: check each against the cluster and the others."""
     for _ in range(_LOOKS):
-        observations = for_each(lambda member: observe(cluster, member, options), members)
+        surveyed = cluster.surveyed(member.identity for member in members)
+        observations = for_each(partial(observe, surveyed, options=options), members)
         whole = review.WholeRun.of(observations)
-        plans, shared = review.first_look(cluster, options, whole, observations)
+        plans, shared = review.first_look(surveyed, options, whole, observations)
         stopped = (one for one in observations if plans[one.member].is_stopped)
         if not any(_was_being_written(cluster, one) for one in stopped):
             break
     observed = dict(zip(members, observations, strict=True))
-    return Apply(cluster, options, whole, observed, shared, plans)
+    return Apply(cluster, surveyed, options, whole, observed, shared, plans)
 
 
 def _was_being_written(cluster: Cluster, observed: Observation) -> bool:
@@ -56,6 +58,8 @@ class Apply:
     """An apply that has been planned, and has written nothing yet."""
 
     cluster: Cluster
+    surveyed: Cluster
+    """As the plan read it. Nothing is written on its word."""
     options: Options
     whole: review.WholeRun
     observed: Mapping[Member, Observation]
@@ -81,7 +85,8 @@ class Apply:
                     run = RunContext(cluster, options, member, lock, observed.secrets.scrub)
                     _carry_out(run, observed, plan.allowed)
             else:
-                clear_abandoned(cluster.client, member.identity, options, marks)
+                if not self.surveyed.client.is_known_to_lack(lease_ref(member.identity)):
+                    clear_abandoned(cluster.client, member.identity, options, marks)
                 run = RunContext(cluster, options, member, scrub=observed.secrets.scrub)
                 wait.until_healthy(run, observed.workloads(*member.blueprint.stages))
         except MoorageError as problem:

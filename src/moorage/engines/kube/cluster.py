@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from moorage.blueprint import Identity
 from moorage.charts.rendering import Renderer
@@ -25,6 +26,10 @@ class Cluster:
     @property
     def is_for_other_engine(self) -> bool:
         return self.other_engine is not None
+
+    def surveyed(self, identities: Iterable[Identity]) -> Cluster:
+        """For one round of reading these installations."""
+        return replace(self, client=self.client.surveying([one.name for one in identities]))
 
     def record(self, identity: Identity) -> Record | None:
         return (self.other_engine or RecordStore(self.client)).read(identity)

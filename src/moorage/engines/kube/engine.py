@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from moorage.blueprint import ClusterView, Identity, LiveRelease, Lookup
 from moorage.blueprint.backups import Backups
@@ -10,16 +12,14 @@ from moorage.blueprint.operation import Check
 from moorage.charts.rendering import Renderer
 from moorage.diagnostics import error
 from moorage.engines.base import Cursor, Options, Work
-from moorage.engines.kube import hazards_only, operate, status
+from moorage.engines.kube import operate, status
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.api.kubeconfig import Connection
 from moorage.engines.kube.api.transport import Transport
 from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.apply import plan_apply
 from moorage.engines.kube.backups import last_successes
-from moorage.engines.kube.checker import Checker
 from moorage.engines.kube.cluster import Cluster
-from moorage.engines.kube.destroy import plan_destroy
 from moorage.engines.kube.helm.storage import read_history
 from moorage.engines.kube.state.record import Record
 from moorage.engines.kube.state.store import RecordStore, stored
@@ -28,8 +28,13 @@ from moorage.member import Member
 from moorage.objects import Json, Query, labels_of
 from moorage.results import History, Installation, InstallationPlan, Verification
 
+if TYPE_CHECKING:
+    from moorage.engines.kube.checker import Checker
+
 
 class KubeEngine:
+    """What an apply does not need is imported on use, to keep its start short."""
+
     def __init__(self, connection: Connection, renderer: Renderer, *, sandbox: bool) -> None:
         self.cluster = Cluster(Client(Transport(connection)), renderer, sandbox)
         self.cluster.client.version()  # one clear message now, rather than one per manifest
@@ -37,7 +42,15 @@ class KubeEngine:
 
     @property
     def checker(self) -> Checker:
+        from moorage.engines.kube.checker import Checker
+
         return Checker(self.cluster)
+
+    def surveyed(self, identities: Iterable[Identity]) -> KubeEngine:
+        """For one round of reading these installations."""
+        reader = copy.copy(self)
+        reader.cluster = self.cluster.surveyed(identities)
+        return reader
 
     def look_up(self, lookup: Lookup) -> list[Json] | None:
         try:
@@ -49,9 +62,13 @@ class KubeEngine:
         return plan_apply(self.cluster, members, options)
 
     def plan_destroy(self, members: Sequence[Member], options: Options) -> Work:
+        from moorage.engines.kube.destroy import plan_destroy
+
         return plan_destroy(self.cluster, members, options)
 
     def hazards(self, members: Sequence[Member], options: Options) -> list[InstallationPlan]:
+        from moorage.engines.kube import hazards_only
+
         return hazards_only.check(self.cluster, members, options)
 
     def _record(self, member: Member) -> Record:

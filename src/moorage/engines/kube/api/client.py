@@ -6,7 +6,7 @@ import copy
 import itertools
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -15,6 +15,7 @@ from urllib.parse import quote
 from moorage.charts.rendering import Capabilities, is_namespaced_by_convention
 from moorage.engines import permits
 from moorage.engines.kube.api.pools import CONNECTIONS
+from moorage.engines.kube.api.survey import SMALLEST_FLEET, Survey
 from moorage.engines.kube.api.transport import ApiError, EventStream, Transport, UnknownKind
 from moorage.engines.side_by_side import Answers
 from moorage.objects import Json, Query, Ref, dig
@@ -68,6 +69,7 @@ class Client:
         self._workers = ThreadPoolExecutor(CONNECTIONS, "moorage-request")
         self._before_write: Callable[[], None] | None = None
         self._absent_namespace: str | None = None
+        self._survey: Survey | None = None
         self._warn: Callable[[Ref, str], None] = lambda ref, warning: None
 
     def guarded(self, check: Callable[[], None]) -> Client:
@@ -87,6 +89,18 @@ class Client:
         knowing = copy.copy(self)
         knowing._absent_namespace = namespace
         return knowing
+
+    def surveying(self, names: Sequence[str]) -> Client:
+        """The same client, except that it reads these installations together, if they are many."""
+        if len(names) < SMALLEST_FLEET:
+            return self
+        surveying = copy.copy(self)
+        surveying._survey = Survey(names, lambda kind, labels: self.find(kind, selector=labels))
+        return surveying
+
+    def is_known_to_lack(self, ref: Ref) -> bool:
+        """Spares a request for an object that only moorage makes, and that is seldom there."""
+        return self._survey is not None and self._survey.lacks(ref)
 
     def each(self, request: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Runs requests side by side. `request` must not call `each` itself."""
@@ -171,6 +185,8 @@ class Client:
     def get(self, ref: Ref, *, metadata_only: bool = False) -> Json | None:
         if ref.namespace == self._absent_namespace:
             return None
+        if self._survey and not metadata_only and (listed := self._survey.get(ref)):
+            return listed
         resource = self.resource(ref.api_version, ref.kind)
         accept = _METADATA.format("") if metadata_only else ""
         obj = (
@@ -190,6 +206,9 @@ class Client:
                 metadata_only=metadata_only,
             )
             return [obj] if obj and query.matches(obj) else []
+        is_plain = not (selector or fields or metadata_only)
+        if self._survey and is_plain and (listed := self._survey.find(query)) is not None:
+            return listed
         labels = [f"{key}={value}" for key, value in query.labels.items()]
         parameters = {
             "labelSelector": ",".join(filter(None, (*labels, selector))),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 
 from moorage.blueprint import Finding, Identity, general_hazards
 from moorage.diagnostics import note
@@ -56,11 +57,15 @@ def predecessors(
     view: CachedView, identity: Identity, in_run: Collection[Identity]
 ) -> Iterator[Finding]:
     """For a new installation: a renamed or moved manifest makes a second, empty one."""
+
+    def outside_the_run(namespace: str) -> list[Identity]:
+        return [one for one in stored(view, namespace, metadata_only=True) if one not in in_run]
+
     for namespace in ("", identity.namespace):
         with contextlib.suppress(AccessDenied):
-            for other in stored(view, namespace, metadata_only=True):
+            for other in view.once((predecessors, namespace), partial(outside_the_run, namespace)):
                 is_near = other.name == identity.name or other.namespace == identity.namespace
-                if is_near and other.kind == identity.kind and other not in in_run:
+                if is_near and other.kind == identity.kind:
                     yield note(
                         "metadata.name",
                         f"this is a new installation; {other} in {other.namespace} and its data "

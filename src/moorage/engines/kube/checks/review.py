@@ -86,8 +86,10 @@ def first_look(
             *notices,
             *admission.notices(cluster.client, observed, tried, whole.made.kinds),
             *_double_claims(whole, member),
-            *_neighbours(cluster, whole, observed, view),
+            *_taken_volumes(cluster, observed, view),
         ]
+        if not observed.record:
+            found += neighbours.predecessors(view, member.identity, whole.identities)
         # New labels on its namespace may let the pods in. The second look tries them then.
         home = shared.get(Ref("v1", "Namespace", member.identity.namespace))
         if not home or home.change.action == "unchanged":
@@ -111,7 +113,7 @@ def second_look(
     objections = admission.notices(
         cluster.client, observed, list(observed.object_plans()), made.kinds
     )
-    found = [*preflight.notices, *objections, *_neighbours(cluster, whole, observed, view)]
+    found = [*preflight.notices, *objections, *_taken_volumes(cluster, observed, view)]
     found += pods.notices(cluster, observed, view)
     return _verdict(cluster, options, whole, observed, view, changes, found)
 
@@ -188,14 +190,10 @@ def _double_claims(whole: WholeRun, member: Member) -> Iterator[Notice]:
             return
 
 
-def _neighbours(
-    cluster: Cluster, whole: WholeRun, observed: Observation, view: CachedView
-) -> Iterator[Finding]:
+def _taken_volumes(cluster: Cluster, observed: Observation, view: CachedView) -> Iterator[Finding]:
     identity, known = observed.member.identity, observed.record.volumes if observed.record else ()
     new_volumes = [query for query in observed.member.blueprint.volumes if query not in known]
     with contextlib.suppress(AccessDenied):  # who may not list records there may not apply
         yield from neighbours.taken_volumes(
             RecordStore(cluster.client), view, identity, new_volumes
         )
-    if not observed.record:
-        yield from neighbours.predecessors(view, identity, whole.identities)

@@ -69,7 +69,7 @@ def _hidden(change: FieldChange) -> FieldChange:
 
 def _overlaid(live: Any, desired: Any, in_quantities: bool = False) -> Any:
     """What the server would roughly make of it: its defaults stay, and it drops zero values."""
-    if desired is None or (live is None and not desired):
+    if desired is None or live == desired or (live is None and not desired):
         return live
     if isinstance(desired, dict):
         base = live if isinstance(live, dict) else {}
