@@ -78,7 +78,7 @@ def test_a_dead_runs_lock_is_cleared(cluster, apply):
     assert cluster.client.get(lock.lease_ref(identity)) is None
 
 
-def test_what_changes_while_the_plan_is_read_is_seen_before_the_first_write(cluster):
+def test_what_changes_while_the_plan_is_read_is_seen_before_the_first_write(cluster, apply):
     def meanwhile(plan):
         settings = cluster.get("ConfigMap", "fleet-0-settings", NAMES[0])
         return cluster.edit(settings, {"data": {"shards": "9"}})
@@ -86,6 +86,7 @@ def test_what_changes_while_the_plan_is_read_is_seen_before_the_first_write(clus
     grown = [demo(NAMES[0], NAMES[0], withRelease=False, shards=3), *FLEET[1:]]
     with pytest.raises(moorage.RunFailed, match="remove-shards"):
         moorage.apply(grown, cluster.target, wait=False, confirm=meanwhile)
+    apply(*FLEET, "--allow", "fleet-0:remove-shards").expect(0)
 
 
 def test_the_clusters_records_are_listed_once_for_many_new_installations(apply, namespace):

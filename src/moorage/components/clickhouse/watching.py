@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import yaml
 
@@ -43,6 +44,7 @@ def operators(find: Callable[[Query], list[Json]]) -> Iterator[Operator]:
             yield Operator(ref, _patterns(dig(config, 0, "data", "config.yaml", default="")))
 
 
+@lru_cache  # every installation asks which operator watches it
 def _patterns(config: str) -> tuple[str, ...]:
     try:
         parsed = yaml.load(config, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
