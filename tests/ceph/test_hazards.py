@@ -2,6 +2,7 @@
 
 import pytest
 
+from moorage.components.ceph.crds import CLUSTER as CLUSTER_CRD
 from moorage.objects import merge
 from tests.ceph.findings import hazards, said
 from tests.ceph.samples import (
@@ -23,6 +24,10 @@ def with_status(document, status):
         item | {"status": status} if item["kind"] == "CephCluster" else item
         for item in rendered(document)
     ]
+
+
+def patch(release, values):
+    return {"target": {"kind": "HelmRelease", "name": release}, "merge": values}
 
 
 BASE = ceph()
@@ -205,7 +210,30 @@ def test_a_filesystems_data_pool_cannot_be_renamed():
 
 def test_the_objects_of_someone_elses_csi_operator_are_left_alone():
     assert blueprint(rook()).byproducts
-    assert not blueprint(rook(helmValues={"csi": {"installCsiOperator": False}})).byproducts
+    theirs = {"csi": {"installCsiOperator": False}}
+    assert not blueprint(rook(helmValues=theirs)).byproducts
+    assert not blueprint(rook(patches=[patch("rook", theirs)])).byproducts
+
+
+def test_crds_that_a_patch_leaves_out_are_needed():
+    without = blueprint(
+        rook(crdsEnabled=True, patches=[patch("rook", {"crds": {"enabled": False}})])
+    )
+    assert CLUSTER_CRD in without.needs
+    assert CLUSTER_CRD not in without.provides
+
+
+def test_a_ceph_version_that_a_patch_gives_is_not_omitted():
+    newer = ceph(
+        {"cephImage.tag": None}, patches=[patch("ceph", {"cephImage": {"tag": "v19.2.7"}})]
+    )
+    assert hazards(BASE, newer) == []
+
+
+def test_an_operators_namespace_that_a_patch_gives_is_the_one_judged():
+    moved = ceph(patches=[patch("ceph", {"operatorNamespace": "elsewhere"})])
+    assert hazards(moved, moved) == []
+    assert hazards(BASE, moved) == ["change-operator"]
 
 
 @pytest.mark.parametrize(

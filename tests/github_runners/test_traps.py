@@ -256,3 +256,19 @@ def test_leaving_the_group_out_does_not_move_the_set(group, is_warned):
     before, after = (scale_set({"runnerGroup": name}) for name in ("team", group))
     found = findings(before, after, objects_of=rendered, sandbox=True)
     assert ("leaves the set in the group team" in str(found)) == is_warned
+
+
+def patched(values):
+    return scale_set({"patches": [{"target": {"kind": "HelmRelease"}, "merge": values}]})
+
+
+def test_a_name_that_a_patch_gives_is_the_one_in_the_outputs_and_the_teardown():
+    built = blueprint(patched({"runnerScaleSetName": "other"}))
+    assert built.outputs["runs_on"] == "runs-on: other"
+    (step,) = built.teardown
+    assert {one.labels["actions.github.com/scale-set-name"] for one in step.await_gone} == {"other"}
+
+
+def test_a_patch_cannot_put_the_credential_into_helms_history():
+    said = errors(patched({"githubConfigSecret": {"github_token": "in-clear"}}))
+    assert "spec.patches[0].merge.githubConfigSecret: would keep the credential" in said

@@ -56,9 +56,9 @@ def _release(manifest: ClusterManifest, operator_namespace: str) -> HelmRelease:
     )
 
 
-def final_values(manifest: ClusterManifest, operator_namespace: str = rook.USUAL_NAMESPACE) -> Json:
-    """With the patches, which the run applies later: they may add a class, or widen the disks."""
-    release = _release(manifest, operator_namespace)
+def final_values(manifest: ClusterManifest) -> Json:
+    """With the patches, for a caller that does not mind where the operator runs."""
+    release = _release(manifest, rook.USUAL_NAMESPACE)
     return patched_release(release, manifest.spec.patches).merged_values
 
 
@@ -69,7 +69,8 @@ def build(manifest: ClusterManifest, facts: Facts) -> Blueprint:
         operators[0] if len(operators) == 1 else rook.USUAL_NAMESPACE
     )
     release = _release(manifest, operator_namespace)
-    values = final_values(manifest, operator_namespace)
+    final = patched_release(release, spec.patches)
+    values = final.merged_values
     return Blueprint(
         identity=common.identity(manifest),
         namespaces=privileges.namespaces(manifest),
@@ -89,7 +90,7 @@ def build(manifest: ClusterManifest, facts: Facts) -> Blueprint:
         other_images=lambda objects: map(
             versions.ceph_image, matching(objects, [crds.CLUSTER.query()])
         ),
-        rules=tuple(_rules(manifest, release)),
+        rules=tuple(_rules(manifest, final)),
         unguarded_errors=()
         if _allows_all_disks(spec)
         else tuple(disks.unguarded_formatting(merge(_CHARTS_DISKS, values))),
@@ -125,7 +126,6 @@ def _allows_all_disks(spec: CephClusterSpec) -> bool:
 
 def _rules(manifest: ClusterManifest, release: HelmRelease) -> Iterator[Rule]:
     spec, namespace = manifest.spec, manifest.namespace
-    overrides = spec.helm_values
     if not _allows_all_disks(spec):
         yield disks.unasked_formatting
     yield from (disks.selection, disks.beyond_selection, disks.encryption, disks.device_sets)
@@ -137,10 +137,9 @@ def _rules(manifest: ClusterManifest, release: HelmRelease) -> Iterator[Rule]:
     yield from (partial(upgrades.rook_version, release), upgrades.ceph_version)
     yield from (partial(upgrades.operator_knows_ceph, release), upgrades.key_rotation)
     yield partial(upgrades.lowered_key_generation, release)
-    if not (
-        manifest.gives("spec.cephImage.tag")
-        or dig(overrides, "cephImage", "tag")
-        or dig(overrides, "cephClusterSpec", "cephVersion", "image")
+    if not manifest.gives("spec.cephImage.tag") and not any(
+        dig(given, "cephImage", "tag") or dig(given, "cephClusterSpec", "cephVersion", "image")
+        for given in release.users_values.values()
     ):
         yield upgrades.omitted_ceph_version
     yield from (partial(removal.destruction, namespace), partial(privileges.admitted, namespace))

@@ -15,6 +15,7 @@ from moorage.components.ceph.operator.values import (
     operator_values,
 )
 from moorage.components.shared import common, pods
+from moorage.components.shared.patches import patched_release
 from moorage.objects import dig
 
 
@@ -28,9 +29,10 @@ def build(manifest: OperatorManifest, facts: Facts) -> Blueprint:
     release = common.release(
         manifest, chart, operator_values(manifest), spec.helm_values, "spec.operatorVersion"
     )
-    installs_crds = bool(dig(release.merged_values, "crds", "enabled"))
-    first = teardown.while_running(manifest, release.merged_values)
-    last = teardown.once_stopped(manifest, release.merged_values)
+    values = patched_release(release, spec.patches).merged_values
+    installs_crds = bool(dig(values, "crds", "enabled"))
+    first = teardown.while_running(manifest, values)
+    last = teardown.once_stopped(manifest, values)
     return Blueprint(
         identity=common.identity(manifest),
         namespaces=privileges.namespaces(manifest),

@@ -8,7 +8,12 @@ from typing import Any
 from moorage.blueprint import Given
 from moorage.components.github_runners import arc
 from moorage.components.github_runners.scale_set.credential import TOKEN_KEY, handed_over
-from moorage.components.github_runners.scale_set.names import ScaleSet, object_name, set_name
+from moorage.components.github_runners.scale_set.names import (
+    ScaleSet,
+    given_to_the_chart,
+    object_name,
+    set_name,
+)
 from moorage.components.github_runners.scale_set.pods import checks as pod_checks
 from moorage.components.github_runners.scale_set.spec import SET_NAME_LIMIT, Github
 from moorage.components.shared import common
@@ -57,9 +62,9 @@ def check(manifest: ScaleSet) -> Iterator[Notice]:
 
 def _credential(manifest: ScaleSet) -> Iterator[Notice]:
     github = manifest.spec.github
-    if "githubConfigSecret" in manifest.spec.helm_values:
+    for field in given_to_the_chart(manifest, "githubConfigSecret"):
         cause = "would keep the credential in Helm's history, or bypass its checks"
-        yield error("spec.helmValues.githubConfigSecret", cause, "Use spec.github")
+        yield error(field, cause, "Use spec.github")
     if github.pat_token and (ref := github.pat_token.token.secret_ref) and ref.key != TOKEN_KEY:
         yield error(
             "spec.github.patToken.token.secretRef.key",
