@@ -9,6 +9,12 @@ from types import ModuleType
 
 # Both under `moorage.`
 MOVED = {
+    "components.ceph.cluster.daemon_checks": "components.ceph.cluster.checks.daemons",
+    "components.ceph.cluster.daemon_spec": "components.ceph.cluster.spec.daemons",
+    "components.ceph.cluster.daemon_values": "components.ceph.cluster.values.daemons",
+    "components.ceph.cluster.pool_spec": "components.ceph.cluster.spec.pools",
+    "components.ceph.cluster.pool_values": "components.ceph.cluster.values.pools",
+    "components.ceph.cluster.users": "components.ceph.cluster.hazards.contents",
     "components.common": "components.shared.common",
     "components.dependants": "components.shared.dependants",
     "components.exposure": "components.shared.exposure",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.components.ceph.cluster.pool_spec import NOT_FOR_BUCKETS
+from moorage.components.ceph.cluster.spec.pools import NOT_FOR_BUCKETS
 from moorage.components.ceph.rook import USUAL_NAMESPACE
 from moorage.components.ceph.versions import PLANTON_VERSION
 from moorage.diagnostics import Notice

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from moorage.blueprint import Finding, Scene
 from moorage.components.ceph import crds
-from moorage.components.ceph.cluster import catalogue, users
+from moorage.components.ceph.cluster import catalogue
+from moorage.components.ceph.cluster.hazards import contents
 from moorage.components.ceph.cluster.observed import Pool, pools
 from moorage.components.shared.common import listing
 from moorage.diagnostics import warning
@@ -26,7 +27,7 @@ def removed(scene: Scene) -> Iterator[Finding]:
         loss = f"{ref.kind} {ref.name} would be deleted, and its data lost"
         advice = "If you renamed it, change the name back: Ceph cannot rename it"
         # Rook never finishes deleting a pool in use, and a deletion cannot be cancelled.
-        if held := users.of_pool(scene, holder):
+        if held := contents.of_pool(scene, holder):
             loss, advice = (
                 f"{loss}. It still holds {listing(held)}",
                 f"{advice}. Otherwise delete those first",

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from moorage.blueprint import Finding, Scene
 from moorage.components.ceph import rook
-from moorage.components.ceph.cluster import catalogue, users
+from moorage.components.ceph.cluster import catalogue
+from moorage.components.ceph.cluster.hazards import contents
 from moorage.components.shared.common import listing
 from moorage.diagnostics import error
 from moorage.objects import dig
@@ -26,9 +27,9 @@ def destruction(namespace: str, scene: Scene) -> Iterator[Finding]:
         message = "no Rook operator runs, so the deletion would hang, and could not be cancelled"
         yield error("", message, "Apply the operator's manifest first")
     for what, refs in (
-        ("volumes", [ref for ref, _ in users.volumes(scene, namespace)]),
-        ("snapshots", [ref for ref, _ in users.snapshots(scene, namespace)]),
-        ("buckets", users.buckets(scene, namespace)),
+        ("volumes", [ref for ref, _ in contents.volumes(scene, namespace)]),
+        ("snapshots", [ref for ref, _ in contents.snapshots(scene, namespace)]),
+        ("buckets", contents.buckets(scene, namespace)),
     ):
         if refs:
             yield catalogue.STORAGE_IN_USE.hazard(

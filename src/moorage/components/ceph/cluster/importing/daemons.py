@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from moorage.components.ceph.cluster.daemon_values import RESOURCES
+from moorage.components.ceph.cluster.values.daemons import RESOURCES
 from moorage.components.shared import importing
 from moorage.components.shared.importing import Guess, Running
 from moorage.diagnostics import note

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from moorage.components.ceph.cluster.pool_values import CHARTS_PARAMETERS, FS_TYPE
+from moorage.components.ceph.cluster.values.pools import CHARTS_PARAMETERS, FS_TYPE
 from moorage.components.shared import importing
 from moorage.components.shared.importing import Guess, Running
 from moorage.manifest.tree import format_path

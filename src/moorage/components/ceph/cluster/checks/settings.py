@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from moorage.components.ceph.cluster.pool_spec import BlockClass
-from moorage.components.ceph.cluster.pool_values import CHARTS_PARAMETERS, FS_TYPE
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
+from moorage.components.ceph.cluster.spec.pools import BlockClass
+from moorage.components.ceph.cluster.values.pools import CHARTS_PARAMETERS, FS_TYPE
 from moorage.components.ceph.fields import is_credential
 from moorage.components.shared import common
 from moorage.components.shared.version_line import minor

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from moorage.components.ceph.cluster.daemon_spec import DeviceSet, Mon, Network, StorageNode
 from moorage.components.ceph.cluster.spec import CephClusterSpec
+from moorage.components.ceph.cluster.spec.daemons import DeviceSet, Mon, Network, StorageNode
 from moorage.components.shared import common
 from moorage.manifest.fields import Placement
 from moorage.objects import Json, compact, dig, merge

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from moorage.components.ceph.cluster.daemon_values import daemon_values, rook_placement
-from moorage.components.ceph.cluster.pool_values import object_metadata, pool_values
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
+from moorage.components.ceph.cluster.values.daemons import daemon_values, rook_placement
+from moorage.components.ceph.cluster.values.pools import object_metadata, pool_values
 from moorage.components.ceph.pod_settings import pod_labels
 from moorage.components.shared import common
 from moorage.components.shared.version_line import minor

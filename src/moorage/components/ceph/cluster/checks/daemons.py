@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from moorage.components.ceph.cluster.daemon_spec import Storage
-from moorage.components.ceph.cluster.daemon_values import messenger_mode
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
+from moorage.components.ceph.cluster.spec.daemons import Storage
+from moorage.components.ceph.cluster.values.daemons import messenger_mode
 from moorage.components.shared import common
 from moorage.diagnostics import Notice, error, no_effect, warning
 from moorage.objects import dig

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from moorage.components.ceph import versions
-from moorage.components.ceph.cluster.daemon_spec import Daemons
-from moorage.components.ceph.cluster.pool_spec import (
+from moorage.components.ceph.cluster.spec.daemons import Daemons
+from moorage.components.ceph.cluster.spec.pools import (
     BlockPool,
     Filesystem,
     ObjectStore,

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from fractions import Fraction
 
-from moorage.components.ceph.cluster.daemon_values import RESOURCES
-from moorage.components.ceph.cluster.pool_values import MDS_RESOURCES
 from moorage.components.ceph.cluster.spec import CephClusterSpec
+from moorage.components.ceph.cluster.values.daemons import RESOURCES
+from moorage.components.ceph.cluster.values.pools import MDS_RESOURCES
 from moorage.diagnostics import Notice, error, warning
 from moorage.objects import Json, dig
 from moorage.units import quantity

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from moorage.components.ceph.cluster.daemon_checks import check_daemons
-from moorage.components.ceph.cluster.memory import check_memory
-from moorage.components.ceph.cluster.pool_spec import VolumeClass
-from moorage.components.ceph.cluster.setting_checks import check_settings
+from moorage.components.ceph.cluster.checks.daemons import check_daemons
+from moorage.components.ceph.cluster.checks.memory import check_memory
+from moorage.components.ceph.cluster.checks.settings import check_settings
+from moorage.components.ceph.cluster.checks.versions import against_rook, check_versions
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
-from moorage.components.ceph.cluster.version_checks import against_rook, check_versions
+from moorage.components.ceph.cluster.spec.pools import VolumeClass
 from moorage.components.ceph.operator.spec import OperatorManifest, RookOperatorSpec
 from moorage.components.ceph.pod_settings import check_pods
 from moorage.components.shared import common

@@ -8,8 +8,8 @@ from __future__ import annotations
 import json
 
 from moorage.components.ceph import versions
-from moorage.components.ceph.cluster.daemon_values import rook_placement
-from moorage.components.ceph.cluster.pool_spec import (
+from moorage.components.ceph.cluster.spec import ClusterManifest
+from moorage.components.ceph.cluster.spec.pools import (
     BlockPool,
     Filesystem,
     ObjectStore,
@@ -18,7 +18,7 @@ from moorage.components.ceph.cluster.pool_spec import (
     StorageClass,
     VolumeClass,
 )
-from moorage.components.ceph.cluster.spec import ClusterManifest
+from moorage.components.ceph.cluster.values.daemons import rook_placement
 from moorage.components.ceph.pod_settings import pod_labels
 from moorage.components.shared import common
 from moorage.components.shared.version_line import minor
