@@ -12,6 +12,7 @@ import typer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import moorage
 from moorage import tools
 from moorage.cli import app, folding, help_page, operation_view, plan_view, terminal
 from moorage.cli.progress import ProgressDisplay
@@ -166,11 +167,12 @@ def test_help_lists_each_command_under_one_task():
     assert re.findall(r"^(\w.*):$", listed, re.MULTILINE) == list(help_page.TASKS)[1:]
 
 
-def test_no_help_page_cuts_a_flag_in_two():
+def test_no_help_page_cuts_a_flag_in_two_or_shows_a_python_type():
     for name, command in typer.main.get_command(app.build()).commands.items():
         for inner in ([], *([one] for one in getattr(command, "commands", ()) if one != "kubectl")):
             page = cli(name, *inner, "--help").expect(0).out
             assert re.findall(r"--[-\w]*-$", page, re.MULTILINE) == []
+            assert re.findall(r"<(?:list|str)\b.*", page) == []
 
 
 def download(progress):
@@ -191,6 +193,16 @@ def test_only_a_terminal_shows_how_far_a_download_is(screen):
                 progress._live.refresh()
     assert "etcd: downloading from conda-forge, 7 of 22 MB" in screen.getvalue()
     assert pipe.getvalue() == "etcd: installing\n"
+
+
+def test_a_terminal_shows_that_a_plan_is_being_made_and_keeps_no_line_of_it(cluster, monkeypatch):
+    monkeypatch.setenv("MOORAGE_SANDBOX", str(cluster.folder))
+    events = []
+    moorage.plan(CLICKHOUSE, moorage.Target(sandbox=True), progress=events.append)
+    assert [(one.subject, one.state) for one in events] == [("plan", "working"), ("plan", "done")]
+    shown = on_terminal("plan", "--sandbox", CLICKHOUSE)
+    assert shown.code == 0
+    assert [line for line in shown.lines if "plan: " in line] == []
 
 
 def test_the_sandboxs_programs_are_fetched_side_by_side(monkeypatch):

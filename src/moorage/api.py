@@ -370,19 +370,6 @@ def recorded(
     progress: Progress = no_progress,
 ) -> Json:
     """The manifest that `KIND/NAME` was last applied from, with secret values redacted."""
-    from moorage.components import component as registry
+    from moorage.run import inspecting
 
-    kind, _, short = name.partition("/")
-    kind = registry.get(kind).kind
-    engines = Engines(target, progress)
-    found = engines.cluster(engines.default_place()).records(kind, short, namespace or "")
-    if not found:
-        raise MoorageError(f"{name} is not installed. `moorage list` shows what is")
-    if len(found) > 1:
-        places = " and ".join(record.identity.namespace for record in found)
-        raise MoorageError(f"{name} is installed in {places}. Choose one with --namespace")
-    # The context had that name for whoever applied it. It is found in this one.
-    metadata = {
-        key: value for key, value in found[0].manifest["metadata"].items() if key != "context"
-    }
-    return found[0].manifest | {"metadata": metadata}
+    return inspecting.recorded(name, Engines(target, progress), namespace or "")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -303,3 +304,13 @@ Progress = Callable[[Event], None]
 
 def no_progress(event: Event) -> None:
     """The default listener."""
+
+
+@contextlib.contextmanager
+def busy(progress: Progress, subject: str, detail: str) -> Iterator[None]:
+    """Shows work that reports nothing by itself, for as long as it lasts."""
+    progress(Event(None, subject, "working", detail, is_transient=True))
+    try:
+        yield
+    finally:
+        progress(Event(None, subject, "done", is_transient=True))

@@ -92,8 +92,20 @@ class Scene:
     def staying(self, query: Query) -> list[Json]:
         """The matching objects of the whole cluster, as the run's other manifests leave them."""
         found = {Ref.of(obj): obj for obj in self.cluster.find(query)}
-        found |= {Ref.of(obj): obj for obj in filter(query.matches, self.others)}
+        own = set(map(Ref.of, matching(self.desired, [query])))
+        found |= {ref: obj for ref, obj in self._planned(query).items() if ref not in own}
         return [obj for ref, obj in found.items() if ref not in self.leaving]
+
+    def _planned(self, query: Query) -> dict[Ref, Json]:
+        """The matching objects that the whole run applies, which are the same in every scene."""
+
+        def gather() -> dict[Ref, Json]:
+            return {
+                Ref.of(obj): obj for obj in filter(query.matches, (*self.others, *self.desired))
+            }
+
+        planned: dict[Ref, Json] = self.once(query, gather)
+        return planned
 
     def alike(
         self, query: Query, traits_of: Callable[[Json], Iterable[Hashable]], obj: Json
@@ -104,11 +116,9 @@ class Scene:
         """
 
         def index() -> dict[Hashable, dict[Ref, Json]]:
-            wanted = filter(query.matches, (*self.others, *self.desired))
+            live = {Ref.of(one): one for one in self.cluster.find(query)}
             by_trait: dict[Hashable, dict[Ref, Json]] = defaultdict(dict)
-            for ref, one in {
-                Ref.of(one): one for one in (*self.cluster.find(query), *wanted)
-            }.items():
+            for ref, one in (live | self._planned(query)).items():
                 for trait in traits_of(one):
                     by_trait[trait][ref] = one
             return dict(by_trait)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from moorage.cli import hints, terminal
-from moorage.cli.help_page import CommandsByTask
+from moorage.cli.help_page import CommandsByTask, PlainCommand
 from moorage.diagnostics import Notice
 from moorage.errors import ManifestError, MoorageError
 from moorage.version import __version__
@@ -74,11 +74,11 @@ def _groups() -> dict[str, typer.Typer]:
     )
 
     backup = typer.Typer(help="Take a backup now, list those in the bucket, or try the newest.")
-    backup.command("create")(backup_commands.create)
-    backup.command("list")(backup_commands.list_backups)
-    backup.command("drill")(backup_commands.drill)
+    backup.command("create", cls=PlainCommand)(backup_commands.create)
+    backup.command("list", cls=PlainCommand)(backup_commands.list_backups)
+    backup.command("drill", cls=PlainCommand)(backup_commands.drill)
     charts = typer.Typer(help="The Helm charts that manifests need.")
-    charts.command("pull")(offline_commands.pull_charts)
+    charts.command("pull", cls=PlainCommand)(offline_commands.pull_charts)
     sandbox = typer.Typer(help="An embedded Kubernetes control plane to try things on.")
     for command in (sandbox_commands.up, sandbox_commands.down, sandbox_commands.kubeconfig):
         sandbox.command()(command)
@@ -87,10 +87,10 @@ def _groups() -> dict[str, typer.Typer]:
         sandbox_commands.kubectl
     )
     export = typer.Typer(help="Write the same deployment for another tool.")
-    export.command("tofu")(export_commands.tofu)
-    export.command("pulumi")(export_commands.pulumi)
-    export.command("flux")(gitops_commands.flux)
-    export.command("argocd")(gitops_commands.argocd)
+    export.command("tofu", cls=PlainCommand)(export_commands.tofu)
+    export.command("pulumi", cls=PlainCommand)(export_commands.pulumi)
+    export.command("flux", cls=PlainCommand)(gitops_commands.flux)
+    export.command("argocd", cls=PlainCommand)(gitops_commands.argocd)
     return {"backup": backup, "charts": charts, "export": export, "sandbox": sandbox}
 
 
@@ -108,7 +108,8 @@ def build(first: str = "") -> typer.Typer:
         if first == name or first not in _COMMANDS:
             module, _, function = place.partition(":")
             command = getattr(import_module(f"moorage.cli.{module}"), function)
-            app.command(name, short_help=re.split(r"(?<=\.)\s", command.__doc__ or "")[0])(command)
+            summary = re.split(r"(?<=\.)\s", command.__doc__ or "")[0]
+            app.command(name, cls=PlainCommand, short_help=summary)(command)
     if first not in _COMMANDS:
         for name, group in _groups().items():
             app.add_typer(group, name=name)

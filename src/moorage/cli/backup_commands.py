@@ -1,14 +1,13 @@
 """`backup create`, `backup list`, `backup drill` and `restore`."""
 
-import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from moorage.cli import change_commands, flags, json_view, terminal
+from moorage.cli import consent, exit_codes, flags, json_view, terminal
 from moorage.cli.invocation import Invocation, with_invocation
-from moorage.errors import BackupFailed, Refused, RestoreFailed
+from moorage.errors import BackupFailed, RestoreFailed
 
 if TYPE_CHECKING:
     from moorage.loading import Loaded
@@ -116,7 +115,7 @@ def drill(given: Invocation, timeout: StartTimeout = 900, output: flags.Format =
     def verb(loaded: "Loaded") -> list["BackupReport"]:
         return backup_api.drill(loaded, given.target, timeout=timeout, progress=given.progress)
 
-    _run(given, verb, output, change_commands.UNHEALTHY)
+    _run(given, verb, output, exit_codes.UNHEALTHY)
 
 
 @with_invocation()
@@ -146,15 +145,15 @@ def restore(
 
     def confirm(planned: "Restore") -> bool:
         if not shown:
-            change_commands.show_plan(planned.plan, output)
+            consent.show_plan(planned.plan, output)
         shown.append(planned)
-        terminal.write(backup_view.chosen(planned), sys.stdout if output == "text" else sys.stderr)
+        terminal.write(backup_view.chosen(planned), consent.plan_stream(output))
         is_next = planned.backup or given.sandbox
         action = "Restore it" if is_next else "Make the Secrets and programs that read the bucket"
-        return yes or change_commands.ask(f"{action} on {planned.plan.installations[0].target}?")
+        return yes or consent.ask(action, planned.plan)
 
     try:
-        with given.progress:
+        with consent.reporting_refusals(given, output, {"steps": []}):
             result = backup_api.restore(
                 given.load(),
                 given.target,
@@ -166,11 +165,6 @@ def restore(
                 confirm=confirm,
                 progress=given.progress,
             )
-    except Refused as refusal:
-        change_commands.show_plan(refusal.plan, output)
-        if output == "json":
-            terminal.write_json({"steps": [], "plan": json_view.plan(refusal.plan)})
-        raise change_commands.refuse(given, refusal.plan) from None
     except RestoreFailed as failure:
         result, problem = failure.restore, str(failure)
     else:

@@ -6,41 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from moorage.cli import flags, json_view, terminal
+from moorage.cli import consent, exit_codes, flags, json_view, terminal
 from moorage.cli.invocation import Invocation, with_invocation
-from moorage.errors import MoorageError, NotAsReviewed, Refused, RunFailed
+from moorage.errors import MoorageError, RunFailed
 
 if TYPE_CHECKING:
     from moorage.results import Plan, Result, Verification
-
-CHANGES_PENDING = 2
-REFUSED = 3
-UNHEALTHY = 4
-
-
-def show_plan(plan: "Plan", output: str) -> None:
-    from moorage.cli import plan_view
-
-    terminal.show_notices(plan_view.notices(plan))
-    terminal.write(plan_view.text(plan), sys.stdout if output == "text" else sys.stderr)
-
-
-def refuse(given: Invocation, plan: "Plan") -> Exit:
-    from moorage.cli import plan_view
-
-    terminal.say(*plan_view.refused(plan, given.kubeconfig, given.sandbox, given.as_typed))
-    terminal.say("", "Nothing was written.")
-    return Exit(REFUSED)
-
-
-def ask(question: str) -> bool:
-    if not sys.stdin or not sys.stdin.isatty():
-        raise MoorageError(
-            "there is no terminal to ask on, and nothing was written. Pass --yes to go ahead"
-        )
-    sys.stderr.write(terminal.shown(f"{question} [y/N]", sys.stderr) + " ")
-    sys.stderr.flush()
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _carry_out(
@@ -54,22 +25,12 @@ def _carry_out(
     """What the commands that write share: show the plan, ask, and report however it ends."""
 
     def confirm(plan: "Plan") -> bool:
-        show_plan(plan, output)
-        targets = " and ".join(dict.fromkeys(item.target for item in plan.installations))
-        return yes or not plan.has_changes or ask(f"{question} on {targets}?")
+        consent.show_plan(plan, output)
+        return yes or not plan.has_changes or consent.ask(question, plan)
 
     try:
-        with given.progress:
+        with consent.reporting_refusals(given, output, {"installations": []}):
             result = verb(confirm)
-    except Refused as refusal:
-        show_plan(refusal.plan, output)
-        if output == "json":
-            terminal.write_json({"installations": [], "plan": json_view.plan(refusal.plan)})
-        if isinstance(refusal, NotAsReviewed):
-            advice = f"Review the plan above, and then pass --expect {refusal.plan.digest}"
-            terminal.say("", ("Refused: not the reviewed plan", "red"))
-            terminal.say(terminal.wrapped(f"{terminal.sentence(str(refusal))} {advice}.", "  "))
-        raise refuse(given, refusal.plan) from None
     except RunFailed as failure:
         result = failure.result
     with given.progress:
@@ -77,7 +38,7 @@ def _carry_out(
         verified = verify() if verify and is_due else None
     _report(result, verified, output, given.sandbox)
     if any(item.state == "failed" for item in verified or ()):
-        raise Exit(UNHEALTHY)
+        raise Exit(exit_codes.UNHEALTHY)
 
 
 def _report(

@@ -5,11 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from moorage.cli import flags, json_view, terminal
-from moorage.cli.change_commands import refuse, show_plan
+from moorage.cli import consent, flags, json_view, terminal
 from moorage.cli.invocation import Invocation, with_invocation
 from moorage.diagnostics import Notice, warning
-from moorage.errors import Refused
 
 if TYPE_CHECKING:
     from moorage.exports.gitops.options import GitOps
@@ -57,7 +55,7 @@ def write(
         plans.append(plan)
         return True
 
-    try:
+    with consent.reporting_refusals(given, output, {"folder": out, "files": []}):
         files = api.export(
             tool,
             loaded,
@@ -69,12 +67,6 @@ def write(
             gitops=gitops,
             progress=given.progress,
         )
-    except Refused as refusal:
-        show_plan(refusal.plan, output)
-        if output == "json":
-            plan = json_view.plan(refusal.plan)
-            terminal.write_json({"folder": out, "files": [], "plan": plan})
-        raise refuse(given, refusal.plan) from None
     _show_comparison(plans[0], api.validate(loaded), output)
     if delete_data:
         fix = "To protect what stays, export again without --delete-data"

@@ -1,8 +1,8 @@
-"""The page that `moorage --help` prints."""
+"""The pages that `--help` prints."""
 
 from typing import Any
 
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 TASKS = {
     "Write a manifest": ("init", "explain", "validate", "schema"),
@@ -25,3 +25,18 @@ class CommandsByTask(TyperGroup):
                         for name in names
                     ]
                 )
+
+
+class PlainCommand(TyperCommand):
+    """Typer would put Python's type after each argument, as in `PATH <list[str]>`."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        rows = [(one, one.get_help_record(ctx)) for one in self.get_params(ctx)]
+        for kind, title in (("argument", "Arguments"), ("option", "Options")):
+            if listed := [
+                (row[0].partition(" <")[0] if kind == "argument" else row[0], row[1])
+                for one, row in rows
+                if row and one.param_type_name == kind
+            ]:
+                with formatter.section(title):
+                    formatter.write_dl(listed)

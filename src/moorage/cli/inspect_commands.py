@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from moorage.cli import flags, json_view, terminal
+from moorage.cli import exit_codes, flags, json_view, terminal
 from moorage.cli.invocation import Invocation, with_invocation
 from moorage.errors import MoorageError
 
@@ -60,7 +60,6 @@ def status(
     Also takes KIND/NAME.
     """
     from moorage import api
-    from moorage.cli.change_commands import UNHEALTHY
 
     if watch and (check or output == "json"):
         raise MoorageError("--watch never ends, so it goes with neither --check nor -o json")
@@ -82,7 +81,7 @@ def status(
     else:
         terminal.write(_status_text(given, found))
     if check and any(item.is_in_trouble for item in found):
-        raise Exit(UNHEALTHY)
+        raise Exit(exit_codes.UNHEALTHY)
 
 
 def _status_text(given: Invocation, found: list["Installation"]) -> Iterator[terminal.Line]:

@@ -1,13 +1,12 @@
 """Commands that take an installation through steps."""
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from moorage.cli import change_commands, flags, json_view, terminal
+from moorage.cli import consent, exit_codes, flags, json_view, terminal
 from moorage.cli.invocation import Invocation, with_invocation
-from moorage.errors import Refused, UpgradeFailed
+from moorage.errors import UpgradeFailed
 
 if TYPE_CHECKING:
     from moorage.results import Upgrade
@@ -52,7 +51,7 @@ def verify(
     else:
         terminal.write(operation_view.verifications(found))
     if any(item.state == "failed" for item in found):
-        raise Exit(change_commands.UNHEALTHY)
+        raise Exit(exit_codes.UNHEALTHY)
 
 
 @with_invocation()
@@ -73,14 +72,12 @@ def upgrade(
     from moorage.cli import operation_view
 
     def confirm(planned: "Upgrade") -> bool:
-        change_commands.show_plan(planned.plan, output)
-        stream = sys.stdout if output == "text" else sys.stderr
-        terminal.write(operation_view.steps(planned, given.sandbox), stream)
-        targets = " and ".join(dict.fromkeys(item.target for item in planned.plan.installations))
-        return yes or not planned.steps or change_commands.ask(f"Take these steps on {targets}?")
+        consent.show_plan(planned.plan, output)
+        terminal.write(operation_view.steps(planned, given.sandbox), consent.plan_stream(output))
+        return yes or not planned.steps or consent.ask("Take these steps", planned.plan)
 
     try:
-        with given.progress:
+        with consent.reporting_refusals(given, output, {"steps": []}):
             result = api.upgrade(
                 given.load(),
                 given.target,
@@ -91,11 +88,6 @@ def upgrade(
                 confirm=confirm,
                 progress=given.progress,
             )
-    except Refused as refusal:
-        change_commands.show_plan(refusal.plan, output)
-        if output == "json":
-            terminal.write_json({"steps": [], "plan": json_view.plan(refusal.plan)})
-        raise change_commands.refuse(given, refusal.plan) from None
     except UpgradeFailed as failure:
         result = failure.upgrade
     if output == "json":

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
 
-from moorage.cli import flags, json_view, terminal
-from moorage.cli.change_commands import CHANGES_PENDING, refuse
+from moorage.cli import consent, exit_codes, flags, json_view, terminal
 from moorage.cli.invocation import Invocation, with_invocation
 from moorage.diagnostics import no_effect, warning
 from moorage.errors import MoorageError
@@ -80,9 +79,9 @@ def plan(
     )
     _show(result, output, graph, given.as_typed)
     if result.is_refused:
-        raise refuse(given, result)
+        raise consent.refuse(given, result)
     if detailed_exitcode and result.has_changes:
-        raise Exit(CHANGES_PENDING)
+        raise Exit(exit_codes.CHANGES_PENDING)
 
 
 def _older(given: Invocation, paths: list[str], overlays: list[str]) -> "Source":

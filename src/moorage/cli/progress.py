@@ -48,6 +48,8 @@ class ProgressDisplay:
                 self._active.pop(key, None)
                 if not self._active:
                     self._stop()
+                if event.is_transient:
+                    return
                 if self._live:
                     text = terminal.shown(text, sys.stderr)
                     self._live.console.out(text, style=_STYLES[event.state], highlight=False)

@@ -13,7 +13,7 @@ from moorage.errors import MoorageError
 from moorage.loading import load
 from moorage.member import Member
 from moorage.objects import Json, compact
-from moorage.results import CheckResult, History, Installation, Verification
+from moorage.results import CheckResult, History, Installation, Verification, busy
 from moorage.run.targets import Engines
 from moorage.units import version_numbers
 
@@ -26,7 +26,8 @@ def status(members: Sequence[Member], engines: Engines) -> list[Installation]:
         serving |= dict.fromkeys(
             direct, engines.cluster(place).surveyed(m.identity for m in direct)
         )
-    return for_each(lambda one: _with_newer_version(one, serving[one].status(one)), members)
+    with busy(engines.progress, "status", "reading"):
+        return for_each(lambda one: _with_newer_version(one, serving[one].status(one)), members)
 
 
 def _with_newer_version(member: Member, found: Installation) -> Installation:
@@ -53,10 +54,23 @@ def overview(engines: Engines, namespace: str) -> list[Installation]:
         except MoorageError as problem:
             return replace(listed, state="unreadable", notices=(error("", str(problem)),))
 
-    found = for_each(lambda pair: one(*pair), recorded)
+    with busy(engines.progress, "status", "reading"):
+        found = for_each(lambda pair: one(*pair), recorded)
     return sorted(
         found, key=lambda item: (not item.is_in_trouble, not item.operation, item.identity)
     )
+
+
+def recorded(name: str, engines: Engines, namespace: str) -> Json:
+    kind, _, short = name.partition("/")
+    kind = registry.get(kind).kind
+    found = engines.cluster(engines.default_place()).records(kind, short, namespace)
+    if not found:
+        raise MoorageError(f"{name} is not installed. `moorage list` shows what is")
+    if len(found) > 1:
+        places = " and ".join(record.identity.namespace for record in found)
+        raise MoorageError(f"{name} is installed in {places}. Choose one with --namespace")
+    return _in_context(found[0].manifest, None)
 
 
 def _in_context(manifest: Json, context: str | None) -> Json:

@@ -22,7 +22,14 @@ from moorage.errors import (
     RunFailed,
 )
 from moorage.member import Member
-from moorage.results import InstallationPlan, InstallationResult, Plan, Result, unique_spelling
+from moorage.results import (
+    InstallationPlan,
+    InstallationResult,
+    Plan,
+    Result,
+    busy,
+    unique_spelling,
+)
 from moorage.run.reviewing import digest_of
 from moorage.run.targets import Engines
 
@@ -41,7 +48,8 @@ def plan_run(
     `solved` names the hazards to leave out, for a plan that will be reached in steps.
     """
     members = list(reversed(members) if destroying else members)
-    work = _plan_by_engine(members, engines, options, destroying)
+    with busy(options.progress, "plan", "comparing with what runs"):
+        work = _plan_by_engine(members, engines, options, destroying)
     plans = tuple(
         _without(solved(member), _with_context(member, work[member].plans[member]))
         for member in members

@@ -65,7 +65,7 @@ class Engines:
 
     def __init__(self, target: Target, progress: Progress) -> None:
         self._target = target
-        self._progress = progress
+        self.progress = progress
         self._clusters: dict[str, KubeEngine] = {}
         self._stacks: dict[str, Engine] = {}
 
@@ -77,13 +77,13 @@ class Engines:
             return Kubeconfig(self._target.kubeconfig)
         from moorage.sandbox import Sandbox
 
-        return Kubeconfig(Sandbox().up(self._progress))
+        return Kubeconfig(Sandbox().up(self.progress))
 
     @cached_property
     def _renderer(self) -> Renderer:
         from moorage.charts.rendering import Renderer
 
-        return Renderer(self._progress)
+        return Renderer(self.progress)
 
     @cached_property
     def _azure(self) -> Engine:
@@ -123,7 +123,7 @@ class Engines:
 
     def afresh(self) -> Engines:
         """One that remembers nothing that was read from a cluster."""
-        other = Engines(self._target, self._progress)
+        other = Engines(self._target, self.progress)
         other._renderer = self._renderer
         return other
 
@@ -163,7 +163,7 @@ class Engines:
 
         if place not in self._stacks:
             workspace = Workspace(
-                settings.sandbox_folder() if self._target.sandbox else None, self._progress
+                settings.sandbox_folder() if self._target.sandbox else None, self.progress
             )
             self._stacks[place] = PulumiEngine(
                 self.cluster(place).checker, workspace, self._target.stack

@@ -24,21 +24,22 @@ _KEEP = {"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}
 
 def shared_objects(run: RunContext, plans: Iterable[ObjectPlan]) -> None:
     """Namespaces, and the sandbox's placeholders for CRDs."""
-    placeholders = []
-    for plan in plans:
-        if plan.desired is None or plan.change.action == "unchanged":
-            continue
-        if plan.live and plan.change.action == "replace":
-            wait.until_gone(run, [plan.live])
+    todo = [(one, one.desired) for one in plans if one.desired and one.change.action != "unchanged"]
+    wait.until_gone(
+        run, [one.live for one, _ in todo if one.live and one.change.action == "replace"]
+    )
+
+    def make(plan: ObjectPlan, body: Json) -> str:
         if plan.ref.kind != crds.KIND:
-            run.client.apply(plan.desired)
-            run.report(plan.ref, "done", "updated" if plan.change.action == "update" else "created")
-            continue
+            run.client.apply(body)
+            return "updated" if plan.change.action == "update" else "created"
         if not run.client.get(plan.ref, metadata_only=True):  # never over a real one
-            run.client.apply(plan.desired)
-        placeholders.append(plan.desired)
-        run.report(plan.ref, "done", "placeholder")
-    wait.until_served(run, placeholders)
+            run.client.apply(body)
+        return "placeholder"
+
+    for (plan, _), outcome in zip(todo, run.client.each(lambda one: make(*one), todo), strict=True):
+        run.report(plan.ref, "done", outcome)
+    wait.until_served(run, [body for plan, body in todo if plan.ref.kind == crds.KIND])
 
 
 def objects(
