@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from moorage.objects import Json
+from moorage.objects import Json, dig
 
 Steps = tuple[str, ...]
 """Keys of mappings, and names of list items."""
+Place = tuple[str | int, ...]
+"""Keys of mappings, and indexes of list items."""
 
 
 def by_name(items: Any) -> dict[str, Any] | None:
@@ -75,3 +77,27 @@ def without(tree: Json, steps: Steps) -> Json:
     if not rest:
         return {other: value for other, value in tree.items() if other != key}
     return tree | {key: without(tree[key], rest)} if isinstance(tree.get(key), dict) else tree
+
+
+def pruned(tree: Json, steps: Steps) -> Json:
+    """As `without`, and without the blocks that this leaves empty."""
+    if (rest := without(tree, steps)) == tree:
+        return tree
+    return pruned(rest, steps[:-1]) if steps[1:] and not dig(rest, *steps[:-1]) else rest
+
+
+def nested(steps: Sequence[Any], value: Any) -> Json:
+    """A mapping that has only this value, at the end of these keys."""
+    return {steps[0]: nested(steps[1:], value) if steps[1:] else value}
+
+
+def differences(one: Any, other: Any, above: Place = ()) -> Iterator[Place]:
+    """Each place where two trees differ. A null is the same as no entry."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        for key in one | other:
+            yield from differences(one.get(key), other.get(key), (*above, key))
+    elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        for index, (item, counterpart) in enumerate(zip(one, other, strict=True)):
+            yield from differences(item, counterpart, (*above, index))
+    elif one != other:
+        yield above

@@ -84,8 +84,14 @@ def test_a_database_that_helm_values_move_is_not_dumped_from_the_old_place():
         stores = {"persistence": {"datastores": {"default": {"sql": sql}}}}
         return temporal(BACKUP, {"helmValues": {"server": {"config": stores}}})
 
-    assert "but helmValues sets connectAddr" in errors(with_values({"connectAddr": "other:5432"}))
+    assert "or a patch sets connectAddr" in errors(with_values({"connectAddr": "other:5432"}))
     assert "spec.backup" not in warnings(with_values({"connectAttributes": {"a": "b"}}))
+
+
+def test_nor_is_one_that_a_patch_moves():
+    stores = {"persistence": {"datastores": {"default": {"sql": {"databaseName": "other"}}}}}
+    patch = {"target": {"kind": "HelmRelease"}, "merge": {"server": {"config": stores}}}
+    assert "a patch sets databaseName" in errors(temporal(BACKUP, {"patches": [patch]}))
 
 
 def test_the_drill_has_no_way_to_the_database():

@@ -151,3 +151,34 @@ def test_the_charts_own_stores_stay_in_the_release(tmp_path):
 def test_an_unknown_chart_is_refused_with_the_way_on(version, message):
     outcome = cli("import", "--values", __file__, "--chart", f"temporal@{version}").expect(1)
     assert message in " ".join(outcome.err.split())
+
+
+@pytest.mark.long
+def test_a_cpu_that_is_a_number_becomes_a_field_alone(tmp_path):
+    login, resources = {"existingSecret": "db"}, {"requests": {"cpu": 0.5}, "limits": {"cpu": 2}}
+    given = values(sql("a", **login), sql("b", **login), resources=resources)
+    outcome = imported(tmp_path, given).expect(0)
+    (document,) = read_yaml(outcome.out, "")
+    assert document["spec"]["services"]["history"]["resources"] == {
+        "requests": {"cpu": "0.5"},
+        "limits": {"cpu": "2"},
+    }
+    assert "resources" not in json.dumps(
+        [document["spec"].get(k) for k in ("helmValues", "patches")]
+    )
+    assert "Remove one of the two" not in outcome.err
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("server", "cause"),
+    [
+        ({"image": "temporalio/server"}, ".Values.server.image.repository"),
+        ({"additionalEnv": {"A": "b"}}, "does not render"),
+        ({"dynamicConfig": {"frontend.rps": [5]}}, "is not a list of `value` and `constraints`"),
+    ],
+)
+def test_a_value_of_the_wrong_shape_is_refused_with_its_cause(tmp_path, server, cause):
+    login = {"existingSecret": "db"}
+    outcome = imported(tmp_path, values(sql("a", **login), sql("b", **login), **server))
+    assert cause in " ".join(outcome.expect(1).err.split())

@@ -5,7 +5,7 @@ import pytest
 import moorage
 from moorage.components.temporal.layout import GRPC_PORT, HTTP_PORT
 from moorage.objects import Ref, labels_of
-from tests.support.manifests import blueprint, errors, planned, rendered
+from tests.support.manifests import blueprint, errors, planned, rendered, with_spec
 from tests.support.paths import MISSING, at
 from tests.support.proof import Has
 from tests.temporal.samples import (
@@ -251,3 +251,39 @@ def test_ports_and_monitoring_rest_on_no_value_that_the_chart_ignores(version):
     rpc = at(objects, f"{CONFIG}.services.frontend.rpc")
     served = [port["port"] for port in at(objects, "Service/t-frontend:spec.ports")]
     assert served == [rpc["grpcPort"], rpc["httpPort"]] == [GRPC_PORT, HTTP_PORT]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"server": {"image": {"tag": "1.28.1"}}},
+        {"admintools": {"image": {"tag": "1.31.0"}}},
+        {"server": {"frontend": {"service": {"port": 7300}}}},
+    ],
+)
+def test_what_follows_from_helm_values_follows_from_a_patch_too(values):
+    base = temporal(INTERNODE, FRONTEND_TLS, {"temporalNamespaces": [{"name": "a"}]})
+    patches = [{"target": {"kind": "HelmRelease", "name": "t"}, "merge": values}]
+    by_patch, by_values = (
+        with_spec(base, one) for one in ({"patches": patches}, {"helmValues": values})
+    )
+    assert planned(by_patch) == planned(by_values)
+
+
+def test_a_patch_of_another_release_says_nothing_of_the_server():
+    base = temporal({"enableMonitoringStack": True})
+    target = {"kind": "HelmRelease", "name": "t-prometheus"}
+    patches = [{"target": target, "merge": {"server": {"image": {"tag": "v3.0.0"}}}}]
+    patched = planned(with_spec(base, {"patches": patches}))
+    assert at(patched, "HelmRelease/t:values") == at(planned(base), "HelmRelease/t:values")
+
+
+def test_variables_that_differ_only_in_case_each_get_their_own_secret():
+    names = ("HTTP_PROXY", "http_proxy")
+    env = [{"name": one, "externalSecret": {"store": "vault", "key": one}} for one in names]
+    objects = planned(temporal({"env": env}))
+    listed = at(objects, "HelmRelease/t:values.server.additionalEnv")
+    secrets = [one["valueFrom"]["secretKeyRef"]["name"] for one in listed]
+    assert len(set(secrets)) == 2
+    keys = (at(objects, f"ExternalSecret/{one}:spec.data[0].remoteRef.key") for one in secrets)
+    assert tuple(keys) == names

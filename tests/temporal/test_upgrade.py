@@ -1,11 +1,17 @@
 """`upgrade` of a Temporal, and the spelling of `helmValues` on the way."""
 
+from types import SimpleNamespace
+
 import pytest
 
-from moorage.components.temporal.operations.upgrade import respelt
+import moorage
+from moorage.components.shared.upgrading import Installed
+from moorage.components.temporal.operations.upgrade import UPGRADER, respelt
 from moorage.components.temporal.versions import CHART_VERSIONS
-from tests.support.manifests import rendered
+from moorage.run.upgrading import Step
+from tests.support.manifests import blueprint, rendered
 from tests.support.paths import at
+from tests.support.scenes import StaticCluster
 from tests.support.upgrading import upgrade_with_kills
 from tests.support.upstream import require_charts
 from tests.temporal.samples import CONFIG, DEFAULT, NEW, OLD, temporal
@@ -60,3 +66,21 @@ def test_one_command_takes_every_step_though_it_is_killed_in_each(cluster, names
     assert [title.split()[4] for title in finished] == ["0.67.0,", "0.73.2,", "1.1.1,", "1.6.0,"]
     cluster.sandboxed("plan", final, "--detailed-exitcode").expect(0)
     assert "t:downgrade" in cluster.sandboxed("rollback", "--yes", final).expect(3).err
+
+
+def test_patches_are_respelt_too_and_their_image_tag_waits_for_the_last_step():
+    def patch(**server):
+        return {"target": {"kind": "HelmRelease"}, "merge": {"server": server}}
+
+    patches = [patch(image={"tag": "1.31.1"}), patch(internalFrontend={"enabled": True, "a": None})]
+    document = temporal({"patches": patches})
+    (wanted,) = moorage.load(document)
+    installed = Installed(StaticCluster([]), {blueprint(document).identity: "0.67.0"})
+    moves = list(UPGRADER.moves([wanted], installed))
+    member = SimpleNamespace(manifest=wanted)
+    steps = [blueprint(Step(move, member).manifest()).releases()[0] for move in moves]
+    servers = [one.merged_values["server"] for one in steps]
+    assert [one["image"].get("tag") for one in servers] == [None, None, "1.31.1"]
+    assert ["internalFrontend" in one for one in servers] == [True, False, False]
+    assert servers[-1]["internal-frontend"] == {"enabled": True, "a": None}
+    assert "change patches as this step does" in moves[-1].note

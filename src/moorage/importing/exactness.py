@@ -2,26 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from moorage.blueprint import HelmRelease
 from moorage.charts.rendering import Capabilities, Renderer
 from moorage.errors import MoorageError
-from moorage.manifest.tree import Path, format_path
+from moorage.manifest.tree import format_path
 from moorage.objects import Json
-
-
-def _differences(one: Any, other: Any, above: Path = ()) -> Iterator[Path]:
-    """A null is the same as no entry."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        for key in one | other:
-            yield from _differences(one.get(key), other.get(key), (*above, key))
-    elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
-        for index, pair in enumerate(zip(one, other, strict=True)):
-            yield from _differences(pair[0], pair[1], (*above, index))
-    elif one != other:
-        yield above
+from moorage.patching import differences
 
 
 def _places(before: Sequence[Json], after: Sequence[Json]) -> list[str]:
@@ -29,7 +17,7 @@ def _places(before: Sequence[Json], after: Sequence[Json]) -> list[str]:
         {f"{obj['kind']} {obj['metadata']['name']}": obj for obj in objects}
         for objects in (before, after)
     )
-    return [f"{path[0]} {format_path(path[1:])}".strip() for path in _differences(one, other)]
+    return [f"{path[0]} {format_path(path[1:])}".strip() for path in differences(one, other)]
 
 
 def detector(

@@ -15,7 +15,7 @@ from moorage.diagnostics import Notice, note
 from moorage.importing import exactness, secrets
 from moorage.manifest.tree import format_path, parse_path
 from moorage.objects import Json, Ref, compact, dig, merge
-from moorage.patching import Steps, by_name, missing, patch_to, patched, without
+from moorage.patching import Steps, by_name, missing, nested, patch_to, patched, pruned, without
 
 _OUR_KEYS = ("moorage.dev/", "applyset.kubernetes.io/", "kubectl.kubernetes.io/last-applied")
 
@@ -151,7 +151,7 @@ def _add_release(
         return
     lists: Json = {}
     for steps in list(_shared_lists(ours, plain)):
-        lists, plain = merge(lists, _nested(steps, dig(plain, *steps))), _pruned(plain, steps)
+        lists, plain = merge(lists, nested(steps, dig(plain, *steps))), pruned(plain, steps)
     items = patch_to(patched(ours, removals), lists)
 
     def tried(removals: Json, plain: Json, items: Json) -> Json:
@@ -169,7 +169,7 @@ def _add_release(
         rest.notices.append(note("", f"these values {cause}: {names}"))
     if needed:
         under = parse_path(release.overrides_field)[1:]
-        rest.fields = merge(rest.fields, _nested(under, needed))
+        rest.fields = merge(rest.fields, nested(under, needed))
     rest.patch(release.ref, *_fewest(removals, items))
     rest.wanted[release.name] = wanted
 
@@ -221,13 +221,3 @@ def _shared_lists(ours: Json, needed: Json, above: Steps = ()) -> Iterator[Steps
             yield from _shared_lists(dig(ours, key, default={}), value, (*above, key))
         elif by_name(value) and (by_name(dig(ours, key)) or secrets.has_variables(value)):
             yield (*above, key)
-
-
-def _nested(steps: Sequence[Any], value: Any) -> Json:
-    return {steps[0]: _nested(steps[1:], value) if steps[1:] else value}
-
-
-def _pruned(tree: Json, steps: Steps) -> Json:
-    """Without this entry, and without the blocks that it leaves empty."""
-    tree = without(tree, steps)
-    return _pruned(tree, steps[:-1]) if steps[1:] and not dig(tree, *steps[:-1]) else tree

@@ -11,6 +11,7 @@ from moorage.diagnostics import Notice, note, warning
 from moorage.manifest.secret_value import REDACTED
 from moorage.manifest.tree import Path, format_path
 from moorage.objects import Json
+from moorage.patching import differences
 from moorage.results import Imported
 
 
@@ -68,16 +69,7 @@ def redacted(fields: Json) -> tuple[Json, list[Notice]]:
     safe = credentials.shown(fields, "", REDACTED)
     fix = "`apply` refuses it until you have it read from a Secret, or write it back in"
     cause = f"looks like a credential, and is written as {REDACTED}"
-    return safe, [warning(format_path(path), cause, fix) for path in _changed(fields, safe, ())]
-
-
-def _changed(one: Any, other: Any, path: Path) -> list[Path]:
-    if isinstance(one, dict | list):
-        steps = one if isinstance(one, dict) else range(len(one))
-        return [
-            found for step in steps for found in _changed(one[step], other[step], (*path, step))
-        ]
-    return [] if one == other else [path]
+    return safe, [warning(format_path(path), cause, fix) for path in differences(fields, safe)]
 
 
 def from_record(manifest: Json) -> Imported:

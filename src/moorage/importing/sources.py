@@ -124,14 +124,28 @@ def release_of(renderer: Renderer, importer: Importer, name: str, live: LiveRele
     version = version if live.chart == importer.chart else live.version
     defaults = renderer.store.get(Chart(live.chart, version, repository)).default_values()
     given = without_our_keys(live.values)
+    is_ours = given != live.values
+    given = given if importer.exact else _amounts_as_text(given)
     return Release(
         name=name,
         chart=live.chart,
         version=version,
         given=given,
         values=merge(defaults, given),
-        is_ours=given != live.values,
+        is_ours=is_ours,
     )
+
+
+def _amounts_as_text(values: Json, above: tuple[str, ...] = ()) -> Json:
+    """With `cpu: 1` as the fields write it, which is the same to Kubernetes."""
+    are_amounts = above[-2:] in (("resources", "requests"), ("resources", "limits"))
+
+    def respelt(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return _amounts_as_text(value, (*above, key))
+        return str(value) if are_amounts and type(value) in (int, float) else value
+
+    return {key: respelt(key, value) for key, value in values.items()}
 
 
 def as_written(live: Json) -> Json:

@@ -21,6 +21,7 @@ from moorage.manifest.envelope import API_VERSION
 from moorage.manifest.tree import format_path, parse_path
 from moorage.member import Member
 from moorage.objects import Json, merge
+from moorage.patching import nested
 from moorage.results import Imported
 from moorage.run import order
 
@@ -95,9 +96,7 @@ def _full(path: str) -> str:
 def _with(base: Json, guesses: Sequence[Guess]) -> Json:
     document = copy.deepcopy(base)
     for path, value in (item for guess in guesses for item in guess.fields.items()):
-        for key in reversed(parse_path(_full(path))):
-            value = {key: value}
-        document = merge(document, copy.deepcopy(value))
+        document = merge(document, nested(parse_path(_full(path)), copy.deepcopy(value)))
     return document
 
 

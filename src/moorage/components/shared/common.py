@@ -15,10 +15,7 @@ from moorage.blueprint import (
     Resource,
     Stage,
 )
-from moorage.components.shared.version_line import (
-    Series,
-    VersionLine,
-)
+from moorage.components.shared.version_line import Series, VersionLine
 from moorage.diagnostics import Notice, error, no_effect
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.fields import KubernetesSpec, Monitors
@@ -116,6 +113,11 @@ def release(
         overrides=overrides,
         omitted_version_field="" if manifest.gives(version_field) else version_field,
     )
+
+
+def usual_full_name(release: str, chart: str) -> str:
+    """What the names of a chart's objects start with, unless `fullnameOverride` says otherwise."""
+    return release if chart in release else f"{release}-{chart}"
 
 
 def check_chart_version(path: str, version: str, tested: Iterable[str]) -> Iterator[Notice]:

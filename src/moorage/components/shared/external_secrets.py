@@ -26,6 +26,11 @@ def secret_name(ours: str) -> str:
     return f"{ours}-external"
 
 
+def as_template(text: str) -> str:
+    """The operator reads each value of a Secret's template as a Go template. This gives `text`."""
+    return "{{ " + json.dumps(text, ensure_ascii=False) + " }}"
+
+
 def fetching(
     manifest: common.AnyManifest,
     name: str,
@@ -40,8 +45,8 @@ def fetching(
         "target": {"name": name},
         "data": [{"secretKey": key, "remoteRef": remote}],
     }
-    if plain:  # the operator reads each as a Go template
-        quoted = {one: "{{ " + json.dumps(text) + " }}" for one, text in plain.items()}
+    if plain:
+        quoted = {one: as_template(text) for one, text in plain.items()}
         spec["target"]["template"] = {"mergePolicy": "Merge", "data": quoted}
     meta = common.metadata(manifest, name)
     return common.kube_object(EXTERNAL_SECRET.api_version, EXTERNAL_SECRET.kind, meta, spec=spec)

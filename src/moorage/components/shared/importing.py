@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from moorage.blueprint import Crd
+from moorage.components.shared.common import usual_full_name
 from moorage.diagnostics import Notice, note
 from moorage.manifest.tree import parse_path
 from moorage.objects import Json, Query, dig
@@ -58,8 +59,18 @@ class Running:
     """The one that was named, if it is no release, then those that `related` selects."""
 
     def value(self, path: str, default: Any = None) -> Any:
-        """Of the first release, which may be the chart's default."""
-        return dig(self.releases[0].values, *parse_path(path), default=default)
+        """Of the first release, which may be the chart's default.
+
+        A value of another type than `default` gets no guess, and is left for the chart to judge.
+        """
+        found = dig(self.releases[0].values, *parse_path(path), default=default)
+        is_misshapen = isinstance(default, dict | list) and not isinstance(found, type(default))
+        return default if is_misshapen else found
+
+    def full_name(self) -> str:
+        """What the names of the first release's objects start with."""
+        usual = usual_full_name(self.name, self.value("nameOverride") or self.releases[0].chart)
+        return str(self.value("fullnameOverride") or usual)[:63].removesuffix("-")
 
     def copied(self, paths: Mapping[str, str]) -> Iterator[Guess]:
         """A guess for each field that is the value at a path, where there is one."""
@@ -105,6 +116,14 @@ class Importer:
 def variable_for(installation: str, path: str) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", f"{installation} {path}")
     return re.sub(r"^(?=\d)", "_", "_".join(re.findall(r"[A-Za-z0-9]+", words)).upper())
+
+
+def common_to(trees: Sequence[Any], *path: str) -> Any:
+    """What all have at this path. Of mappings, the entries that all have."""
+    first, *others = (dig(tree, *path) or None for tree in trees)
+    if isinstance(first, dict):
+        return {k: v for k, v in first.items() if all(dig(one, k) == v for one in others)}
+    return first if all(one == first for one in others) else None
 
 
 def resources(name: str, running: Json | None) -> Guess:

@@ -68,6 +68,13 @@ def patched_release(release: HelmRelease, patches: Sequence[Patch]) -> HelmRelea
     return replace(release, patches=own)
 
 
+def patched_copy(tree: Json, ref: Ref, patches: Sequence[Patch]) -> Json:
+    """An object, or values of a release, after those of the patches that select it."""
+    for patch in patches:
+        tree = patched(tree, patch.merge) if patch.target.selects(ref) else tree
+    return tree
+
+
 def _secret_key_refs(tree: Any) -> Iterator[Json]:
     if isinstance(found := dig(tree, "secretKeyRef"), dict):
         yield found

@@ -59,9 +59,12 @@ class Pods(Model):
         return {"runAsNonRoot": True, **compact(ids), "seccompProfile": {"type": "RuntimeDefault"}}
 
     def container_security(self) -> Json:
-        if not self.is_restricted:
-            return {}
-        return {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+        return no_privileges() if self.is_restricted else {}
+
+
+def no_privileges() -> Json:
+    """A container's `securityContext`."""
+    return {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 
 def account_name(manifest: common.AnyManifest, pods: Pods) -> str | None:

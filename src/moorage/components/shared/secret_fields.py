@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from moorage.blueprint import (
@@ -12,12 +13,13 @@ from moorage.blueprint import (
     KubeObject,
     ManagedSecret,
     NeededObject,
-    Revision,
+    SecretRevision,
     SecretSource,
 )
 from moorage.blueprint.secrets import Decoder
 from moorage.components.shared import external_secrets
 from moorage.components.shared.common import AnyManifest, metadata
+from moorage.diagnostics import Notice, error
 from moorage.manifest.secret_value import SecretValue
 from moorage.objects import Json, Ref
 
@@ -82,4 +84,13 @@ def bind(
 def revision_annotation(*secrets: BoundSecret) -> Json:
     """For a pod template: pods read secrets at start, so a new one must restart them."""
     keys = tuple(sorted({(secret.name, secret.key) for secret in secrets}))
-    return {REVISION_ANNOTATION: Revision(keys)} if keys else {}
+    return {REVISION_ANNOTATION: SecretRevision(keys)} if keys else {}
+
+
+def check_literal(path: str, secret: SecretValue | None, rule: Decoder | None) -> Iterator[Notice]:
+    """A value from any other source meets its rule when a run reads it."""
+    if rule and secret and secret.value:
+        try:
+            rule(secret.value.get_secret_value())
+        except ValueError as problem:
+            yield error(path, str(problem))

@@ -13,7 +13,7 @@ from moorage.components.shared.secret_fields import BoundSecret, bind
 from moorage.manifest.fields import matches
 from moorage.manifest.model import Model
 from moorage.manifest.secret_value import ExternalSecret, SecretRef, SecretValue
-from moorage.objects import Json
+from moorage.objects import Json, digest
 
 
 class Variable(Model):
@@ -38,17 +38,17 @@ def secrets_of(
     manifest: common.AnyManifest, variables: Sequence[Variable], path: str, prefix: str
 ) -> dict[str, BoundSecret]:
     """By variable. `prefix` starts the name of a Secret that is fetched for one."""
-    return {
-        one.name: bind(
-            manifest,
-            SecretValue(secret_ref=one.secret_ref, external_secret=one.external_secret),
-            f"{path}[{index}]",
-            "-".join([prefix, *re.findall("[a-z0-9]+", one.name.lower())]),
-            "value",
-        )
-        for index, one in enumerate(variables)
-        if one.secret_ref or one.external_secret
-    }
+    secrets, taken = {}, set()
+    for index, one in enumerate(variables):
+        name = "-".join([prefix, *re.findall("[a-z0-9]+", one.name.lower())])
+        if one.external_secret:
+            if name in taken:  # as with HTTP_PROXY and http_proxy
+                name += f"-{digest(one.name)[:6]}"
+            taken.add(name)
+        if one.secret_ref or one.external_secret:
+            source = SecretValue(secret_ref=one.secret_ref, external_secret=one.external_secret)
+            secrets[one.name] = bind(manifest, source, f"{path}[{index}]", name, "value")
+    return secrets
 
 
 def environment(variables: Sequence[Variable], secrets: dict[str, BoundSecret]) -> list[Json]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from moorage.blueprint import Blueprint, Chart, Facts, Need, Output
+from moorage.blueprint import Blueprint, Chart, Facts, KubeObject, Need, Output, Resource
 from moorage.components.shared import alerts, common, pods
 from moorage.components.shared.backups.checks import same_ceph
 from moorage.components.shared.secret_fields import BoundSecret
@@ -52,9 +52,13 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
     rules = [*hazards.RULES, *store_hazards.RULES]
     if spec.database.disable_auto_schema_setup:
         rules.append(hazards.unmigrated_schema)
-    jobs = jobs_of(manifest)
-    if jobs and not spec.database.external_database:
-        rules.append(partial(same_ceph, jobs, spec.database.embedded.storage_class))
+    for_jobs: list[Resource | None] = []
+    cron_jobs: list[KubeObject] = []
+    if jobs := jobs_of(manifest):
+        ours = system(manifest)
+        for_jobs, cron_jobs = jobs.first_stage(ours), jobs.last_stage(ours)
+        if not spec.database.external_database:
+            rules.append(partial(same_ceph, jobs, spec.database.embedded.storage_class))
     return Blueprint(
         identity=common.identity(manifest),
         namespaces=common.namespaces(manifest),
@@ -62,7 +66,7 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
             secrets=[
                 *(secret.managed for secret in secrets),
                 pods.account(manifest, spec.pods),
-                *(jobs.first_stage(system(manifest)) if jobs else ()),
+                *for_jobs,
             ],
             stores=[obj for kind in kinds for obj in embedded.objects(manifest, by_kind[kind])],
             network=network.policies(manifest),
@@ -71,7 +75,7 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
             monitoring=monitoring.resources(manifest) if is_monitored else [],
             alerts=monitoring.for_operator(manifest),
             ingress=ingress.objects(manifest),
-            backups=jobs.last_stage(system(manifest)) if jobs else [],
+            backups=cron_jobs,
         ),
         outputs=_outputs(manifest) | (monitoring.outputs(manifest) if is_monitored else {}),
         needs=(*_needs(manifest, secrets), *(jobs.needs() if jobs else ())),

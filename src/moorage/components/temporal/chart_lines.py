@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from moorage.components.temporal.layout import INTERNAL_FRONTEND
+from moorage.components.temporal.layout import INTERNAL_FRONTEND, Temporal, users_value
 from moorage.components.temporal.spec import TemporalSpec
 from moorage.components.temporal.storage.stores import EXTERNAL_ELASTICSEARCH, Store, Stores
 from moorage.diagnostics import Notice, error
-from moorage.objects import Json, dig
+from moorage.objects import Json
 from moorage.units import version_numbers
 
 SQL_PLUGINS = {"postgresql": "postgres12", "mysql": "mysql8"}
@@ -23,14 +23,14 @@ def server_key(spec: TemporalSpec, server: str) -> str:
     return "internalFrontend" if server == INTERNAL_FRONTEND and _is_0x(spec) else server
 
 
-def per_server(spec: TemporalSpec, internal: str, others: str) -> str:
+def per_server(manifest: Temporal, internal: str, others: str) -> str:
     """Text of the shared config that the internal frontend reads one way, and the others another.
 
-    The config is a Go template. On chart 0.x dockerize fills it in, unless helmValues asks for
+    The config is a Go template. On chart 0.x dockerize fills it in, unless the user asks for
     the form that the server fills in itself.
     """
-    config = dig(spec.helm_values, "server", "configMapsToMount", default="dockerize")
-    by_dockerize = _is_0x(spec) and config == "dockerize"
+    config = users_value(manifest, "server", "configMapsToMount")
+    by_dockerize = _is_0x(manifest.spec) and config in (None, "dockerize")
     server = ".Env.SERVICES" if by_dockerize else '(env "SERVICES")'
     condition = f'eq {server} "{INTERNAL_FRONTEND}"'
     return "{{if " + condition + "}}" + internal + "{{else}}" + others + "{{end}}"
@@ -44,10 +44,10 @@ def probe(spec: TemporalSpec, server: str) -> Json:
     return {}
 
 
-def shims(spec: TemporalSpec) -> Json:
+def shims(manifest: Temporal) -> Json:
     """Only images before 1.30 need them. They are a Helm hook, which no later run would repair."""
-    tags = (dig(spec.helm_values, part, "image", "tag") for part in ("server", "admintools"))
-    if _is_0x(spec) or any(tags):
+    tags = (users_value(manifest, part, "image", "tag") for part in ("server", "admintools"))
+    if _is_0x(manifest.spec) or any(tags):
         return {}
     return {"shims": {"dockerize": False, "elasticsearchTool": False}}
 

@@ -43,7 +43,7 @@ def check(manifest: Temporal) -> Iterator[Notice]:
     yield from pod_values.check(manifest)
     yield from connections.check(spec)
     yield from dynamic_config.check(spec.dynamic_config)
-    yield from dynamic_config.check_against_server(spec)
+    yield from dynamic_config.check_against_server(manifest)
     yield from _without_effect(manifest)
     yield from _monitoring_overrides(manifest)
     for section in ("labels", "annotations"):

@@ -8,10 +8,7 @@ from dataclasses import replace
 
 from moorage.blueprint import Finding, HazardType, Rule, Scene
 from moorage.components.shared import upgrading
-from moorage.components.shared.version_line import (
-    Version,
-    dotted,
-)
+from moorage.components.shared.version_line import Version, dotted
 from moorage.components.temporal import catalogue, observed
 from moorage.components.temporal.layout import COMPONENT
 from moorage.components.temporal.observed import (

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from moorage.components.shared import common
+from moorage.components.shared.patches import patched_copy
 from moorage.components.temporal.spec import Service, TemporalSpec
-from moorage.components.temporal.versions import STEPS
+from moorage.components.temporal.versions import STEPS, VERSIONS
 from moorage.manifest.envelope import Manifest
-from moorage.objects import Json, compact, dig
+from moorage.objects import Json, Ref, compact, dig
 from moorage.units import version_numbers
 
 Temporal = Manifest[TemporalSpec]
@@ -44,20 +47,30 @@ def service(spec: TemporalSpec, server: str) -> Service:
     return sized
 
 
-def tagged_version(spec: TemporalSpec, part: str) -> tuple[int, ...]:
-    """Of the image that helmValues gives the server or the web UI. Empty if it gives none."""
-    return version_numbers(str(dig(spec.helm_values, part, "image", "tag")))[:2]
+def release_ref(manifest: Temporal) -> Ref:
+    return Ref("helm.sh/v4", "HelmRelease", manifest.name, manifest.namespace)
 
 
-def server_version(spec: TemporalSpec) -> tuple[int, ...]:
+def users_value(manifest: Temporal, *path: str) -> Any:
+    """What `helmValues` and then the patches give the temporal chart there. Else None."""
+    spec = manifest.spec
+    return dig(patched_copy(spec.helm_values, release_ref(manifest), spec.patches), *path)
+
+
+def tagged_version(manifest: Temporal, part: str) -> tuple[int, ...]:
+    """Of the image that the user gives the server or the web UI. Empty if there is none."""
+    return version_numbers(str(users_value(manifest, part, "image", "tag")))[:2]
+
+
+def server_version(manifest: Temporal) -> tuple[int, ...]:
     """Major and minor. A chart that moorage does not know counts as the newest."""
-    of_chart = (step.server for step in STEPS if step.has_chart(spec.version))
-    return tagged_version(spec, "server") or next(of_chart, STEPS[-1].server)
+    step = VERSIONS.series_of(manifest.spec.version) or STEPS[-1]
+    return tagged_version(manifest, "server") or step.server
 
 
-def has_internal_http(spec: TemporalSpec) -> bool:
+def has_internal_http(manifest: Temporal) -> bool:
     """Whether there is an internal frontend that serves HTTP, through which Nexus calls go."""
-    return has_internal_frontend(spec) and server_version(spec) >= (1, 29)
+    return has_internal_frontend(manifest.spec) and server_version(manifest) >= (1, 29)
 
 
 def _chart_name(manifest: Temporal) -> str:
@@ -67,9 +80,7 @@ def _chart_name(manifest: Temporal) -> str:
 def chart_object(manifest: Temporal, suffix: str) -> str:
     """Named as the chart names it, so that an adopted release can keep its names."""
     prefix = manifest.spec.helm_values.get("fullnameOverride", manifest.name)
-    if not prefix:
-        base = _chart_name(manifest)
-        prefix = manifest.name if base in manifest.name else f"{manifest.name}-{base}"
+    prefix = prefix or common.usual_full_name(manifest.name, _chart_name(manifest))
     return f"{str(prefix)[: 62 - len(suffix)].removesuffix('-')}-{suffix}"
 
 
@@ -79,6 +90,11 @@ def selector(manifest: Temporal, component: str) -> dict[str, str]:
 
 def image(manifest: Temporal, path: str, home: str = "docker.io") -> str:
     return f"{manifest.spec.image_registry or home}/{path}".removeprefix("docker.io/")
+
+
+def official_image(manifest: Temporal, name: str) -> str:
+    """One of Docker's own, which a mirror holds under `library`."""
+    return image(manifest, f"library/{name}").removeprefix("library/")
 
 
 def scheduling(manifest: Temporal) -> Json:

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import stringprep
 import unicodedata
-from collections.abc import Iterator
 
 import yaml
 
 from moorage.blueprint.secrets import Decoder
-from moorage.diagnostics import Notice, error
-from moorage.manifest.secret_value import SecretValue
 
 
 def _postgresql_password(password: str) -> str:
@@ -46,12 +43,3 @@ def ui_client_secret(secret: str) -> str:
             "Put single quotes around it, as part of the value"
         )
     return secret
-
-
-def check_literal(path: str, secret: SecretValue | None, rule: Decoder | None) -> Iterator[Notice]:
-    """A value from any other source meets its rule when a run reads it."""
-    if rule and secret and secret.value:
-        try:
-            rule(secret.value.get_secret_value())
-        except ValueError as problem:
-            yield error(path, str(problem))

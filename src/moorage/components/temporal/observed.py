@@ -61,7 +61,7 @@ def read_config(config_map: Json) -> ServerConfig | None:
     return _read(config_map["data"][CONFIG_KEY], Ref.of(config_map).namespace, release)
 
 
-@lru_cache(maxsize=4096)  # each installation reads the configs of all the others
+@lru_cache(maxsize=4096)  # most rules read the same few configs
 def _read(template: str, namespace: str, release: str) -> ServerConfig | None:
     text = re.sub(r"\{\{.*?\}\}", "masked", template)
     try:

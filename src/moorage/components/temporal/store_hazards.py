@@ -7,9 +7,7 @@ from typing import Any
 
 from moorage.blueprint import Finding, Rule, Scene
 from moorage.components.shared.common import listing
-from moorage.components.shared.version_line import (
-    is_older,
-)
+from moorage.components.shared.version_line import is_older
 from moorage.components.shared.volume_hazards import (
     claim_changes,
     other_class,

@@ -25,7 +25,7 @@ def chart_values(manifest: Temporal, stores: Stores) -> Json:
         "server": _servers(manifest, stores),
         "admintools": _admin_tools(manifest, stores),
         "web": {"enabled": False} if manifest.spec.disable_web_ui else _web(manifest),
-        **chart_lines.shims(manifest.spec),
+        **chart_lines.shims(manifest),
     }
     return merge(compact(values), chart_lines.persistence(manifest.spec, stores))
 
@@ -61,7 +61,7 @@ def _servers(manifest: Temporal, stores: Stores) -> Json:
         **archival.chart_values(spec),
         **mounts.chart_values([*stores.mounts(), *security.server_mounts(spec.tls)]),
         "additionalEnv": variables.environment(spec.env, secrets),
-        "config": security.server_config(spec) | compact({"logLevel": spec.log_level}),
+        "config": security.server_config(manifest) | compact({"logLevel": spec.log_level}),
         "dynamicConfig": dynamic_config.settings(spec.dynamic_config),
     }
     for name in layout.servers(spec):

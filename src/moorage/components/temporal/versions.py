@@ -6,12 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from moorage.blueprint import Chart
-from moorage.components.shared.version_line import (
-    Series,
-    Version,
-    VersionLine,
-    minor,
-)
+from moorage.components.shared.version_line import Series, Version, VersionLine, minor
 from moorage.diagnostics import Notice, error
 
 REPOSITORY = "https://go.temporal.io/helm-charts"

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import base64
-import json
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 from moorage import credentials
 from moorage.blueprint import Crd, Generated, HelmRelease, ManagedSecret, SecretRevision
 from moorage.blueprint.masking import secret_object
+from moorage.components.shared import external_secrets
 from moorage.diagnostics import Notice, error, warning
 from moorage.manifest.secret_value import REDACTED
-from moorage.manifest.tree import Path, format_path
+from moorage.manifest.tree import format_path
 from moorage.member import Member
 from moorage.objects import Json, Ref, compact, dig, map_leaves
+from moorage.patching import differences
 
+# Here the operator also draws the passwords, so another source is no way round it.
 _INSTALL = "Install the External Secrets Operator first"
-EXTERNAL_SECRET = Crd(
-    "external-secrets.io", "v1", "ExternalSecret", "externalsecrets", advice=_INSTALL
-)
+EXTERNAL_SECRET = replace(external_secrets.EXTERNAL_SECRET, advice=_INSTALL)
 PASSWORD = Crd(
     "generators.external-secrets.io", "v1alpha1", "Password", "passwords", advice=_INSTALL
 )
@@ -39,18 +40,10 @@ def problems(member: Member, public: Collection[str]) -> Iterator[Notice]:
                     source.path, "must be a reference, since no secret goes into Git", _REFER
                 )
     document = member.manifest.to_mapping()
-    for path in map(format_path, _masked(document, credentials.shown(document, "", REDACTED), ())):
+    for path in map(format_path, differences(document, credentials.shown(document, "", REDACTED))):
         if path not in public:
             fix = f"Have it read from a Secret. If it is none, pass --public '{path}'"
             yield error(path, "looks like a credential, and would go into Git", fix)
-
-
-def _masked(plain: Any, shown: Any, path: Path) -> Iterator[Path]:
-    if isinstance(plain, dict | list):
-        for step in plain if isinstance(plain, dict) else range(len(plain)):
-            yield from _masked(plain[step], shown[step], (*path, step))
-    elif plain != shown:
-        yield path
 
 
 def in_chart(
@@ -139,5 +132,5 @@ def _drawing(key: str, generator: Ref) -> Json:
 
 
 def _as_text(text: str) -> str:
-    """The operator reads each value as a Go template."""
-    return "{{ " + json.dumps(text, ensure_ascii=False) + " }}" if "{{" in text else text
+    """Only what the operator would take for a template is quoted."""
+    return external_secrets.as_template(text) if "{{" in text else text

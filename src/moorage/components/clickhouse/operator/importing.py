@@ -24,7 +24,7 @@ def _guess(running: Running) -> Iterator[Guess | Notice]:
     yield from running.copied({"metadata.annotations": "commonAnnotations"})
     yield Guess({"metadata.labels": running.value("commonLabels", {})}, ("commonLabels",))
     yield Guess({}, ("crdHook",))  # moorage applies the CRDs itself
-    if (name := _full_name(running)) != running.name:
+    if (name := running.full_name()) != running.name:
         yield Guess({"helmValues.fullnameOverride": name}, ("fullnameOverride",))
     registries = {
         importing.registry_of(running.value(f"{key}.image.repository", ""), f"altinity/{image}")
@@ -38,13 +38,6 @@ def _guess(running: Running) -> Iterator[Guess | Notice]:
         interval = running.value("serviceMonitor.operatorMetrics.interval")
         if interval == running.value("serviceMonitor.clickhouseMetrics.interval"):
             yield Guess({"monitors.interval": interval})
-
-
-def _full_name(running: Running) -> str:
-    """What the chart calls its objects."""
-    chart = running.value("nameOverride") or CHART
-    usual = running.name if chart in running.name else f"{running.name}-{chart}"
-    return str(running.value("fullnameOverride") or usual)[:63].removesuffix("-")
 
 
 def _watched(running: Running) -> Iterator[Guess]:
@@ -79,7 +72,7 @@ def _login(running: Running) -> Iterator[Guess | Notice]:
         if not running.releases[0].is_ours:
             yield Guess({"helmValues.secret": {"create": False}}, ("secret",))
         return
-    name = _full_name(running)
+    name = running.full_name()
     yield Guess(
         {"username": running.value("secret.username")},
         ("secret", f'podAnnotations["{REVISION_ANNOTATION}"]'),

@@ -6,10 +6,7 @@ from typing import Annotated
 
 from moorage.components.shared.patches import Patch
 from moorage.components.shared.pods import Pods
-from moorage.components.shared.version_line import (
-    Series,
-    VersionLine,
-)
+from moorage.components.shared.version_line import Series, VersionLine
 from moorage.manifest.fields import (
     ChartRepository,
     ChartVersion,

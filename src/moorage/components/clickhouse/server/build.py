@@ -17,11 +17,7 @@ from moorage.components.clickhouse.server.hazards.configuration import configura
 from moorage.components.clickhouse.server.hazards.keeper_path import keeper_path
 from moorage.components.clickhouse.server.health import health
 from moorage.components.clickhouse.server.installation import as_patched, installation
-from moorage.components.clickhouse.server.layout import (
-    ClickHouse,
-    Layout,
-    layout_of,
-)
+from moorage.components.clickhouse.server.layout import ClickHouse, Layout, layout_of
 from moorage.components.clickhouse.server.observed import claim_names, made_for
 from moorage.components.clickhouse.server.operations import metrics, upgrade, verify
 from moorage.components.clickhouse.server.restarts import restarts_pods

@@ -18,8 +18,8 @@ from moorage.components.clickhouse.server.spec import ClickHouseSpec
 from moorage.components.clickhouse.server.spec.values import Settings
 from moorage.components.clickhouse.server.tasks import with_task_id
 from moorage.components.shared import common
+from moorage.components.shared.patches import patched_copy
 from moorage.objects import Json, compact
-from moorage.patching import patched
 
 RESOURCES = {"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"cpu": "2", "memory": "4Gi"}}
 
@@ -120,9 +120,7 @@ def installation(manifest: ClickHouse, layout: Layout, bound: Bound) -> KubeObje
 
 
 def as_patched(manifest: ClickHouse, servers: KubeObject) -> Observed:
-    body = servers.body
-    for patch in manifest.spec.patches:
-        body = patched(body, patch.merge) if patch.target.selects(servers.ref) else body
+    body = patched_copy(servers.body, servers.ref, manifest.spec.patches)
     with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
         if (final := Observed(body)).hosts and final.ref == servers.ref:
             return final

@@ -20,7 +20,7 @@ from moorage.components.clickhouse.server.settings.secret_text import (
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
 from moorage.components.shared import secret_fields
 from moorage.components.shared.secret_fields import BoundSecret
-from moorage.diagnostics import Notice, error
+from moorage.diagnostics import Notice
 from moorage.manifest.secret_value import SecretValue
 from moorage.manifest.tree import format_path
 from moorage.objects import Json, dig, digest
@@ -96,13 +96,8 @@ def bind(manifest: ClickHouse) -> Bound:
 
 
 def check_literals(spec: ClickHouseSpec) -> Iterator[Notice]:
-    """Secrets from other sources are checked when the engine reads them."""
     for one in _fields(spec):
-        if one.value and one.value.value:
-            try:
-                one.check(one.value.value.get_secret_value())
-            except ValueError as problem:
-                yield error(one.path, str(problem))
+        yield from secret_fields.check_literal(one.path, one.value, one.check)
 
 
 def reference(secret: BoundSecret) -> Json:

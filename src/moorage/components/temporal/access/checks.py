@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from moorage.components.shared import common, exposure
+from moorage.components.shared.secret_fields import check_literal
 from moorage.components.temporal import layout, logins
 from moorage.components.temporal.access import ingress
 from moorage.components.temporal.layout import Temporal
 from moorage.components.temporal.spec import TemporalSpec
 from moorage.diagnostics import Notice, error, warning
-from moorage.objects import dig
 from moorage.units import version_numbers
 
 _FRONTEND, _WEB, _GATEWAY = (f"spec.ingress.{key}" for key in ("frontend", "webUi", "gateway"))
@@ -25,10 +25,10 @@ def check(manifest: Temporal) -> Iterator[Notice]:
     yield from _switches(manifest)
     yield from _sites(manifest.spec)
     yield from _open_doors(manifest.spec)
-    yield from _internal_frontend(manifest.spec)
-    yield from _audience(manifest.spec)
+    yield from _internal_frontend(manifest)
+    yield from _audience(manifest)
     yield from _network_policy(manifest.spec)
-    yield from _ui_login(manifest.spec)
+    yield from _ui_login(manifest)
 
 
 def _switches(manifest: Temporal) -> Iterator[Notice]:
@@ -119,15 +119,17 @@ def _network_policy(spec: TemporalSpec) -> Iterator[Notice]:
         yield warning("spec.networkPolicy.allowFrom", cause, "Add their range, or the nodes'")
 
 
-def _internal_frontend(spec: TemporalSpec) -> Iterator[Notice]:
-    if layout.has_internal_frontend(spec) and not layout.has_internal_http(spec):
+def _internal_frontend(manifest: Temporal) -> Iterator[Notice]:
+    spec = manifest.spec
+    if layout.has_internal_frontend(spec) and not layout.has_internal_http(manifest):
         cause = "brings an internal frontend, which takes no Nexus calls before server 1.29"
         path = _JWT if spec.authorization.jwt else "spec.tls.frontend"
         yield warning(path, cause, "If you use Nexus, upgrade to chart 0.73.2 or later")
 
 
-def _audience(spec: TemporalSpec) -> Iterator[Notice]:
-    jwt, is_read = spec.authorization.jwt, layout.server_version(spec) >= (1, 29)
+def _audience(manifest: Temporal) -> Iterator[Notice]:
+    spec = manifest.spec
+    jwt, is_read = spec.authorization.jwt, layout.server_version(manifest) >= (1, 29)
     upgrade = "Upgrade to chart 0.73.2 or later"
     if jwt and jwt.audience and not is_read:
         yield error(f"{_JWT}.audience", "is not checked by servers before 1.29", upgrade)
@@ -136,14 +138,15 @@ def _audience(spec: TemporalSpec) -> Iterator[Notice]:
         yield warning(f"{_JWT}.audience", cause, "Set it" if is_read else f"{upgrade}, and set it")
 
 
-def _ui_login(spec: TemporalSpec) -> Iterator[Notice]:
+def _ui_login(manifest: Temporal) -> Iterator[Notice]:
+    spec = manifest.spec
     login = spec.authorization.ui_login
     if login is None or spec.disable_web_ui:
         return
     path = f"{_LOGIN}.clientSecret"
-    yield from logins.check_literal(path, login.client_secret, logins.ui_client_secret)
-    if dig(spec.helm_values, "web", "image", "tag"):
-        verifies = layout.tagged_version(spec, "web") >= _VERIFYING_UI
+    yield from check_literal(path, login.client_secret, logins.ui_client_secret)
+    if layout.users_value(manifest, "web", "image", "tag"):
+        verifies = layout.tagged_version(manifest, "web") >= _VERIFYING_UI
     else:
         verifies = version_numbers(spec.version) >= _VERIFYING_CHART
     if not (verifies or spec.authorization.jwt):

@@ -14,7 +14,7 @@ from moorage.objects import Json, dig
 def policies(manifest: Temporal) -> list[KubeObject]:
     """The other servers check no tokens, and no server checks who joins its membership ring."""
     spec = manifest.spec
-    overrides = dig(spec.helm_values, "server")
+    overrides = layout.users_value(manifest, "server")
     by_hand = dig(overrides, chart_lines.server_key(spec, INTERNAL_FRONTEND), "enabled")
     if not (layout.has_internal_frontend(spec) or by_hand or spec.network_policy):
         return []

@@ -56,14 +56,14 @@ def _group(own: Mount, server_name: str, client_ca: Mount | None) -> Json:
     return {"server": server, "client": {"serverName": server_name, **trust}}
 
 
-def _frontend_listeners(spec: TemporalSpec, internode: Json, frontend: Json) -> Json:
+def _frontend_listeners(manifest: Temporal, internode: Json, frontend: Json) -> Json:
     """The `server` block of tls.frontend, which is that of tls.internode on the internal frontend.
 
     Its HTTP port takes the frontend's TLS settings, though it checks no tokens and its callers
     use the internode ones. Left alike, it would be as open as the public port, and no Nexus call
     would get through. With no key file, a port is plain.
     """
-    both, per_server = (internode, frontend), partial(chart_lines.per_server, spec)
+    both, per_server = (internode, frontend), partial(chart_lines.per_server, manifest)
     block: Json = {
         key: per_server(*(side.get(key, "") for side in both)) for key in ("certFile", "keyFile")
     }
@@ -77,7 +77,8 @@ def _frontend_listeners(spec: TemporalSpec, internode: Json, frontend: Json) -> 
     return block
 
 
-def server_config(spec: TemporalSpec) -> Json:
+def server_config(manifest: Temporal) -> Json:
+    spec = manifest.spec
     tls: Json = {}
     if internode := spec.tls.internode:
         tls["internode"] = _group(
@@ -85,9 +86,9 @@ def server_config(spec: TemporalSpec) -> Json:
         )
     if frontend := spec.tls.frontend:
         tls["frontend"] = _group(_frontend(frontend), frontend.server_name, _client_ca(frontend))
-    if tls and layout.has_internal_http(spec):
+    if tls and layout.has_internal_http(manifest):
         sides = (dig(tls, group, "server", default={}) for group in ("internode", "frontend"))
-        tls.setdefault("frontend", {})["server"] = _frontend_listeners(spec, *sides)
+        tls.setdefault("frontend", {})["server"] = _frontend_listeners(manifest, *sides)
     # The servers read renewed certificates only if they are told to look.
     config = {"tls": tls | {"refreshInterval": "1h"}} if tls else {}
     if jwt := spec.authorization.jwt:

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from moorage.components.shared.backups import checks
-from moorage.components.temporal.layout import Temporal
+from moorage.components.temporal.layout import Temporal, users_value
 from moorage.components.temporal.storage.stores import backend, has_elasticsearch
 from moorage.diagnostics import Notice, error, warning
-from moorage.objects import dig
 
 _PLACE_KEYS = {"connectAddr", "host", "port", "database", "databaseName", "numHistoryShards"}
 
@@ -30,10 +29,10 @@ def check(manifest: Temporal) -> Iterator[Notice]:
             "show what Elasticsearch holds by then",
             "Take its own snapshots as well",
         )
-    if keys := sorted(_PLACE_KEYS & set(_keys(dig(spec.helm_values, "server", "config")))):
+    if keys := sorted(_PLACE_KEYS & set(_keys(users_value(manifest, "server", "config")))):
         yield error(
             "spec.backup",
-            f"goes by the manifest's stores and shards, but helmValues sets {keys[0]}",
+            f"goes by the manifest's stores and shards, but helmValues or a patch sets {keys[0]}",
             "Move that to spec.database or spec.numHistoryShards",
         )
 

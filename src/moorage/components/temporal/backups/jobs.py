@@ -58,9 +58,9 @@ def system(manifest: Temporal) -> System:
         "TLS": tls_mode(store),
         "CA": ca[0].path("ca.crt") if ca else None,
     }
-    repository = layout.image(manifest, f"library/{_IMAGES[store.kind][0]}")
+    repository = layout.official_image(manifest, _IMAGES[store.kind][0])
     return System(
-        image=f"{repository.removeprefix('library/')}:{client_tag(manifest)}",
+        image=f"{repository}:{client_tag(manifest)}",
         user=_USER,
         programs={name: program(__package__, name) for name in ("data.sh", f"{store.kind}.sh")},
         backup=Access(
@@ -73,7 +73,7 @@ def system(manifest: Temporal) -> System:
         drill=Access({layout.NAME: "temporal-drill"}, variables({"BACKEND": store.kind})),
         facts={
             "version": spec.version,
-            "server": dotted(layout.server_version(spec)),
+            "server": dotted(layout.server_version(manifest)),
             "shards": spec.num_history_shards,
         },
         pod_fields=layout.scheduling(manifest),

@@ -7,10 +7,9 @@ from functools import partial
 
 from moorage.blueprint.backups import Backup, Restoring
 from moorage.blueprint.operation import RunJob
-from moorage.components.shared import common
 from moorage.components.shared.backups.jobs import Variables, variables
 from moorage.components.shared.version_line import Version, dotted
-from moorage.components.temporal import catalogue, layout, registration
+from moorage.components.temporal import admin_tools, catalogue, layout, registration
 from moorage.components.temporal.backups.jobs import client_tag, tls_mode
 from moorage.components.temporal.chart_lines import SQL_PLUGINS
 from moorage.components.temporal.layout import Temporal
@@ -86,7 +85,7 @@ def misfits(manifest: Temporal, backup: Backup) -> Iterator[str]:
 
 
 def _server_misfits(manifest: Temporal, theirs: Version) -> Iterator[str]:
-    ours = layout.server_version(manifest.spec)
+    ours = layout.server_version(manifest)
     charts = (f"Set spec.version: {step.chart}" for step in STEPS if step.server == theirs)
     chart = next(charts, "Use that server")
     both = f"it is of server {dotted(theirs)}, and the manifest has {dotted(ours)}"
@@ -122,11 +121,6 @@ def _migration(manifest: Temporal, backup: Backup) -> Iterator[RunJob]:
         "name": "migrate",
         "command": ["sh", "-c", _MIGRATE, "migrate", *pairs],
         "env": variables(login),
-        "terminationMessagePolicy": "FallbackToLogsOnError",
     }
-    template = registration.tools_pod(
-        manifest, "migrate", container, [ca] if ca else [], restartPolicy="Never"
-    )
-    metadata = common.metadata(manifest, f"{manifest.name}-migrate")
-    job = common.kube_object("batch/v1", "Job", metadata, spec={"template": template})
-    yield RunJob("the schema is that of the manifest's server", job.body)
+    job = admin_tools.single_run(manifest, container, [ca] if ca else [])
+    yield RunJob("the schema is that of the manifest's server", job)

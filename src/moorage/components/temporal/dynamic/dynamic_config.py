@@ -9,7 +9,8 @@ from typing import Any
 from moorage.components.temporal import layout
 from moorage.components.temporal.dynamic import known_settings
 from moorage.components.temporal.dynamic.known_settings import Setting
-from moorage.components.temporal.spec import DynamicConfig, TemporalSpec
+from moorage.components.temporal.layout import Temporal
+from moorage.components.temporal.spec import DynamicConfig
 from moorage.diagnostics import Notice, error, warning
 from moorage.objects import Json, dig
 
@@ -88,9 +89,9 @@ def _is_entry(item: Any) -> bool:
     )
 
 
-def check_against_server(spec: TemporalSpec) -> Iterator[Notice]:
+def check_against_server(manifest: Temporal) -> Iterator[Notice]:
     """An error for what a server cannot start with, and a warning for what it passes over."""
-    server = layout.server_version(spec)
+    spec, server = manifest.spec, layout.server_version(manifest)
     for name, value in spec.dynamic_config.values.items():
         entries = list(filter(_is_entry, _entries(value)))  # `check` reports the others
         yield from _setting(f'spec.dynamicConfig.values["{name}"]', name, entries, server)

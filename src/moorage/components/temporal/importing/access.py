@@ -41,7 +41,7 @@ def _tls(running: Running, is_guarded: bool) -> Iterator[Guess]:
     """Only where the files are mounted as moorage mounts them."""
 
     def secret(volume: str) -> str | None:
-        found = named(running.value("server.additionalVolumes"), volume)
+        found = named(running.value("server.additionalVolumes", []), volume)
         return dig(found, "secret", "secretName") if dig(found, "secret", "items") else None
 
     def group(name: str) -> Json:
@@ -58,7 +58,7 @@ def _tls(running: Running, is_guarded: bool) -> Iterator[Guess]:
 
 def _ui_login(running: Running) -> Iterator[Guess]:
     def variable(name: str) -> Json:
-        return named(running.value("web.additionalEnv"), f"TEMPORAL_AUTH_{name}") or {}
+        return named(running.value("web.additionalEnv", []), f"TEMPORAL_AUTH_{name}") or {}
 
     if str(variable("ENABLED").get("value")).lower() != "true":
         return

@@ -129,7 +129,7 @@ def _tls(running: Running, field: str, store: _Store, volume: str) -> Iterator[G
     yield Guess(
         {f"{field}.tls": {"enabled": True, "verifyHost": tls.get("enableHostVerification", False)}}
     )
-    if secret := dig(named(running.value("server.additionalVolumes"), volume), "secret"):
+    if secret := dig(named(running.value("server.additionalVolumes", []), volume), "secret"):
         ref = {"name": secret.get("secretName"), "key": dig(secret, "items", 0, "key")}
         yield Guess({f"{field}.tls.ca": {"secretRef": ref}})
 

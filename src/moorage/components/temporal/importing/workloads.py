@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import Any
 
 from moorage import credentials
 from moorage.components.shared import importing, variables
-from moorage.components.shared.importing import Guess, Running
+from moorage.components.shared.importing import Guess, Running, common_to
 from moorage.components.temporal import pod_values
 from moorage.objects import Json, compact, dig
 
@@ -43,15 +42,15 @@ def guess(running: Running) -> Iterator[Guess]:
 
 def _settings(running: Running) -> Iterator[Guess]:
     for name, entries in running.value("server.dynamicConfig", {}).items():
-        is_plain = isinstance(entries, list) and len(entries) == 1 and list(entries[0]) == ["value"]
+        bare = dig(entries, 0, "value")
         yield Guess(
-            {f'dynamicConfig.values["{name}"]': entries[0]["value"] if is_plain else entries}
+            {f'dynamicConfig.values["{name}"]': bare if entries == [{"value": bare}] else entries}
         )
     for field, part, own in (("env", "server", ()), ("services.webUi.env", "web", _UI_OWN)):
         listed = [
             one
             for one in running.value(f"{part}.additionalEnv", [])
-            if not one["name"].startswith(own)
+            if isinstance(one, dict) and not str(one.get("name")).startswith(own)
         ]
         # From the first with a credential in clear, a patch adds them, so that their order stays.
         plain = takewhile(lambda one: credentials.shown(one, "") == one, listed)
@@ -67,18 +66,10 @@ def _parts(running: Running, *more: str) -> list[Json]:
     return [part for part in parts if part.get("enabled", True)]
 
 
-def _shared(parts: list[Json], key: str) -> Any:
-    """What all have under this key."""
-    first, *others = (part.get(key) or None for part in parts)
-    if isinstance(first, dict):
-        return {k: v for k, v in first.items() if all(dig(one, k) == v for one in others)}
-    return first if all(one == first for one in others) else None
-
-
 def _scheduling(running: Running) -> Iterator[Guess]:
     # The schema Job goes where the admin pod would.
     parts = [*_parts(running), running.value("admintools")]
-    shared = {key: _shared(parts, key) for key in ("nodeSelector", "tolerations")}
+    shared = {key: common_to(parts, key) for key in ("nodeSelector", "tolerations")}
     yield from importing.placement("placement", shared)
     spread = running.value("server.history.topologySpreadConstraints[0]")
     mode = "required" if dig(spread, "whenUnsatisfiable") == "DoNotSchedule" else "preferred"
@@ -94,8 +85,8 @@ def _scheduling(running: Running) -> Iterator[Guess]:
 
 def _pods(running: Running) -> Iterator[Guess]:
     parts = _parts(running, "schema")
-    yield Guess({"pods.labels": _shared(parts, "podLabels")})
-    yield Guess({"pods.annotations": _shared(parts, "podAnnotations")})
+    yield Guess({"pods.labels": common_to(parts, "podLabels")})
+    yield Guess({"pods.annotations": common_to(parts, "podAnnotations")})
     servers = [running.value(f"server.{name}.containerSecurityContext") for name in _SERVERS]
     others = (
         importing.is_restricted(part.get("securityContext"), part.get("containerSecurityContext"))
@@ -107,7 +98,7 @@ def _pods(running: Running) -> Iterator[Guess]:
     name, priority = pod_values.account_and_priority(str(account.get("name") or ""))
     fields: Json = {"name": "" if name == "default" else name}
     if account.get("create"):
-        fields = {"name": name or _full_name(running), "create": True}
+        fields = {"name": name or running.full_name(), "create": True}
         fields["annotations"] = account.get("extraAnnotations")
     both = {
         "pods.serviceAccount": compact(fields),
@@ -116,15 +107,11 @@ def _pods(running: Running) -> Iterator[Guess]:
     yield Guess(both, ("serviceAccount",))
 
 
-def _full_name(running: Running) -> str:
-    base = running.value("nameOverride") or "temporal"
-    usual = running.name if base in running.name else f"{running.name}-{base}"
-    return str(running.value("fullnameOverride") or usual)
-
-
 def _images(running: Running) -> Iterator[Guess]:
     yield importing.pull_secrets(running.value("imagePullSecrets"))
-    registry = importing.registry_of(running.value("server.image.repository"), "temporalio/server")
+    registry = importing.registry_of(
+        running.value("server.image.repository", ""), "temporalio/server"
+    )
     yield Guess({"imageRegistry": registry})
     # The shims serve only older images, which a tag of the owner's might name.
     if not any(

@@ -1,20 +1,19 @@
-"""One server minor at a time, with `helmValues` respelt for each chart on the way."""
+"""One server minor at a time, with the user's values respelt for each chart on the way."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from moorage.blueprint.operation import Move
 from moorage.components.shared import common
 from moorage.components.shared.upgrading import Installed, Upgrader
 from moorage.components.shared.version_line import dotted
 from moorage.components.temporal import catalogue, versions
-from moorage.components.temporal.layout import Temporal
+from moorage.components.temporal.layout import Temporal, release_ref
 from moorage.errors import MoorageError
 from moorage.objects import Json, dig, merge
-from moorage.patching import patched
+from moorage.patching import nested, pruned
 
 # Temporal's advice, so that every shard has been loaded by the new version.
 SOAK_SECONDS = 600
@@ -43,53 +42,62 @@ _MOVED = (
 )
 
 
-def _nested(path: str, value: Any) -> Json:
-    key, _, rest = path.partition(".")
-    return {key: _nested(rest, value) if rest else value}
-
-
-def _without(values: Json, path: str) -> Json:
-    """Without the blocks that it leaves empty, too, since chart 1.x refuses some even then."""
-    if dig(values, *path.split(".")) is None:
-        return values
-    values, above = patched(values, _nested(path, None)), path.rpartition(".")[0]
-    return _without(values, above) if above and not dig(values, *above.split(".")) else values
-
-
 def respelt(values: Json, chart: str) -> tuple[Json, list[str]]:
-    """The values as this chart takes them, and what was done to them."""
+    """The values as this chart takes them, and what was done to them.
+
+    No block is left empty, since chart 1.x refuses some even then.
+    """
     is_0x, done = chart.startswith("0."), []
     for source, target in (pair[::-1] if is_0x else pair for pair in _MOVED):
-        if (value := dig(values, *source.split("."))) is not None:
-            values = merge(_without(values, source), _nested(target, value))
+        steps = tuple(source.split("."))
+        if (rest := pruned(values, steps)) != values:
+            values = merge(rest, nested(target.split("."), dig(values, *steps)))
             done.append(f"{source} is {target}")
-    for name in (
-        name for name in _SUBCHARTS if not is_0x and values.get(name) == {"enabled": False}
-    ):
-        values = _without(values, name)
-        done.append(f"{name} is gone")
+    for name in () if is_0x else _SUBCHARTS:
+        if values.get(name) == {"enabled": False}:
+            values = pruned(values, (name,))
+            done.append(f"{name} is gone")
     return values, done
+
+
+def _fields_for(manifest: Temporal, chart: str) -> tuple[Json, list[str]]:
+    """Those of `helmValues` and `patches` that must differ on this chart, and in what."""
+    spec, done = manifest.spec, []
+
+    def adapted(values: Json) -> Json:
+        values, changes = respelt(values, chart)
+        done.extend(changes)
+        # A pinned image belongs to the last step.
+        for part in () if chart == spec.version else ("server", "admintools", "web"):
+            values = pruned(values, (part, "image", "tag"))
+        return values
+
+    written = {
+        "helmValues": spec.helm_values,
+        "patches": [one.as_written() for one in spec.patches],
+    }
+    fields: Json = {"helmValues": adapted(spec.helm_values), "patches": []}
+    for patch in spec.patches:
+        is_for_the_chart = patch.target.selects(release_ref(manifest))
+        if changes := adapted(patch.merge) if is_for_the_chart else patch.merge:
+            fields["patches"].append(patch.as_written() | {"merge": changes})
+    return {key: value for key, value in fields.items() if value != written[key]}, done
 
 
 def _moves(manifests: Sequence[Temporal], installed: Installed) -> Iterator[Move]:
     (manifest,) = manifests
-    identity, spec = common.identity(manifest), manifest.spec
+    identity, wanted = common.identity(manifest), manifest.spec.version
     charts: list[str] = []
     with contextlib.suppress(MoorageError):  # the hazards say why there is no way
-        charts = versions.VERSIONS.steps(
-            installed.charts.get(identity) or spec.version, spec.version
-        )
-    final, done = respelt(spec.helm_values, spec.version)
+        charts = versions.VERSIONS.steps(installed.charts.get(identity) or wanted, wanted)
     for chart in charts[:-1]:
-        values, _ = respelt(spec.helm_values, chart)
-        for part in ("server", "admintools", "web"):  # a pinned image belongs to the last step
-            values = _without(values, f"{part}.image.tag")
-        fields = {"version": chart} | ({} if values == spec.helm_values else {"helmValues": values})
-        yield Move(identity, _title(chart), fields, SOAK_SECONDS)
+        fields, _ = _fields_for(manifest, chart)
+        yield Move(identity, _title(chart), {"version": chart, **fields}, SOAK_SECONDS)
+    fields, done = _fields_for(manifest, wanted)
     if charts or done:
-        note = f"Before the next apply, change helmValues as this step does: {'; '.join(done)}"
-        fields = {"helmValues": final} if done else {}
-        yield Move(identity, _title(spec.version), fields, SOAK_SECONDS, note=note if done else "")
+        changed = " and ".join(fields)
+        note = f"Before the next apply, change {changed} as this step does: {'; '.join(done)}"
+        yield Move(identity, _title(wanted), fields, SOAK_SECONDS, note=note if done else "")
 
 
 def _title(chart: str) -> str:

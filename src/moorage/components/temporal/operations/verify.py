@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from moorage.blueprint.operation import RunJob
-from moorage.components.shared import common
+from moorage.components.temporal import admin_tools
 from moorage.components.temporal.layout import Temporal
-from moorage.components.temporal.registration import tools_pod
 
 # Each step leans on one more part than those before it, so the first to fail names the part.
 # Servers that have just started can take a minute to find each other.
@@ -54,12 +53,5 @@ exit 0
 
 
 def checks(manifest: Temporal) -> Iterator[RunJob]:
-    container = {
-        "name": "verify",
-        "command": ["sh", "-c", SCRIPT],
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-    }
-    template = tools_pod(manifest, "verify", container, restartPolicy="Never")
-    metadata = common.metadata(manifest, f"{manifest.name}-verify")
-    job = common.kube_object("batch/v1", "Job", metadata, spec={"template": template})
-    yield RunJob("a scheduled workflow passes through every server, and is listed", job.body)
+    job = admin_tools.single_run(manifest, {"name": "verify", "command": ["sh", "-c", SCRIPT]})
+    yield RunJob("a scheduled workflow passes through every server, and is listed", job)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from moorage.components.shared import common
+from moorage.components.shared.secret_fields import check_literal
 from moorage.components.temporal import logins
 from moorage.components.temporal.layout import Temporal
 from moorage.components.temporal.storage import embedded
@@ -96,7 +97,7 @@ def _external_database(manifest: Temporal, external: ExternalDatabase) -> Iterat
     yield from _login(EXTERNAL_DATABASE, external.username, external.password)
     kind = backend(manifest.spec)
     path, rule = f"{EXTERNAL_DATABASE}.password", logins.password_rule(kind)
-    yield from logins.check_literal(path, external.password, rule)
+    yield from check_literal(path, external.password, rule)
     yield from _tls(manifest, f"{EXTERNAL_DATABASE}.tls", external.tls, kind)
     if kind == "mysql" and database.create_databases and not database.disable_auto_schema_setup:
         yield from _mysql_names(manifest)

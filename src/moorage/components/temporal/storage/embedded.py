@@ -152,14 +152,14 @@ def _container(manifest: Temporal, store: Store, settings: EmbeddedStore) -> Jso
         own, alive = _elasticsearch(heap_mib), {"tcpSocket": {"port": store.port}}
     else:
         own, alive = _postgresql(manifest, store), {"tcpSocket": {"port": store.port}}
-    repository = layout.image(manifest, f"library/{image.name}").removeprefix("library/")
+    repository = layout.official_image(manifest, image.name)
     return {
         "name": store.kind,
         "image": f"{repository}:{settings.version or image.tag}",
         "ports": [{"name": "client", "containerPort": store.port, "protocol": "TCP"}],
         "resources": resources,
         "volumeMounts": [{"name": "data", "mountPath": image.data_folder}],
-        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        "securityContext": pods.no_privileges(),
         # Recovery after a crash may take long, and killing it only starts it over.
         "startupProbe": alive | {"periodSeconds": 5, "failureThreshold": 720},
         "livenessProbe": alive | {"periodSeconds": 30, "timeoutSeconds": 5, "failureThreshold": 6},

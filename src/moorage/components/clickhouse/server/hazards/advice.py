@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-KEEPERS = "coordination.keeperConfig"
 KEEP = "Keep them with a patch, such as `moorage import` writes"
 PATCH = f"{KEEP}. Install under another name to change them, and copy the tables with BACKUP"
 

@@ -10,10 +10,11 @@ from moorage.blueprint import Finding, Scene
 from moorage.blueprint.workloads import is_ready
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.components.clickhouse.server import catalogue
-from moorage.components.clickhouse.server.hazards.advice import KEEP, KEEPERS, PATCH, to_set
+from moorage.components.clickhouse.server.hazards.advice import KEEP, PATCH, to_set
 from moorage.components.clickhouse.server.hosts import successors, version_of
 from moorage.components.clickhouse.server.layout import cluster_name
 from moorage.components.clickhouse.server.observed import Observed, installations, pair
+from moorage.components.clickhouse.server.spec import KEEPERS
 from moorage.components.clickhouse.server.spec.values import CLUSTER_NAME
 from moorage.components.clickhouse.watching import operators
 from moorage.components.shared.common import listing

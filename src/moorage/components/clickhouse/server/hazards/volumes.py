@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from moorage.blueprint import Finding, Scene
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.components.clickhouse.server import catalogue
-from moorage.components.clickhouse.server.hazards.advice import KEEP, KEEPERS, PATCH, to_set
+from moorage.components.clickhouse.server.hazards.advice import KEEP, PATCH, to_set
 from moorage.components.clickhouse.server.hosts import LOG_FOLDER, Host, successors
 from moorage.components.clickhouse.server.keeper_roll import restarts_pods
 from moorage.components.clickhouse.server.observed import Observed, claim_names, pair
 from moorage.components.clickhouse.server.restarts import restarts
+from moorage.components.clickhouse.server.spec import KEEPERS
 from moorage.components.shared.common import listing
 from moorage.components.shared.volume_hazards import claim_changes
 from moorage.objects import Json, Ref, labels_of

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.components.clickhouse.server.features.storage import LOG_CLAIM
 from moorage.components.clickhouse.server.observed import Observed
+from moorage.components.clickhouse.server.spec import KEEPERS
 from moorage.components.clickhouse.server.spec.values import ZOOKEEPER_PORT
 from moorage.components.shared.importing import Guess, Running
 from moorage.objects import Json, dig
-
-KEEPERS = "coordination.keeperConfig"
 
 
 def own_keeper(servers: Observed, running: Running) -> Observed | None:

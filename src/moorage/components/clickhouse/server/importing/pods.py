@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 from moorage.blueprint.workloads import containers_of
 from moorage.components.clickhouse.server.hosts import main_container
-from moorage.components.clickhouse.server.importing.layout import KEEPERS
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.clickhouse.server.pods import USER
-from moorage.components.clickhouse.server.spec import KEEPER_IMAGE, SERVER_IMAGE
+from moorage.components.clickhouse.server.spec import KEEPER_IMAGE, KEEPERS, SERVER_IMAGE
 from moorage.components.shared import importing
-from moorage.components.shared.importing import Guess
+from moorage.components.shared.importing import Guess, common_to
 from moorage.objects import Json, dig
 
 _POD_FIELDS = {
@@ -23,23 +21,15 @@ _POD_FIELDS = {
 }
 
 
-def _shared(trees: Sequence[Any], *path: str) -> Any:
-    """What all have there. Of mappings, the entries that all have."""
-    first, *others = (dig(tree, *path) for tree in trees)
-    if isinstance(first, dict):
-        return {k: v for k, v in first.items() if all(dig(one, k) == v for one in others)}
-    return first if all(one == first for one in others) else None
-
-
 def guesses(servers: Observed, keeper: Observed | None) -> Iterator[Guess]:
     owners = [servers, keeper] if keeper else [servers]
     templates = [one.hosts[0].pod_template or {} for one in owners]
     for kind in ("labels", "annotations"):
-        yield Guess({f"metadata.{kind}": _shared([one.obj for one in owners], "metadata", kind)})
-        yield Guess({f"pods.{kind}": _shared(templates, "metadata", kind)})
+        yield Guess({f"metadata.{kind}": common_to([one.obj for one in owners], "metadata", kind)})
+        yield Guess({f"pods.{kind}": common_to(templates, "metadata", kind)})
     for field, key in _POD_FIELDS.items():
-        yield Guess({field: _shared(templates, "spec", key)})
-    yield importing.pull_secrets(_shared(templates, "spec", "imagePullSecrets"))
+        yield Guess({field: common_to(templates, "spec", key)})
+    yield importing.pull_secrets(common_to(templates, "spec", "imagePullSecrets"))
     if all(map(_is_restricted, templates)):
         yield Guess({"pods.security": "restricted"})
     yield _spread(templates[0])

@@ -48,6 +48,7 @@ from moorage.manifest.secret_value import SecretValue
 
 DEFAULT_VERSION = "25.8"
 CLAIM_TEMPLATE = "data-volume"  # part of every volume's name: never change it
+KEEPERS = "coordination.keeperConfig"  # the path of their block
 SERVER_IMAGE, KEEPER_IMAGE = "clickhouse/clickhouse-server", "clickhouse/clickhouse-keeper"
 
 
