@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
+from moorage.blueprint import Identity
 from moorage.charts.rendering import Renderer
 from moorage.diagnostics import Notice, note, warning
 from moorage.engines.base import Options
@@ -79,18 +82,20 @@ def first_version(members: Sequence[Member], renderer: Renderer, options: Option
 
 def _paired(older: Sequence[Snapshot], members: Sequence[Member]) -> Iterator[Pair]:
     """By identity, and where several clusters have that, by cluster too."""
-    left = list(older)
+    left: dict[Identity, list[Snapshot]] = defaultdict(list)
+    for snapshot in older:
+        left[snapshot.identity].append(snapshot)
+    counts = Counter(member.identity for member in members)
     for member in members:
         after = Snapshot.of(member)
-        is_alone = [one.identity for one in members].count(member.identity) == 1
-        namesakes = [one for one in left if one.identity == member.identity]
+        namesakes, is_alone = left[member.identity], counts[member.identity] == 1
         fitting = [one for one in namesakes if one.scope == member.scope]
         before = next(iter(fitting or (namesakes if is_alone else ())), None)
         if before:
-            left.remove(before)
+            namesakes.remove(before)
         is_stored = before and before.scope is None
         yield Pair(member, before.unmasked_by(after) if before and is_stored else before, after)
-    for snapshot in left:
+    for snapshot in chain.from_iterable(left.values()):
         yield Pair(_removed(snapshot), snapshot, None)
 
 

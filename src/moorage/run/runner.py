@@ -48,8 +48,7 @@ def plan_run(
     `solved` names the hazards to leave out, for a plan that will be reached in steps.
     """
     members = list(reversed(members) if destroying else members)
-    with busy(options.progress, "plan", "comparing with what runs"):
-        work = _plan_by_engine(members, engines, options, destroying)
+    work = _plan_by_engine(members, engines, options, destroying)
     plans = tuple(
         _without(solved(member), _with_context(member, work[member].plans[member]))
         for member in members
@@ -113,7 +112,9 @@ def _plan_by_engine(
     for engine, group in groups.items():
         plan = engine.plan_destroy if destroying else engine.plan_apply
         try:
-            work |= dict.fromkeys(group, plan(group, options))
+            # Only now that it is connected: a credential plugin may have used the terminal.
+            with busy(options.progress, "plan", "comparing with what runs"):
+                work |= dict.fromkeys(group, plan(group, options))
         except AccessDenied as denial:
             raise AccessDenied(
                 f"missing rights: {denial}. Ask for them, or use another context"

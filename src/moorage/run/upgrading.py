@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
+from moorage.blueprint import Identity
 from moorage.blueprint.operation import Move
 from moorage.components import component as registry
-from moorage.components.shared.upgrading import Installed
+from moorage.components.shared.upgrading import Installed, Upgrader
 from moorage.engines.base import Cursor, Options
 from moorage.engines.kube import backups
 from moorage.engines.kube.engine import KubeEngine
@@ -80,15 +81,19 @@ def upgrade(
     return Upgrade(plan, tuple(shown))
 
 
+def _upgrader(member: Member) -> Upgrader | None:
+    return registry.get(member.manifest.kind).load_upgrader()
+
+
 def _steps(members: Sequence[Member], engines: Engines) -> Iterator[Step]:
     """In the members' order. Those that move together do so at the place of the last."""
     groups: dict[Hashable, list[Member]] = defaultdict(list)
     for member in members:
-        upgrader = registry.get(member.manifest.kind).load_upgrader()
-        groups[(member.place, upgrader) if upgrader and upgrader.together else member].append(
-            member
-        )
-    for group in sorted(groups.values(), key=lambda group: members.index(group[-1])):
+        upgrader = _upgrader(member)
+        is_in_company = upgrader and upgrader.together
+        groups[(member.place, upgrader) if is_in_company else member].append(member)
+    positions = {member: index for index, member in enumerate(members)}
+    for group in sorted(groups.values(), key=lambda group: positions[group[-1]]):
         by_identity = {member.identity: member for member in group}
         yield from (Step(move, by_identity[move.identity]) for move in _moves(group, engines))
 
@@ -99,10 +104,7 @@ def _moves(group: Sequence[Member], engines: Engines) -> list[Move]:
         return [Move(first.identity, _AS_IT_IS)]
     if any(engines.engine_of(member) != "kube" for member in group):
         raise MoorageError("`upgrade` needs the kube engine. With Pulumi, apply each step yourself")
-    engine, upgrader = (
-        engines.cluster(first.place),
-        registry.get(first.manifest.kind).load_upgrader(),
-    )
+    engine, upgrader = engines.cluster(first.place), _upgrader(first)
     cursors = {one.identity: cursor for one in group if (cursor := engine.cursor(one))}
     # A step counts as taken only once it has soaked, though its chart may be installed already.
     charts = {one.identity: engine.installed_chart(one) for one in group}
@@ -129,12 +131,11 @@ def _moves(group: Sequence[Member], engines: Engines) -> list[Move]:
     return moves
 
 
-def _is_due(step: Step, changing: set[Any], engines: Engines) -> bool:
+def _is_due(step: Step, changing: set[Identity], engines: Engines) -> bool:
     member = step.member
-    is_unverified = member.blueprint.is_on_kubernetes and engines.cluster(member.place).cursor(
-        member
-    )
-    return member.identity in changing or bool(is_unverified)
+    if member.identity in changing:
+        return True
+    return bool(member.blueprint.is_on_kubernetes and engines.cluster(member.place).cursor(member))
 
 
 def _render(step: Step, engines: Engines) -> None:
@@ -153,7 +154,7 @@ def _whole_plan(loaded: Loaded, steps: Sequence[Step], engines: Engines, options
     where = attrgetter("place", "identity")
 
     def solved(member: Member) -> list[str]:
-        upgrader = registry.get(member.manifest.kind).load_upgrader()
+        upgrader = _upgrader(member)
         own = [step.move for step in steps if where(step.member) == where(member)]
         return [hazard.name for one in (upgrader, *own) if one for hazard in one.solves]
 

@@ -20,7 +20,7 @@ from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.plan.observation import Observation
 from moorage.engines.kube.plan.observe import observe
 from moorage.engines.kube.state import gitops, ownership
-from moorage.engines.kube.state.lock import Lock, clear_abandoned, lease_ref
+from moorage.engines.kube.state.lock import clear_abandoned, lease_ref
 from moorage.engines.side_by_side import for_each
 from moorage.errors import AccessDenied, MoorageError
 from moorage.member import Member
@@ -79,7 +79,7 @@ class Apply:
             if self.written & set(member.after):  # it may read a Secret or CRD that has changed
                 observed = observe(cluster, member, options)
             if needs_writing(observed):
-                with Lock(cluster.client, member.identity, options, marks) as lock:
+                with cluster.lock(member, options) as lock:
                     observed, plan = self.look_again(member)
                     self.written.add(member)
                     run = RunContext(cluster, options, member, lock, observed.secrets.scrub)

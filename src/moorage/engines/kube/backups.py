@@ -43,10 +43,8 @@ def create(
     cluster: Cluster, member: Member, options: Options, purpose: Purpose, *, full: bool = False
 ) -> BackupReport:
     def work(run: RunContext) -> list[Backup]:
-        record = cluster.record(member.identity)
-        if (
-            point := RestorePoint.of(record.cursor if record else None)
-        ) and point.step != "prepare":
+        point = RestorePoint.of(cluster.cursor(member.identity))
+        if point and point.step != "prepare":
             raise MoorageError("a restore has not finished. Run `moorage restore` again first")
         told = {"TASK": "backup", "PURPOSE": purpose, "FULL": "true" if full else ""}
         cron_job = _installed(cluster, backups_of(member).backup)
@@ -68,9 +66,9 @@ def drill(cluster: Cluster, member: Member, options: Options) -> BackupReport:
 
 def listed(cluster: Cluster, member: Member, options: Options, folder: str | None) -> BackupReport:
     def work(run: RunContext) -> list[Backup]:
-        backups, record = backups_of(member), cluster.record(member.identity)
+        backups = backups_of(member)
         # A restore that got no further than the bucket has left all that this Job needs.
-        is_restoring = RestorePoint.of(record.cursor if record else None)
+        is_restoring = RestorePoint.of(cluster.cursor(member.identity))
         cron_job = planned_cron_job(member) if is_restoring else _installed(cluster, backups.backup)
         _require_same_bucket(member, cron_job)
         return backup_jobs.apart(run, cron_job, TASK="list", FOLDER=folder or backups.prefix)

@@ -5,12 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from moorage.blueprint import Identity
-from moorage.charts.rendering import Renderer
+from moorage.blueprint import HelmRelease, Identity
+from moorage.charts.rendering import Renderer, placed
 from moorage.diagnostics import without_logins
+from moorage.engines.base import Cursor, Options
 from moorage.engines.kube.api.client import Client
+from moorage.engines.kube.state import ownership
+from moorage.engines.kube.state.lock import Lock
 from moorage.engines.kube.state.record import Record
 from moorage.engines.kube.state.store import RecordSource, RecordStore
+from moorage.member import Member
+from moorage.objects import Json
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,18 @@ class Cluster:
 
     def record(self, identity: Identity) -> Record | None:
         return (self.other_engine or RecordStore(self.client)).read(identity)
+
+    def cursor(self, identity: Identity) -> Cursor | None:
+        record = self.record(identity)
+        return record.cursor if record else None
+
+    def lock(self, member: Member, options: Options) -> Lock:
+        return Lock(self.client, member.identity, options, ownership.marks(member.manifest))
+
+    def rendered(self, release: HelmRelease, values: Json) -> list[Json]:
+        """As Helm would make them here, hooks included."""
+        objects = self.renderer.objects(release, values, self.client.capabilities())
+        return [placed(obj, release.namespace, self.client.is_namespaced) for obj in objects]
 
     @property
     def description(self) -> str:

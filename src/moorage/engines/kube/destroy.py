@@ -9,15 +9,14 @@ from moorage.diagnostics import note
 from moorage.engines import verdicts
 from moorage.engines.base import Options
 from moorage.engines.kube.api.views import CachedView
-from moorage.engines.kube.checks.destruction import review_destroy
+from moorage.engines.kube.checks.destruction import WholeDestroy, review_destroy
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.execute import remove, wait
 from moorage.engines.kube.plan import namespaces
 from moorage.engines.kube.plan.installed import InstalledRelease
-from moorage.engines.kube.plan.teardown import Teardown, survey
+from moorage.engines.kube.plan.teardown import Teardown, plan_teardown
 from moorage.engines.kube.state import ownership
-from moorage.engines.kube.state.lock import Lock
 from moorage.engines.kube.state.store import RecordStore
 from moorage.engines.side_by_side import for_each
 from moorage.member import Member
@@ -35,12 +34,13 @@ def plan_destroy(
 ) -> Destroy:
     """Step 1: find what each member owns. Step 2: check what its going would take along."""
     in_run = {member.identity for member in members}
-    found = for_each(lambda member: survey(cluster, member, options.delete_data, in_run), members)
+    found = for_each(lambda one: plan_teardown(cluster, one, options.delete_data, in_run), members)
     teardowns, view = dict(zip(members, found, strict=True)), CachedView(cluster.client)
-    plans = {
-        member: review_destroy(cluster, options, teardowns, member, view) for member in members
-    }
-    return Destroy(cluster, options, teardowns, plans, destroy_first)
+    whole = WholeDestroy.of(teardowns)
+    plans = for_each(
+        lambda one: review_destroy(cluster, options, whole, one, teardowns[one], view), members
+    )
+    return Destroy(cluster, options, whole, dict(zip(members, plans, strict=True)), destroy_first)
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Destroy:
 
     cluster: Cluster
     options: Options
-    teardowns: Mapping[Member, Teardown | None]
+    whole: WholeDestroy
     plans: Mapping[Member, InstallationPlan]
     destroy_first: OtherEnginesDestroy
 
@@ -60,18 +60,11 @@ class Destroy:
         """Step 3: take the lock and look again."""
         cluster, options, plan = self.cluster, self.options, self.plans[member]
         if any(change.ref.kind != "Namespace" for change in plan.pending):
-            with Lock(
-                cluster.client, member.identity, options, ownership.marks(member.manifest)
-            ) as lock:
-                in_run = {other.identity for other in self.teardowns}
-                if teardown := survey(cluster, member, options.delete_data, in_run):
-                    teardowns, view = (
-                        {**self.teardowns, member: teardown},
-                        CachedView(cluster.client),
-                    )
-                    verdicts.require_as_shown(
-                        plan, review_destroy(cluster, options, teardowns, member, view)
-                    )
+            with cluster.lock(member, options) as lock:
+                in_run, view = self.whole.identities, CachedView(cluster.client)
+                if teardown := plan_teardown(cluster, member, options.delete_data, in_run):
+                    now = review_destroy(cluster, options, self.whole, member, teardown, view)
+                    verdicts.require_as_shown(plan, now)
                     self._carry_out(RunContext(cluster, options, member, lock), teardown)
         return InstallationResult(
             identity=member.identity,

@@ -101,8 +101,7 @@ class KubeEngine:
 
     def cursor(self, member: Member) -> Cursor | None:
         """Of an upgrade."""
-        record = self.cluster.record(member.identity)
-        cursor = record.cursor if record else None
+        cursor = self.cluster.cursor(member.identity)
         return cursor if cursor and cursor.operation == "upgrade" else None
 
     def last_backup(self, backups: Backups) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from moorage.blueprint import HelmRelease
 from moorage.blueprint.operation import Check, RunJob
 from moorage.engines.base import Options, Stopped
 from moorage.engines.kube.cluster import Cluster
@@ -26,7 +25,7 @@ NOTHING_RUNS = "nothing runs in the sandbox"
 def verify(
     cluster: Cluster, member: Member, options: Options, status: Installation
 ) -> Verification:
-    with Lock(cluster.client, member.identity, options, ownership.marks(member.manifest)) as lock:
+    with cluster.lock(member, options) as lock:
         run = context(cluster, member, options, lock)
         health = status.health()
         if cluster.sandbox and health.state == "passed":
@@ -40,7 +39,7 @@ def finish_step(
 ) -> Verification:
     """After the step's apply: verify, soak, and only then take the cursor off the record."""
     marks, cursor = ownership.marks(member.manifest), options.cursor
-    with Lock(cluster.client, member.identity, options, marks) as lock:
+    with cluster.lock(member, options) as lock:
         run, record = context(cluster, member, options, lock), cluster.record(member.identity)
         if not (record and cursor) or (record.cursor and record.cursor.title != cursor.title):
             raise MoorageError("another run has changed it in the meantime")
@@ -61,9 +60,7 @@ def installed_chart(cluster: Cluster, member: Member) -> str | None:
     record = cluster.record(member.identity)
     if record is None or record.state == "kept":
         return None
-    first = next(
-        (one for one in member.blueprint.resources() if isinstance(one, HelmRelease)), None
-    )
+    first = next(iter(member.blueprint.releases()), None)
     history = first and read_history(cluster.client, first.name, first.namespace)
     return history.running.summary.version.removeprefix("v") if history else ""
 

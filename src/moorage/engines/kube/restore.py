@@ -15,7 +15,6 @@ from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.execute import backup_jobs, checks, remove, wait
 from moorage.engines.kube.state import ownership
-from moorage.engines.kube.state.lock import Lock
 from moorage.engines.kube.state.store import RecordStore
 from moorage.engines.restore_point import RestorePoint
 from moorage.errors import MoorageError
@@ -26,7 +25,7 @@ from moorage.results import CheckResult
 
 @contextlib.contextmanager
 def locked(cluster: Cluster, member: Member, options: Options) -> Iterator[Steps]:
-    with Lock(cluster.client, member.identity, options, ownership.marks(member.manifest)) as lock:
+    with cluster.lock(member, options) as lock:
         yield Steps(operate.context(cluster, member, options, lock), member)
 
 
@@ -36,8 +35,7 @@ class Steps:
     member: Member
 
     def point(self) -> RestorePoint | None:
-        record = self.run.cluster.record(self.member.identity)
-        return RestorePoint.of(record.cursor if record else None)
+        return RestorePoint.of(self.run.cluster.cursor(self.member.identity))
 
     def move_to(self, point: RestorePoint) -> None:
         """The record reads as unfinished too, so that the apply which ends this is not skipped."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
-from moorage.blueprint import Finding, Hazard, Scene
+from moorage.blueprint import Finding, Hazard, Identity, Scene
 from moorage.diagnostics import error, note
 from moorage.engines import verdicts
 from moorage.engines.base import Options
@@ -23,17 +24,41 @@ from moorage.member import Member
 from moorage.objects import Ref
 from moorage.results import Change, InstallationPlan
 
-Teardowns = Mapping[Member, Teardown | None]
+
+@dataclass(frozen=True)
+class WholeDestroy:
+    """What the members of a run remove from one cluster. Each is checked against all of it."""
+
+    identities: set[Identity]
+    leaving: Mapping[Member, set[Ref]]
+    last_in: Mapping[Ref, Member]
+    """For each namespace, the member that leaves it last."""
+
+    @classmethod
+    def of(cls, teardowns: Mapping[Member, Teardown | None]) -> WholeDestroy:
+        return cls(
+            {member.identity for member in teardowns},
+            {member: one.leaving for member, one in teardowns.items() if one},
+            {ref: member for member in teardowns for ref in _namespaces(member)},
+        )
+
+    def removed_by_others(self, member: Member) -> frozenset[Ref]:
+        return frozenset().union(*(refs for one, refs in self.leaving.items() if one is not member))
 
 
 def review_destroy(
-    cluster: Cluster, options: Options, teardowns: Teardowns, member: Member, view: CachedView
+    cluster: Cluster,
+    options: Options,
+    whole: WholeDestroy,
+    member: Member,
+    teardown: Teardown | None,
+    view: CachedView,
 ) -> InstallationPlan:
-    client, teardown = cluster.client, teardowns[member]
+    client = cluster.client
     changes = list(teardown.changes()) if teardown else []
     kept = list(teardown.kept()) if teardown else []
     if teardown:
-        found = list(_hazards(cluster, options, teardowns, teardown, view))
+        found = list(_hazards(cluster, options, whole, teardown, view))
         lost = {one.subject for one in found if isinstance(one, Hazard)}
         kept = [ref for ref in kept if ref not in lost]
     else:
@@ -44,7 +69,7 @@ def review_destroy(
     for ref in _namespaces(member):
         if not (options.delete_data and namespaces.made_by_us(client, ref.name)):
             kept += [ref] if teardown else []
-        elif member is [one for one in teardowns if ref in _namespaces(one)][-1]:
+        elif member is whole.last_in[ref]:
             changes.append(Change(ref, "delete", unchecked="only if it holds nothing else by then"))
     if options.writing and changes:
         writes = [("delete", change.ref) for change in changes if change.action == "delete"]
@@ -76,16 +101,15 @@ def _absence(cluster: Cluster, member: Member) -> list[Finding]:
 
 
 def _hazards(
-    cluster: Cluster, options: Options, teardowns: Teardowns, teardown: Teardown, view: CachedView
+    cluster: Cluster, options: Options, whole: WholeDestroy, teardown: Teardown, view: CachedView
 ) -> Iterator[Finding]:
-    others = [other for other in teardowns.values() if other and other is not teardown]
     installed = [(item.ref.name, item.history) for item in teardown.releases]
     scene = Scene(
         live=guard.with_memory(teardown.live, teardown.record),
         desired=(),
         cluster=view,
         releases={name: history.running.summary for name, history in installed if history},
-        leaving=frozenset(ref for other in others for ref in other.leaving),
+        leaving=whole.removed_by_others(teardown.member),
         destroying=True,
         delete_data=options.delete_data,
         sandbox=cluster.sandbox,
@@ -94,15 +118,14 @@ def _hazards(
         yield from release.findings
     for other in set(teardown.shared_volumes.values()):
         yield note("", f"the volumes that {other} uses too are left to it")
-    member, in_run = teardown.member, {member.identity for member in teardowns}
-    client, deleted = cluster.client, teardown.deleted
+    member, client, deleted = teardown.member, cluster.client, teardown.deleted
     # An operator copies the marks onto claims, which are therefore not among these.
     marked = reconcilers.marked(teardown.live).values()
     yield from reconcilers.objections(client, marked, taking=True, then="destroy")
 
     def engine_hazards(scene: Scene) -> Iterator[Finding]:
         yield from neighbours.needed_elsewhere(
-            RecordStore(client), view, member.identity, deleted, in_run
+            RecordStore(client), view, member.identity, deleted, whole.identities
         )
         if not options.delete_data:
             yield from volumes.kept_but_collected(client, list(teardown.kept()), deleted)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,7 +14,7 @@ from moorage.engines.base import Options
 from moorage.engines.kube.checks import guard
 from moorage.engines.kube.offline.sides import Side, changes, object_plans
 from moorage.engines.kube.plan.objections import to_default_version
-from moorage.engines.kube.plan.objects import ObjectPlan, restarts_pods
+from moorage.engines.kube.plan.objects import restarts_pods
 from moorage.engines.side_by_side import for_each
 from moorage.engines.snapshot import Snapshot
 from moorage.engines.verdicts import verdict
@@ -39,36 +40,46 @@ class Pair:
 
 
 @dataclass
+class _Place:
+    """One cluster's share of the comparison."""
+
+    older: dict[str, list[Json]] = field(default_factory=lambda: defaultdict(list))
+    """The older version's objects, by kind."""
+    together: guard.Together = field(default_factory=guard.Together)
+
+
+@dataclass
 class _OlderVersion:
     """In place of the cluster. It knows the older version's objects, and notes what it is asked."""
 
-    objects: Sequence[Json]
+    place: _Place
     asked: set[str] = field(default_factory=set)
 
     def find(self, query: Query) -> list[Json]:
         self.asked.add(query.kind)
-        return matching(self.objects, [query])
+        return matching(self.place.older[query.kind], [query])
 
 
-@dataclass(frozen=True)
 class _Comparison:
-    before: Mapping[Pair, Side]
-    after: Mapping[Pair, Side]
-    plans: Mapping[Pair, list[ObjectPlan]]
-
-    @classmethod
-    def of(cls, before: Mapping[Pair, Side], after: Mapping[Pair, Side]) -> _Comparison:
-        plans = {one: object_plans(one.member.blueprint, before[one], after[one]) for one in after}
-        return cls(before, after, plans)
+    def __init__(self, before: Mapping[Pair, Side], after: Mapping[Pair, Side]) -> None:
+        self.before, self.after = before, after
+        self.plans = {
+            one: object_plans(one.member.blueprint, before[one], after[one]) for one in after
+        }
+        self._places: dict[str, _Place] = defaultdict(_Place)
+        for pair, side in after.items():
+            place = self._places[pair.member.place]
+            place.together.add(pair.member, list(side.objects.values()), self.deleted(pair))
+            for obj in before[pair].objects.values():
+                place.older[obj["kind"]].append(obj)
 
     def deleted(self, pair: Pair) -> list[Json]:
         return [plan.live for plan in self.plans[pair] if plan.live and not plan.desired]
 
     def findings(self, pair: Pair) -> tuple[list[Finding], set[str]]:
         """And the kinds that the rules looked for."""
-        beside = [one for one in self.plans if one.member.place == pair.member.place]
-        others = [one for one in beside if one is not pair]
-        view = _OlderVersion([obj for one in beside for obj in self.before[one].objects.values()])
+        place = self._places[pair.member.place]
+        view = _OlderVersion(place)
         installed = {
             name: LiveRelease(one.chart.name, one.chart.version, one.values)
             for name, one in self.before[pair].releases.items()
@@ -78,8 +89,8 @@ class _Comparison:
             desired=list(self.after[pair].objects.values()),
             cluster=view,
             releases=installed,
-            others=[obj for one in others for obj in self.after[one].objects.values()],
-            leaving=frozenset(Ref.of(obj) for one in others for obj in self.deleted(one)),
+            others=place.together.others(pair.member),
+            leaving=place.together.leaving(pair.member),
             destroying=pair.after is None,
             delete_data=pair.after is None,  # `_removal` asks for that consent
             sandbox=True,
@@ -108,8 +119,8 @@ def compare(
 
     sides = dict(zip(pairs, for_each(expanded, pairs), strict=True))
     before = {pair: side for pair, (side, _, _) in sides.items()}
-    whole = _Comparison.of(before, {pair: side for pair, (_, side, _) in sides.items()})
-    at_rest = _Comparison.of(before, before)
+    whole = _Comparison(before, {pair: side for pair, (_, side, _) in sides.items()})
+    at_rest = _Comparison(before, before)
     return [_plan(whole, at_rest, pair, sides[pair][2], options, target) for pair in pairs]
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 
 from moorage.blueprint import Blueprint, Finding, HelmRelease, general_hazards
 from moorage.blueprint.masking import without_tokens
-from moorage.charts.rendering import placed
 from moorage.diagnostics import Notice, error
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.cluster import Cluster
@@ -42,9 +41,7 @@ def of_blueprint(cluster: Cluster, blueprint: Blueprint) -> list[Json]:
             continue
         # Argo CD stores no release. A destroy needs no chart, so it does without one.
         with contextlib.suppress(MoorageError):
-            values = without_tokens(resource.merged_values)
-            rendered = cluster.renderer.objects(resource, values, client.capabilities())
-            objects = (placed(obj, resource.namespace, client.is_namespaced) for obj in rendered)
+            objects = cluster.rendered(resource, without_tokens(resource.merged_values))
             refs += [Ref.of(obj) for obj in objects if not is_kept_by_helm(obj)]
     return _live(client, refs)
 

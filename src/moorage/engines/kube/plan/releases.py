@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from moorage.blueprint import Finding, HelmRelease, Replaceable
 from moorage.blueprint.masking import masked
-from moorage.charts.rendering import hook_events, placed
+from moorage.charts.rendering import hook_events
 from moorage.diagnostics import Notice, note, warning
 from moorage.engines.base import Options
 from moorage.engines.kube.api.views import BulkReader
@@ -148,9 +148,8 @@ class ReleasePlanner:
 
     def _rendered(self, plan: ReleasePlan, values: Json) -> list[Json]:
         """Also sets the plan's hooks."""
-        client, release = self.cluster.client, plan.release
-        rendered = self.cluster.renderer.objects(release, values, client.capabilities())
-        everything = [placed(obj, release.namespace, client.is_namespaced) for obj in rendered]
+        release = plan.release
+        everything = self.cluster.rendered(release, values)
         plan.hooks = [obj for obj in everything if hook_events(obj)]
         objects = [obj for obj in everything if not hook_events(obj)]
         return [as_helm_applies(obj, release.name, release.namespace) for obj in objects]

@@ -145,7 +145,7 @@ class Teardown:
         )
 
 
-def survey(
+def plan_teardown(
     cluster: Cluster, member: Member, delete_data: bool, leaving: Collection[Identity]
 ) -> Teardown | None:
     """None if it is not installed. Only what the record lists is ever removed."""

@@ -16,7 +16,7 @@ from moorage.blueprint import (
     general_hazards,
 )
 from moorage.blueprint.masking import UNKNOWN_REVISION, masked, shown, without_tokens
-from moorage.charts.rendering import hook_events, placed
+from moorage.charts.rendering import hook_events
 from moorage.diagnostics import note
 from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.cluster import Cluster
@@ -131,8 +131,7 @@ class _Search:
 
     def _release(self, release: HelmRelease) -> None:
         client, values = self.cluster.client, without_tokens(release.merged_values)
-        rendered = self.cluster.renderer.objects(release, values, client.capabilities())
-        everything = (placed(obj, release.namespace, client.is_namespaced) for obj in rendered)
+        everything = self.cluster.rendered(release, values)
         desired = [
             masked(obj) for obj in everything if not hook_events(obj) and obj["kind"] != "Job"
         ]
@@ -192,9 +191,8 @@ class _Search:
             return False
         releases = [one.name for one in self.blueprint.releases()]
         if (release := release_of(live)) and release[0] in releases:
-            return (
-                release[0] not in self.stored
-            )  # else an earlier upgrade dropped it, and it stayed
+            # If Helm has a list, and this is not on it, an earlier upgrade dropped and kept it.
+            return release[0] not in self.stored
         ours = identity_labels(self.blueprint.identity)
         if ours.keys() & labels.keys():
             return ours.items() <= labels.items() and "moorage.dev/record" not in labels
