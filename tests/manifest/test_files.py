@@ -93,6 +93,7 @@ def test_same_result(tmp_path, content):
         ),
         ("  createNamespace", "\tcreateNamespace", "the line is indented with a tab"),
         ("kind: ", "kind:\u00a0", "holds a no-break space"),
+        ("apiVersion: ", "```yaml\napiVersion: ", "the fence of a Markdown code block"),
         ("  createNamespace: true", "  password: ${PASSWORD}", "holds an unexpanded ${VARIABLE}"),
         ("  createNamespace: true", "  namespace: {{ name }}", "If this is a template"),
         ("Count: 10", "Count: 2.5", "must be a whole number"),

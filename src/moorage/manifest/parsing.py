@@ -93,6 +93,8 @@ def _refuse_syntax(problem: yaml.MarkedYAMLError, text: str, file: str) -> NoRet
     lines = dict(enumerate(text.splitlines(), 1))
     if re.match(r" *\t", lines.get(position.line, "")):
         _refuse(position, "the line is indented with a tab", "YAML allows only spaces there")
+    if lines.get(position.line, "").startswith("```"):
+        _refuse(position, "the line is the fence of a Markdown code block", "Remove it")
     for number in (position.line - 1, position.line):  # the scanner may stumble a line late
         if re.match(r"[ \w-]*:?\xa0", lines.get(number, "")):
             cause = "the line holds a no-break space, as text copied from a web page may"
