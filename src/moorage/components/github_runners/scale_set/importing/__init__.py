@@ -43,7 +43,7 @@ def _guess(running: Running) -> Iterator[Guess | Notice]:
 
 def _credential(running: Running) -> Iterator[Guess]:
     at = "githubConfigSecret"
-    given = running.value(at, {})
+    given = running.value(at) or {}  # a Secret's name, or its keys
     if isinstance(given, str):
         yield Guess({"github.existingSecretName": _unpasted(given)}, (at,))
         return
