@@ -35,3 +35,10 @@ def version_numbers(text: str) -> tuple[int, ...]:
 def image_tag(image: str) -> str:
     """The tag of an image reference, without registry port or digest. Empty if it has none."""
     return image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+
+
+def split_image(image: str) -> tuple[str, str]:
+    """The repository, and the tag with its digest if it has one. Without a tag that is empty."""
+    name, at, digest = image.partition("@")
+    tag = image_tag(name)
+    return (name.removesuffix(f":{tag}"), f"{tag}{at}{digest}") if tag else (name, "")

@@ -12,6 +12,7 @@ from moorage.objects import Json, dig
 
 
 def live(scene: AzureScene, resource_id: str, resource_type: str = "") -> Json | None:
+    """Name the type for an id that the user or Azure wrote, whose case may differ from ours."""
     return scene.azure.resource(resource_id, API_VERSIONS[resource_type or type_of(resource_id)])
 
 

@@ -1,7 +1,6 @@
 """The custom resources of Rook and its neighbours, and the built-in kinds that rules read."""
 
 from moorage.blueprint import Crd
-from moorage.components.shared.common import SERVICE_MONITOR
 from moorage.objects import Query
 
 _ROOK = (
@@ -40,13 +39,6 @@ SNAPSHOT_CLASS = Crd(
     "volumesnapshotclasses",
     namespaced=False,
     advice=_SNAPSHOTS,
-)
-PROMETHEUS_RULE = Crd(
-    "monitoring.coreos.com",
-    "v1",
-    "PrometheusRule",
-    "prometheusrules",
-    advice=SERVICE_MONITOR.advice,
 )
 
 SNAPSHOT_CONTENTS = Query(SNAPSHOT_CLASS.api_version, "VolumeSnapshotContent")

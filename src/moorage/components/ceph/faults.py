@@ -39,7 +39,7 @@ def has_old_keys(ceph: Version) -> bool:
     return _first(_CEPH_WITHOUT_NEW_KEYS, ceph) is not None
 
 
-def open_to_forgery(path: str, ceph: Version) -> Iterator[Notice]:
+def old_keys_warning(path: str, ceph: Version) -> Iterator[Notice]:
     if fault := _first(_CEPH_WITHOUT_NEW_KEYS, ceph):
         yield warning(
             path,

@@ -12,6 +12,7 @@ from moorage.units import image_tag
 USUAL_NAMESPACE = "rook-ceph"
 OPERATOR = "rook-ceph-operator"
 OPERATORS = Query("apps/v1", "Deployment", name=OPERATOR)
+SETTINGS = "rook-ceph-operator-config"  # its ConfigMap
 TOPIC = "rook-operator"
 DRIVER_TYPES = ("rbd", "cephfs", "nfs")
 
@@ -53,7 +54,7 @@ def is_ceph_driver(name: str) -> bool:
 def drivers(find: Find, namespace: str) -> set[str]:
     """The CSI drivers of the operator there: settings up to Rook 1.19, then Driver objects."""
     names = {Ref.of(obj).name for obj in find(crds.DRIVER.query(namespace))}
-    config = find(Query("v1", "ConfigMap", namespace, "rook-ceph-operator-config"))
+    config = find(Query("v1", "ConfigMap", namespace, SETTINGS))
     settings = dig(config, 0, "data", default={})
     if settings.get("ROOK_CSI_DISABLE_DRIVER") != "true":
         names |= {

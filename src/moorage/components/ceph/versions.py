@@ -75,6 +75,11 @@ def chart(name: str, version: str) -> Chart:
     return Chart(name, f"v{version}", REPOSITORY)
 
 
+def has_image_value(version: str) -> bool:
+    """From 1.19 the cluster's chart takes `cephImage`, and not `cephClusterSpec.cephVersion`."""
+    return minor(version) >= (1, 19)
+
+
 def needed_kubernetes(version: str) -> KubernetesVersion:
     oldest, newest = LINES[minor(version)].kubernetes
     return KubernetesVersion((1, oldest), f"Rook {version}", (1, newest))

@@ -39,7 +39,7 @@ def chosen_image(repository: str, usual: str, registry: str | None) -> str:
 
 
 def disagreement(alias: str, given: object, field: str, in_pods: object) -> Iterator[Notice]:
-    """Between a field of `pods` and the one beside it that says the same. Mappings add up."""
+    """An error if a field of `pods` and its older alias differ. Two mappings may add up."""
     if isinstance(given, dict) and isinstance(in_pods, dict):
         given, in_pods = in_pods | given, given | in_pods
     if given and in_pods and given != in_pods:

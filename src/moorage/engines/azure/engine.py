@@ -1,4 +1,4 @@
-"""The azure engine's face."""
+"""The azure engine, as `engines/base.py` defines one."""
 
 from __future__ import annotations
 

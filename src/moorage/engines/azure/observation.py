@@ -11,9 +11,8 @@ from moorage.blueprint.azure import (
     AzureTemplate,
     ref_of,
     same,
-    type_of,
 )
-from moorage.engines.azure import diff, outside
+from moorage.engines.azure import diff, offline, outside
 from moorage.engines.azure.client import Client, causes
 from moorage.engines.side_by_side import for_each
 from moorage.member import Member
@@ -68,7 +67,7 @@ class Observation:
         return any(same(resource_id, one) for one in self.managed)
 
     def holds_data(self, resource_id: str) -> bool:
-        return any(same(type_of(resource_id), one.type) for one in self.wanted.data_types)
+        return offline.holds_data(self.wanted, resource_id)
 
     @property
     def succeeded(self) -> bool:

@@ -27,12 +27,12 @@ def changes(before: Resources, after: Resources) -> Iterator[Change]:
     yield from (Change(ref_of(one), "delete") for one in before if not _body(after, one))
 
 
+def holds_data(stack: AzureTemplate, resource_id: str) -> bool:
+    return any(same(type_of(resource_id), one.type) for one in stack.data_types)
+
+
 def dropped_data(stack: AzureTemplate, before: Resources, after: Resources) -> list[Ref]:
-    return [
-        ref_of(one)
-        for one in before
-        if not _body(after, one) and any(same(type_of(one), kind.type) for kind in stack.data_types)
-    ]
+    return [ref_of(one) for one in before if holds_data(stack, one) and not _body(after, one)]
 
 
 def hazards(stack: AzureTemplate, before: Resources, after: Resources) -> Iterator[Hazard]:

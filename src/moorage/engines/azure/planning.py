@@ -26,7 +26,7 @@ def plan_apply(
     found = [
         *_foreign(observed, options),
         *offline.moved(observed.live, {one.id: one.body for one in wanted}),
-        *_ruled(observed, observed.scene(leaving), options),
+        *_findings_of_rules(observed, observed.scene(leaving), options),
     ]
     found += (offline.deleted_data(ref_of(one)) for one in filter(observed.holds_data, leaving))
     if validate and any(change.action != "unchanged" for change in changes):
@@ -68,7 +68,7 @@ def plan_destroy(observed: Observation, options: Options) -> InstallationPlan:
         changes.append(Change(observed.ref, "delete"))
     elif leaving or observed.content != KEPT or not observed.succeeded:
         changes.append(Change(observed.ref, "update", (FieldChange("holds", "all", "data only"),)))
-    found = list(_ruled(observed, observed.scene(leaving, destroying=True), options))
+    found = list(_findings_of_rules(observed, observed.scene(leaving, destroying=True), options))
     return verdict(observed.member, observed.target, changes, found, options, map(ref_of, kept))
 
 
@@ -88,11 +88,8 @@ def _stack_change(observed: Observation) -> Change:
 
 
 def _change(observed: Observation, resource: AzureResource) -> Change:
-    ref, live, last = (
-        ref_of(resource.id),
-        observed.live[resource.id],
-        observed.last_declared(resource),
-    )
+    ref, live = ref_of(resource.id), observed.live[resource.id]
+    last = observed.last_declared(resource)
     if live is None:
         return Change(ref, "create", drift=observed.succeeded and observed.manages(resource.id))
     edits = diff.edits(last, resource.body) if last else []
@@ -119,7 +116,9 @@ def _foreign(observed: Observation, options: Options) -> Iterator[Finding]:
         yield error("metadata.name", cause, "Choose another name, or take it over with --adopt")
 
 
-def _ruled(observed: Observation, scene: AzureScene, options: Options) -> Iterator[Finding]:
+def _findings_of_rules(
+    observed: Observation, scene: AzureScene, options: Options
+) -> Iterator[Finding]:
     for rule in observed.wanted.rules:
         try:
             yield from rule(scene)

@@ -93,7 +93,7 @@ class _Operation:
             self.observed = Observation(self.client, self.member)
         self.deadline = time.monotonic() + self.options.timeout
 
-    def _second_look(self, plan: InstallationPlan) -> None:
+    def _require_unchanged(self, plan: InstallationPlan) -> None:
         """A job may have started while the user read the plan."""
         require_as_shown(self.shown, plan)
         require_as_reviewed(self.shown, plan, self.options)
@@ -122,7 +122,7 @@ class _Operation:
         )
 
     def apply(self) -> InstallationResult:
-        self._second_look(planning.plan_apply(self.observed, self.options, validate=False))
+        self._require_unchanged(planning.plan_apply(self.observed, self.options, validate=False))
         if self.observed.stack is None:
             self.client.ensure_group(self.wanted)
         tags = {**self.wanted.tags, CONTENT_TAG: self.observed.wanted_content}
@@ -164,7 +164,7 @@ class _Operation:
 
     def destroy(self) -> InstallationResult:
         plan = planning.plan_destroy(self.observed, self.options)
-        self._second_look(plan)
+        self._require_unchanged(plan)
         self._say("working", "deleting")
         if kept := planning.kept_ids(self.observed, self.options):
             # The stack stays as the record of the data, so that later runs are still guarded.

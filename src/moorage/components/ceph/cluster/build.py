@@ -31,7 +31,7 @@ from moorage.components.ceph.cluster.health import WIPE, cluster_health, pool_he
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
 from moorage.components.ceph.cluster.values import chart_values
 from moorage.components.ceph.cluster.verifying import classes
-from moorage.components.shared import common, pods
+from moorage.components.shared import alerts, common, pods
 from moorage.components.shared.patches import patched_release
 from moorage.objects import Json, Query, Ref, dig, matching, merge
 
@@ -109,7 +109,7 @@ def _needs(manifest: ClusterManifest, values: Json) -> Iterator[Need]:
     yield from pods.needs(manifest, spec.pods)
     for crd, *switch in (
         (common.SERVICE_MONITOR, "monitoring", "enabled"),
-        (crds.PROMETHEUS_RULE, "monitoring", "createPrometheusRules"),
+        (alerts.PROMETHEUS_RULE, "monitoring", "createPrometheusRules"),
         (crds.SNAPSHOT_CLASS, "cephBlockPoolsVolumeSnapshotClass", "enabled"),
         (crds.SNAPSHOT_CLASS, "cephFileSystemVolumeSnapshotClass", "enabled"),
     ):

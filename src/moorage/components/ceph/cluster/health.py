@@ -102,8 +102,8 @@ def pool_health(obj: Json, cluster: ClusterView) -> Health:
     return READY
 
 
-def _holds_its_pools(ceph: Json) -> str:
-    """Why Rook deletes no pool of this cluster, and the way out. Empty if it does."""
+def _why_no_pool_goes(ceph: Json) -> str:
+    """With the way out. Empty if Rook does delete this cluster's pools."""
     ref, health = Ref.of(ceph), dig(ceph, "status", "ceph", "health")
     is_armed = dig(ceph, "spec", "cleanupPolicy", "confirmation")
     if health in ("HEALTH_OK", "HEALTH_WARN") or _has_only(ceph, _OVERLOOKED):
@@ -121,6 +121,6 @@ def _holds_its_pools(ceph: Json) -> str:
 
 def pool_obstacle(pool: Json, cluster: ClusterView) -> Health | None:
     for ceph in cluster.find(crds.CLUSTER.query(Ref.of(pool).namespace)):
-        if reason := _holds_its_pools(ceph):
+        if reason := _why_no_pool_goes(ceph):
             return Health("failed", reason, grace_seconds=_REMOVAL_GRACE_SECONDS)
     return None

@@ -15,10 +15,24 @@ from moorage.objects import Json, Ref, dig, labels_of, matching
 EVERY_NODE = "every node"
 
 
+def clusters(scene: Scene) -> tuple[Json | None, Json | None]:
+    """The CephCluster as it is, and as it would be."""
+    return scene.before(crds.CLUSTER.query()), scene.after(crds.CLUSTER.query())
+
+
 def cluster_change(scene: Scene) -> tuple[Json, Json] | None:
     """The CephCluster's spec before and after, if there are both."""
-    before, after = scene.before(crds.CLUSTER.query()), scene.after(crds.CLUSTER.query())
+    before, after = clusters(scene)
     return (before["spec"], after["spec"]) if before and after else None
+
+
+def mount_mode(network: Json | None) -> str:
+    """The `ms_mode` with which a kernel must mount. Empty while Ceph speaks its older protocol."""
+    connections = dig(network, "connections")
+    if dig(connections, "encryption", "enabled"):
+        return "secure"
+    needs_msgr2 = dig(connections, "requireMsgr2") or dig(connections, "compression", "enabled")
+    return "prefer-crc" if needs_msgr2 else ""
 
 
 def ceph_errors(cluster: Json) -> set[str]:

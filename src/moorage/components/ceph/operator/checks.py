@@ -44,15 +44,15 @@ def _unreached_pods(spec: RookOperatorSpec) -> Iterator[Notice]:
     provisioners, plugins = ["the CSI provisioners"], ["the CSI node plugins"]
     if spec.csi.disable_csi_driver:
         provisioners = plugins = []
-    is_new = has_drivers_chart(spec)
+    has_own_chart = has_drivers_chart(spec)
     for key, given, unreached in (
-        ("labels", spec.pods.labels, operator + (provisioners if is_new else [])),
+        ("labels", spec.pods.labels, operator + (provisioners if has_own_chart else [])),
         (
             "annotations",
             spec.pods.annotations,
-            operator + provisioners + ([] if is_new else plugins),
+            operator + provisioners + ([] if has_own_chart else plugins),
         ),
-        ("priorityClassName", spec.pods.priority_class_name, [] if is_new else operator),
+        ("priorityClassName", spec.pods.priority_class_name, [] if has_own_chart else operator),
     ):
         if given and unreached:
             reason = f"on {' or '.join(unreached)}: the charts have no value for it"

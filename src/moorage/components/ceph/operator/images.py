@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from moorage.components.ceph import versions
+from moorage.components.ceph import rook, versions
 from moorage.components.ceph.operator.spec import RookOperatorSpec
 from moorage.components.shared.version_line import minor
 from moorage.objects import Json, Ref, dig, merge
 
 ROOK = "rook/ceph"
 IMAGE_SET = "rook-csi-operator-image-set-configmap"
-SETTINGS = "rook-ceph-operator-config"
 # By the chart's key under `csi`.
 DRIVERS = {
     "cephcsi": "cephcsi/cephcsi",
@@ -43,5 +42,5 @@ def of_drivers(objects: Sequence[Json]) -> Iterator[str]:
     for obj in (one for one in objects if one["kind"] == "ConfigMap"):
         name = Ref.of(obj).name
         for key, value in dig(obj, "data", default={}).items():
-            if name == IMAGE_SET or (name == SETTINGS and key.endswith("_IMAGE")):
+            if name == IMAGE_SET or (name == rook.SETTINGS and key.endswith("_IMAGE")):
                 yield value

@@ -31,11 +31,11 @@ def operator_values(manifest: OperatorManifest) -> Json:
         # Only grants rights. A cluster in this namespace cannot be monitored without them.
         "monitoring": {"enabled": True},
         "imagePullSecrets": pull_secrets,
-        "operatorPodLabels": pod_labels(manifest, manifest.spec.pods),
+        "operatorPodLabels": pod_labels(manifest, spec.pods),
         "annotations": manifest.metadata.annotations | spec.pods.annotations,
         "priorityClassName": priority,
         "discover": compact(
-            {"podLabels": _listed(spec.pods.labels), "priorityClassName": priority}
+            {"podLabels": _comma_separated(spec.pods.labels), "priorityClassName": priority}
         ),
         **spec.placement.pod_fields(),
     }
@@ -51,13 +51,13 @@ def operator_values(manifest: OperatorManifest) -> Json:
     return merge(compact(values), images.mirror_values(spec))
 
 
-def _listed(labels: dict[str, str]) -> str:
+def _comma_separated(labels: dict[str, str]) -> str:
     return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
 
 
 def _csi_settings(manifest: OperatorManifest) -> Json:
     spec, csi = manifest.spec, manifest.spec.csi
-    labels = _listed(pod_labels(manifest, spec.pods))
+    labels = _comma_separated(pod_labels(manifest, spec.pods))
     return compact(
         {
             "enableRbdDriver": csi.enable_rbd_driver,
@@ -81,7 +81,7 @@ def _csi_settings(manifest: OperatorManifest) -> Json:
 def drivers_values(manifest: OperatorManifest) -> Json:
     spec, csi = manifest.spec, manifest.spec.csi
     node_plugin = {
-        "labels": pod_labels(manifest, manifest.spec.pods),
+        "labels": pod_labels(manifest, spec.pods),
         "annotations": spec.pods.annotations,
         "resources": csi_resources.of_node_plugin(csi.resources),
         "kubeletDirPath": csi.kubelet_dir_path,

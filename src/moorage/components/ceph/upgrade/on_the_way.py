@@ -14,13 +14,14 @@ from moorage.components.shared import common
 from moorage.components.shared.version_line import minor
 from moorage.objects import Json, dig
 from moorage.patching import without
+from moorage.units import split_image
 
 # These belong to the last step. The earlier ones run what their charts bring.
 _OPERATOR_PINS = ("image.tag", "csi.cephcsi.tag")
 _CEPH_PINS = ("cephImage", "cephClusterSpec.cephVersion.image")
 _KEYS = "cephClusterSpec.security.cephx"
 # What the operator's chart still reads under `csi`, once the drivers have their own.
-_STAYING = {*images.DRIVERS, "installCsiOperator", "serviceMonitor"}
+_STILL_READ = {*images.DRIVERS, "installCsiOperator", "serviceMonitor"}
 
 
 def operator_fields(manifest: OperatorManifest, chart: str) -> Json:
@@ -38,16 +39,9 @@ def drivers_note(manifest: OperatorManifest, chart: str) -> str:
         is_due = spec.drivers_helm_values and not spec.helm_values.get("csi")
         note = "driversHelmValues count only from Rook 1.20. If they take the place of "
         return f"{note}helmValues.csi, keep both until the upgrade has ended" if is_due else ""
-    unread = ", ".join(sorted(dig(spec.helm_values, "csi", default={}).keys() - _STAYING))
+    unread = ", ".join(sorted(dig(spec.helm_values, "csi", default={}).keys() - _STILL_READ))
     note = f"Rook 1.20 no longer reads these of helmValues.csi: {unread}. "
     return f"{note}What you still need must be in driversHelmValues" if unread else ""
-
-
-def split_image(image: str) -> tuple[str, str]:
-    """The repository, and the tag with its digest if it has one."""
-    name, at, digest = image.partition("@")
-    repository, _, tag = name.rpartition(":")
-    return repository, f"{tag}{at}{digest}"
 
 
 def cluster_fields(manifest: ClusterManifest, chart: str, image: str, live: Json) -> Json:

@@ -21,7 +21,7 @@ from moorage.components.shared.version_line import Version, dotted, minor, next_
 from moorage.errors import MoorageError
 from moorage.manifest.envelope import Manifest
 from moorage.objects import Json, Ref
-from moorage.units import image_tag, version_numbers
+from moorage.units import image_tag, split_image, version_numbers
 
 # Rook reads Ceph's health once a minute, so this is five readings.
 SOAK_SECONDS = 300
@@ -29,6 +29,7 @@ SOAK_SECONDS = 300
 _OPERATOR, _CHART, _CEPH = range(3)
 
 Placed = tuple[tuple[Version, int], Move]
+"""A step, after what sorts it: Rook's minor version, and the turn within that."""
 
 
 def moves(manifests: Sequence[Manifest[Any]], installed: Installed) -> list[Move]:
@@ -124,7 +125,7 @@ def _of_cluster(manifest: ClusterManifest, installed: Installed) -> Iterator[Pla
 
     for following in _charts(manifest, last, installed):
         if tag := _ceph_needed_for(following, image, wanted):
-            image = f"{on_the_way.split_image(wanted)[0]}:{tag}"
+            image = f"{split_image(wanted)[0]}:{tag}"
             yield step(_CEPH, f"go to Ceph {tag}")
         chart = following
         is_last = chart == last and image == wanted and not rotates
@@ -144,6 +145,6 @@ def _ceph_needed_for(chart: str, image: str, wanted: str) -> str:
     if not running or running[0] >= oldest:
         return ""
     if target[:1] == (oldest,) and faults.has_old_keys(target):
-        return on_the_way.split_image(wanted)[1]
+        return split_image(wanted)[1]
     before = max((one for one in versions.LINES if one < minor(chart)), default=minor(chart))
     return versions.LINES[before].ceph_tag

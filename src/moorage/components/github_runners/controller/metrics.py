@@ -9,7 +9,7 @@ from __future__ import annotations
 from moorage.components.github_runners.controller.values import ControllerManifest
 from moorage.components.shared.alerts import Alert, Panel
 
-_WHICH = "{{ $labels.scale_set }}"
+_SET_NAME = "{{ $labels.scale_set }}"
 
 
 def _job(manifest: ControllerManifest, role: str, *more: str) -> str:
@@ -22,7 +22,7 @@ def _by_set(series: str, name: str) -> str:
     return f'max by (scale_set) (label_replace({joined}, "scale_set", "$1", "scale_set", "{name}"))'
 
 
-def _heard(manifest: ControllerManifest, metric: str) -> str:
+def _from_listeners(manifest: ControllerManifest, metric: str) -> str:
     """A listener gives the name of its EphemeralRunnerSet, which is the set's with a suffix."""
     return _by_set(metric + _job(manifest, "listeners"), "(.+)-[a-z0-9]{5}")
 
@@ -30,14 +30,14 @@ def _heard(manifest: ControllerManifest, metric: str) -> str:
 def _runners(manifest: ControllerManifest, phase: str) -> str:
     """Of sets with a listener, since the controller keeps a removed set's last counts."""
     series = f"gha_controller_{phase}_ephemeral_runners{_job(manifest, 'controller')}"
-    return f"({_by_set(series, '(.+)')} and {_heard(manifest, 'gha_max_runners')})"
+    return f"({_by_set(series, '(.+)')} and {_from_listeners(manifest, 'gha_max_runners')})"
 
 
 def alerts(manifest: ControllerManifest) -> list[Alert]:
     own = _job(manifest, "controller")
     of_listeners = _job(manifest, "controller", 'controller="autoscalinglistener"')
     assigned, running, busy, most = (
-        _heard(manifest, f"gha_{name}")
+        _from_listeners(manifest, f"gha_{name}")
         for name in ("assigned_jobs", "running_jobs", "busy_runners", "max_runners")
     )
     errors, tries = (
@@ -83,21 +83,21 @@ def alerts(manifest: ControllerManifest) -> list[Alert]:
             "RunnerJobsStuck",
             "critical",
             "15m",
-            f"The scale set {_WHICH} has jobs, and runs none of them",
+            f"The scale set {_SET_NAME} has jobs, and runs none of them",
             f"{assigned} > 0 and {running} == 0 and {most} > 0",
         ),
         Alert(
             "RunnersFailed",
             "warning",
             "10m",
-            f"The scale set {_WHICH} has runners that could not start",
+            f"The scale set {_SET_NAME} has runners that could not start",
             f"{_runners(manifest, 'failed')} > 0",
         ),
         Alert(
             "RunnerSetFull",
             "warning",
             "30m",
-            f"The scale set {_WHICH} is at maxRunners, so further jobs queue",
+            f"The scale set {_SET_NAME} is at maxRunners, so further jobs queue",
             f"{busy} >= ({most} > 0)",
         ),
     ]
@@ -116,12 +116,12 @@ def panels(manifest: ControllerManifest) -> dict[str, Panel]:
 
     errors = rate("controller_runtime_reconcile_errors_total", "controller", "controller")
     return {
-        "Jobs assigned": counted(_heard(manifest, "gha_assigned_jobs")),
-        "Jobs running": counted(_heard(manifest, "gha_running_jobs")),
+        "Jobs assigned": counted(_from_listeners(manifest, "gha_assigned_jobs")),
+        "Jobs running": counted(_from_listeners(manifest, "gha_running_jobs")),
         "Jobs completed": Panel(
             rate("gha_completed_jobs_total", "job_result"), "job_result", "ops"
         ),
-        "Idle runners": counted(_heard(manifest, "gha_idle_runners")),
+        "Idle runners": counted(_from_listeners(manifest, "gha_idle_runners")),
         "Pending runners": counted(_runners(manifest, "pending")),
         "Failed runners": counted(_runners(manifest, "failed")),
         "Wait for a runner, 95th percentile": p95("gha_job_startup_duration_seconds"),

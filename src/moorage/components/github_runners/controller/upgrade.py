@@ -35,14 +35,16 @@ def _moves(manifests: Sequence[Manifest[Any]], installed: Installed) -> Iterator
     left = [one for one in manifests if not isinstance(one.spec, RunnerControllerSpec)]
     for controller in controllers:
         watches = planned_controller(controller).watches
-        yield from _fleet(controller, [one for one in left if watches(one.namespace)], installed)
+        yield from _with_its_sets(
+            controller, [one for one in left if watches(one.namespace)], installed
+        )
         left = [one for one in left if not watches(one.namespace)]
 
 
-def _fleet(
+def _with_its_sets(
     controller: Manifest[Any], sets: Sequence[Manifest[Any]], installed: Installed
 ) -> Iterator[Move]:
-    wanted, own = planned_controller(controller), _arrival(controller, installed)
+    wanted, own = planned_controller(controller), _last_step(controller, installed)
     query = replace(arc.CONTROLLERS, namespace=wanted.namespace)
     for running in arc.controllers(installed.cluster.find(query)):
         is_ours = running.deployment == wanted.deployment
@@ -57,10 +59,10 @@ def _fleet(
             if all(arc.manifest_of(obj) in names for obj in found):
                 own = replace(own, solves=(catalogue.DELETE_SCALE_SETS,))
     yield own
-    yield from (_arrival(one, installed) for one in sets)
+    yield from (_last_step(one, installed) for one in sets)
 
 
-def _arrival(manifest: Manifest[Any], installed: Installed) -> Move:
+def _last_step(manifest: Manifest[Any], installed: Installed) -> Move:
     identity, chart = common.identity(manifest), manifest.spec.helm_chart_version
     title = f"go to chart {chart}"
     is_due = installed.charts.get(identity) != chart or installed.unfinished.get(identity) == title
@@ -68,7 +70,10 @@ def _arrival(manifest: Manifest[Any], installed: Installed) -> Move:
 
 
 def _drains(
-    sets: Sequence[Manifest[Any]], live: Sequence[Json], running: arc.Controller, now: Installed
+    sets: Sequence[Manifest[Any]],
+    live: Sequence[Json],
+    running: arc.Controller,
+    installed: Installed,
 ) -> list[Move]:
     """Only the last one waits, so that the sets drain side by side."""
     account = {"name": running.service_account, "namespace": running.namespace}
@@ -76,10 +81,10 @@ def _drains(
     draining: list[Ref] = []
     for manifest in sets:
         identity = common.identity(manifest)
-        chart = now.charts[identity]
+        chart = installed.charts[identity]
         own = [obj for obj in live if arc.manifest_of(obj) == (manifest.namespace, manifest.name)]
-        is_due = now.unfinished.get(identity) == _DRAIN or any(
-            _is_at_work(obj, now.cluster) for obj in own
+        is_due = installed.unfinished.get(identity) == _DRAIN or any(
+            _is_at_work(obj, installed.cluster) for obj in own
         )
         if is_due and minor(chart) == minor(running.version):
             patches = [*(patch.as_written() for patch in manifest.spec.patches), _NO_RUNNERS]

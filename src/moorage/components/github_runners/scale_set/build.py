@@ -14,7 +14,6 @@ from moorage.blueprint import (
     KubeObject,
     KubernetesVersion,
     Need,
-    NeededObject,
     Output,
     Replaceable,
     Rule,
@@ -115,23 +114,15 @@ def _unregister(runner_set: Ref) -> TeardownStep:
 
 def _needs(manifest: ScaleSet) -> Iterator[Need]:
     spec, github = manifest.spec, manifest.spec.github
-
-    def needed(kind: str, name: str, path: str, *keys: str) -> NeededObject:
-        return NeededObject(Ref("v1", kind, name, manifest.namespace), f"spec.{path}", keys)
-
+    needed = partial(names.needed_object, manifest)
     yield from common.needed_pull_secrets(manifest, spec.image_pull_secrets)
     yield from checks.needs(manifest)
     if authority := github.server_ca:
-        yield needed("ConfigMap", authority.config_map_name, "github.serverCa", authority.key)
+        yield needed("ConfigMap", authority.config_map_name, "spec.github.serverCa", authority.key)
     for scheme in ("http", "https"):
         if secret := getattr(getattr(github.proxy, scheme, None), "credential_secret_name", None):
-            yield needed(
-                "Secret",
-                secret,
-                f"github.proxy.{scheme}.credentialSecretName",
-                "username",
-                "password",
-            )
+            path = f"spec.github.proxy.{scheme}.credentialSecretName"
+            yield needed("Secret", secret, path, "username", "password")
     for index, volume in enumerate(spec.persistent_volumes):
         yield from common.needed_storage_class(
             volume.storage_class, f"spec.persistentVolumes[{index}].storageClass"

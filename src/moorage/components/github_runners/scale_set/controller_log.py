@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from moorage.objects import Ref
 from moorage.units import moment
 
-LASTING = 3  # a conflict or a passing fault of GitHub is over by the next try
+# An error lasts once it has come this often. A conflict or a passing fault of GitHub does not.
+LASTING_TRIES = 3
 
 
 @dataclass(frozen=True)

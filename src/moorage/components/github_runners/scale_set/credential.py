@@ -6,10 +6,9 @@ import base64
 from dataclasses import dataclass, replace
 
 from moorage.blueprint import KubeObject, ManagedSecret, NeededObject, Revision, SecretSource
-from moorage.components.github_runners.scale_set.names import ScaleSet
+from moorage.components.github_runners.scale_set.names import ScaleSet, needed_object
 from moorage.components.shared import common, external_secrets
 from moorage.components.shared.secret_fields import source_of
-from moorage.objects import Ref
 
 TOKEN_KEY = "github_token"
 APP_KEYS = ("github_app_id", "github_app_installation_id", "github_app_private_key")
@@ -64,9 +63,7 @@ def credential(manifest: ScaleSet) -> Credential:
     github = manifest.spec.github
 
     def theirs(name: str, path: str, *keys: str) -> Credential:
-        return Credential(
-            name, needed=NeededObject(Ref("v1", "Secret", name, manifest.namespace), path, keys)
-        )
+        return Credential(name, needed=needed_object(manifest, "Secret", name, path, *keys))
 
     if github.existing_secret_name:
         return theirs(github.existing_secret_name, "spec.github.existingSecretName")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from moorage.blueprint import Health, LiveView
 from moorage.blueprint.workloads import READY, is_ready
-from moorage.components.github_runners.scale_set.controller_log import LASTING
+from moorage.components.github_runners.scale_set.controller_log import LASTING_TRIES
 from moorage.components.github_runners.scale_set.observed import (
     LiveSet,
     has_job,
@@ -47,7 +47,7 @@ def health(controller_namespace: str, obj: Json, cluster: LiveView) -> Health:
         return Health("failed", _OUTDATED, grace_seconds=30)
     if not live.is_registered:
         # The tries grow rare, and a busy controller's latest lines may hold only one.
-        tries = 1 if live.seconds_since(stamp(obj)) > GRACE_SECONDS else LASTING
+        tries = 1 if live.seconds_since(stamp(obj)) > GRACE_SECONDS else LASTING_TRIES
         return _held_up(live, "not registered at GitHub yet", obj, tries=tries)
     if live.awaited_group:
         return _held_up(live, f"not in the runner group {live.awaited_group} yet", obj)
@@ -79,7 +79,7 @@ def _failed(reason: str, pods: Query | None = None) -> Health:
     return Health("failed", reason, pods, GRACE_SECONDS)
 
 
-def _held_up(live: LiveSet, reason: str, *objects: Json, tries: int = LASTING) -> Health:
+def _held_up(live: LiveSet, reason: str, *objects: Json, tries: int = LASTING_TRIES) -> Health:
     if error := live.lasting_error(*objects, tries=tries):
         return _failed(f"{reason}. The controller says: {error}")
     logs = (

@@ -1,9 +1,10 @@
-"""The names of a scale set's objects."""
+"""The names of a scale set's objects, and of those that it refers to."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from moorage.blueprint import NeededObject
 from moorage.components.github_runners.scale_set.spec import PersistentVolume, RunnerScaleSetSpec
 from moorage.manifest.envelope import Manifest
 from moorage.objects import Ref
@@ -35,3 +36,8 @@ def object_name(manifest: ScaleSet) -> str:
 
 def claim_name(manifest: ScaleSet, volume: PersistentVolume) -> str:
     return f"{manifest.name}-{volume.name}"
+
+
+def needed_object(manifest: ScaleSet, kind: str, name: str, path: str, *keys: str) -> NeededObject:
+    """One of the user's, in the set's namespace, which the field at `path` names."""
+    return NeededObject(Ref("v1", kind, name, manifest.namespace), path, keys)

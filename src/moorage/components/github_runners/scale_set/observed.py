@@ -138,7 +138,7 @@ class LiveSet:
         logs = (self.cluster.log(pod, "manager") for pod in self.find(pods))
         return [error for log in logs for error in controller_log.errors(log)]
 
-    def lasting_error(self, *objects: Json, tries: int = controller_log.LASTING) -> str:
+    def lasting_error(self, *objects: Json, tries: int = controller_log.LASTING_TRIES) -> str:
         """What the controller keeps failing with, since one of these was made or deleted."""
         for obj in objects if self._logged_errors else ():
             since = stamp(obj, "deletionTimestamp") or stamp(obj)

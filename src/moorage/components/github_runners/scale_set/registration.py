@@ -86,8 +86,8 @@ def changes(identity: Identity, scene: Scene) -> Iterator[Finding]:
             condition_met=not is_overwritten,
         )
     if old == new and not is_moved:
-        yield from _stays_at_github(before["spec"], after["spec"])
-        yield from _needs_a_hand(before, after, scene)
+        yield from _ignored_by_github(before["spec"], after["spec"])
+        yield from _announced_chores(before, after, scene)
 
 
 def _overwrites_credential(before: Json, after: Json) -> bool:
@@ -97,7 +97,7 @@ def _overwrites_credential(before: Json, after: Json) -> bool:
     return len(secrets) == 1 and len(revisions - {None}) == 2
 
 
-def _stays_at_github(before: Json, after: Json) -> Iterator[Finding]:
+def _ignored_by_github(before: Json, after: Json) -> Iterator[Finding]:
     if before.get("runnerScaleSetLabels") != after.get("runnerScaleSetLabels"):
         yield warning(
             "spec.scaleSetLabels",
@@ -113,8 +113,8 @@ def _stays_at_github(before: Json, after: Json) -> Iterator[Finding]:
         )
 
 
-def _needs_a_hand(before: Json, after: Json, scene: Scene) -> Iterator[Finding]:
-    """Announces the chores of `upkeep.py`."""
+def _announced_chores(before: Json, after: Json, scene: Scene) -> Iterator[Finding]:
+    """What `apply` will do in the controller's place: see `upkeep.py`."""
     if before["spec"].get("runnerGroup") != after["spec"].get("runnerGroup"):
         yield note(
             "spec.runnerGroup",

@@ -21,7 +21,7 @@ from moorage.objects import Json, Query, Ref, annotations_of, dig, merge
 
 # With no log to go by, a set that waits for GitHub alone has stalled after this long.
 STALLED_SECONDS = 15
-# Since when a removal has done so. Before that it may have waited hours for a job.
+# Since when a removal has waited for GitHub alone. Before that it may have waited hours for a job.
 QUIET_SINCE = "moorage.dev/quiet-since"
 _USUAL_REMOVAL_SECONDS = 5
 
@@ -62,6 +62,7 @@ def _unblock(live: LiveSet, began: float) -> Iterator[Chore]:
 
 
 def _is_quiet(live: LiveSet) -> bool:
+    """Whether a slow removal has no listener or job left to wait for."""
     is_slow = live.seconds_since(stamp(live.obj, "deletionTimestamp")) >= _USUAL_REMOVAL_SECONDS
     return is_slow and not live.listeners and not any(map(has_job, live.runners))
 
@@ -94,6 +95,7 @@ def _try_again(live: LiveSet, login: Credential, began: float) -> Iterator[Chore
 
 
 def _users(own: Ref, obj: Json, cluster: ClusterView) -> list[Ref]:
+    """What still needs this object of ours, which is due to be pruned."""
     name = obj["metadata"]["name"]
     # A renamed set needs its Role to clear up, and names in annotations what it then releases.
     users = [

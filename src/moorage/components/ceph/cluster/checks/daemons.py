@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
 from moorage.components.ceph.cluster.spec.daemons import Storage
-from moorage.components.ceph.cluster.values.daemons import messenger_mode
+from moorage.components.ceph.cluster.values.daemons import wanted_mount_mode
 from moorage.components.shared import common
 from moorage.diagnostics import Notice, error, no_effect, warning
 from moorage.objects import dig
@@ -79,7 +79,7 @@ def _encrypted_devices(storage: Storage) -> Iterator[Notice]:
 
 def _mount_modes(spec: CephClusterSpec) -> Iterator[Notice]:
     """Mount options that undo the mode which `cluster.network` calls for."""
-    if not (mode := messenger_mode(spec)):
+    if not (mode := wanted_mount_mode(spec)):
         return
     refused = ("ms_mode=legacy", "ms_mode=crc") if mode == "secure" else ("ms_mode=legacy",)
     for index, filesystem in enumerate(spec.filesystems):

@@ -17,8 +17,8 @@ _CEPH_ROTATES_SINCE = (19, 2, 3)
 
 
 def _tag(spec: CephClusterSpec) -> tuple[str, str]:
-    """The tag that the daemons get, after the field that gives it."""
-    if minor(spec.helm_chart_version) >= (1, 19):
+    """The field that gives the daemons their tag, and that tag."""
+    if versions.has_image_value(spec.helm_chart_version):
         if tag := dig(spec.helm_values, "cephImage", "tag"):
             return "spec.helmValues.cephImage.tag", str(tag)
     elif image := dig(spec.helm_values, "cephClusterSpec", "cephVersion", "image"):
@@ -33,7 +33,7 @@ def check_versions(spec: CephClusterSpec) -> Iterator[Notice]:
         return
     path, tag = _tag(spec)
     ceph = version_numbers(tag)
-    if minor(rook) >= (1, 19) and dig(spec.helm_values, "cephClusterSpec", "cephVersion"):
+    if versions.has_image_value(rook) and dig(spec.helm_values, "cephClusterSpec", "cephVersion"):
         cause = "would silently win over spec.cephImage, but not for the toolbox"
         yield error("spec.helmValues.cephClusterSpec.cephVersion", cause, "Use spec.cephImage")
     if len(ceph) < 3:
@@ -50,7 +50,7 @@ def check_versions(spec: CephClusterSpec) -> Iterator[Notice]:
         yield error(path, f"{supported}, not {ceph[0]}", "Upgrade Rook first")
     else:
         yield from known_faults(faults.CEPH, path, tag)
-        yield from faults.open_to_forgery(path, ceph)
+        yield from faults.old_keys_warning(path, ceph)
         yield from against_rook(spec, rook)
 
 

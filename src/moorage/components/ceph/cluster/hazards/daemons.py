@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from moorage.blueprint import Finding, Scene
 from moorage.components.ceph import crds
 from moorage.components.ceph.cluster import catalogue
-from moorage.components.ceph.cluster.observed import cluster_change
+from moorage.components.ceph.cluster.observed import cluster_change, clusters, mount_mode
 from moorage.components.shared.volume_hazards import claim_changes
 from moorage.diagnostics import warning
 from moorage.objects import Json, Ref, dig
 
 
 def identity(scene: Scene) -> Iterator[Finding]:
-    before, after = scene.before(crds.CLUSTER.query()), scene.after(crds.CLUSTER.query())
+    before, after = clusters(scene)
     if not before or not after:
         return
     old, new = Ref.of(before), Ref.of(after)
@@ -78,15 +78,11 @@ def network(scene: Scene) -> Iterator[Finding]:
             )
 
 
-def _requires_msgr2(spec: Json) -> bool:
-    connections = dig(spec, "network", "connections")
-    switches = (dig(connections, key, "enabled") for key in ("encryption", "compression"))
-    return bool(dig(connections, "requireMsgr2")) or any(switches)
-
-
 def protocol(scene: Scene) -> Iterator[Finding]:
-    change = cluster_change(scene)
-    if change and _requires_msgr2(change[1]) and not _requires_msgr2(change[0]):
+    if not (change := cluster_change(scene)):
+        return
+    before, after = (mount_mode(spec.get("network")) for spec in change)
+    if after and not before:
         yield warning(
             "spec.cluster.network",
             "volumes that are mounted now use Ceph's older protocol, which this turns off",

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from moorage.blueprint import Finding, Hazard, Scene
-from moorage.components.ceph import crds
 from moorage.components.ceph.cluster import catalogue, observed
 from moorage.components.ceph.cluster.observed import EVERY_NODE, Disks, Reach
 from moorage.components.shared.volume_hazards import claim_changes, requested_size
@@ -15,6 +14,7 @@ from moorage.units import quantity
 
 _REWEIGH = "allowOsdCrushWeightUpdate"
 _MAY_BE_IN_USE = "A raw disk that other software uses can look blank"
+_CHECK_THEM = "Check that those disks hold nothing you need"
 
 
 def _beyond(one: dict[str, Disks], other: dict[str, Disks]) -> dict[str, Disks]:
@@ -45,10 +45,7 @@ def _all_disks_hazard(before: Json, after: Json) -> Hazard | None:
 
 def unasked_formatting(scene: Scene) -> Iterator[Finding]:
     """Only for a manifest that does not say `useAllDevices: true`."""
-    before, after = (
-        dig(cluster, "spec", default={})
-        for cluster in (scene.before(crds.CLUSTER.query()), scene.after(crds.CLUSTER.query()))
-    )
+    before, after = (dig(one, "spec", default={}) for one in observed.clusters(scene))
     if hazard := _all_disks_hazard(before, after):
         yield hazard
 
@@ -64,13 +61,12 @@ def selection(scene: Scene) -> Iterator[Finding]:
         return
     before, after = map(observed.selected_disks, change)
     old_reach, new_reach = (Reach.of(spec, dig(spec, "placement", "osd")) for spec in change)
-    advice = "Check that those disks hold nothing you need"
     if added := _beyond(after, before):
         loss = f"Rook may format more disks: {_described(added)}. {_MAY_BE_IN_USE}"
-        yield catalogue.WIDEN_DISKS.hazard(loss, advice)
+        yield catalogue.WIDEN_DISKS.hazard(loss, _CHECK_THEM)
     elif EVERY_NODE in after and not old_reach.covers(new_reach):
         loss = f"OSDs would be let onto more nodes, where Rook formats {after[EVERY_NODE]}"
-        yield catalogue.WIDEN_DISKS.hazard(f"{loss}. {_MAY_BE_IN_USE}", advice)
+        yield catalogue.WIDEN_DISKS.hazard(f"{loss}. {_MAY_BE_IN_USE}", _CHECK_THEM)
     if not added and (dropped := _beyond(before, after)):
         yield warning(
             "spec.cluster.storage",
@@ -96,16 +92,14 @@ def _metadata_devices(spec: Json) -> set[str]:
 
 def beyond_selection(scene: Scene) -> Iterator[Finding]:
     """Settings in `helmValues` by which Rook takes disks that are not selected, or not blank."""
-    before = dig(scene.before(crds.CLUSTER.query()), "spec", default={})
-    after = dig(scene.after(crds.CLUSTER.query()), "spec", default={})
-    advice = "Check that those disks hold nothing you need"
+    before, after = (dig(one, "spec", default={}) for one in observed.clusters(scene))
     if before and (added := _metadata_devices(after) - _metadata_devices(before)):
         loss = f"Rook would format {', '.join(sorted(added))} for the metadata of new OSDs"
-        yield catalogue.WIDEN_DISKS.hazard(f"{loss}. {_MAY_BE_IN_USE}", advice)
+        yield catalogue.WIDEN_DISKS.hazard(f"{loss}. {_MAY_BE_IN_USE}", _CHECK_THEM)
     switch = ("cleanupPolicy", "wipeDevicesFromOtherClusters")
     if dig(after, *switch) and not dig(before, *switch):
         loss = f"with {switch[1]}, Rook wipes selected disks that hold another Ceph cluster's data"
-        yield catalogue.WIDEN_DISKS.hazard(loss, advice)
+        yield catalogue.WIDEN_DISKS.hazard(loss, _CHECK_THEM)
 
 
 def _encrypted(spec: Json) -> dict[str, bool]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from moorage.blueprint import Finding, HelmRelease, Scene
 from moorage.components.ceph import crds, rook
 from moorage.components.ceph.cluster import catalogue
+from moorage.components.ceph.cluster.observed import clusters
 from moorage.components.shared.common import listing
 from moorage.components.shared.version_line import minor
 from moorage.diagnostics import error, warning
@@ -14,14 +15,14 @@ from moorage.objects import Json, Ref, annotations_of, dig, matching
 
 
 def other_clusters(scene: Scene) -> Iterator[Finding]:
-    before, after = scene.before(crds.CLUSTER.query()), scene.after(crds.CLUSTER.query())
-    if not after:
+    """Only for a new cluster."""
+    before, after = clusters(scene)
+    if before or not after:
         return
-    ours = {Ref.of(cluster) for cluster in (before, after) if cluster}
     folder = str(dig(after, "spec", "dataDirHostPath")).rstrip("/")
     for other in scene.staying(crds.CLUSTER.query()):
         ref = Ref.of(other)
-        if ref in ours or before:
+        if ref == Ref.of(after):
             continue
         if ref.namespace == Ref.of(after).namespace:
             yield catalogue.SHARED_NAMESPACE.hazard(

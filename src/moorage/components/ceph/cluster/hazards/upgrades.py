@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from moorage.blueprint import Finding, HelmRelease, Scene
 from moorage.components.ceph import crds, faults, rook, versions
 from moorage.components.ceph.cluster import catalogue, keys
+from moorage.components.ceph.cluster.observed import clusters
 from moorage.components.shared.version_line import dotted, is_older
 from moorage.diagnostics import error, warning
 from moorage.objects import Ref, dig
@@ -19,7 +20,7 @@ def rook_version(release: HelmRelease, scene: Scene) -> Iterator[Finding]:
 
 
 def ceph_version(scene: Scene) -> Iterator[Finding]:
-    before, after = scene.before(crds.CLUSTER.query()), scene.after(crds.CLUSTER.query())
+    before, after = clusters(scene)
     if not before or not after or versions.ceph_image(before) == versions.ceph_image(after):
         return
     old = versions.running_ceph(before)
@@ -49,7 +50,7 @@ def operator_knows_ceph(release: HelmRelease, scene: Scene) -> Iterator[Finding]
 
 def key_rotation(scene: Scene) -> Iterator[Finding]:
     """Ceph's fix for CVE-2025-30156 covers only the keys that are made after it."""
-    before, after = scene.before(crds.CLUSTER.query()), scene.after(crds.CLUSTER.query())
+    before, after = clusters(scene)
     if not before or not after or dig(after, "spec", "external", "enable"):
         return
     old, new = versions.running_ceph(before), versions.named_ceph(after)
@@ -71,7 +72,7 @@ def key_rotation(scene: Scene) -> Iterator[Finding]:
 
 
 def lowered_key_generation(release: HelmRelease, scene: Scene) -> Iterator[Finding]:
-    before, after = scene.before(crds.CLUSTER.query()), scene.after(crds.CLUSTER.query())
+    before, after = clusters(scene)
     old, new = keys.asked_generation(before), keys.asked_generation(after)
     installed = scene.releases.get(release.name)
     # One that was patched in by hand stays on the object, so leaving it out removes nothing.
@@ -85,7 +86,7 @@ def lowered_key_generation(release: HelmRelease, scene: Scene) -> Iterator[Findi
 
 def omitted_ceph_version(scene: Scene) -> Iterator[Finding]:
     """Only for a manifest that names no tag: a default never moves a live cluster."""
-    before, after = scene.before(crds.CLUSTER.query()), scene.after(crds.CLUSTER.query())
+    before, after = clusters(scene)
     if not before or not after:
         return
     old, new = (image_tag(versions.ceph_image(cluster)) for cluster in (before, after))

@@ -14,7 +14,7 @@ from moorage.diagnostics import note, warning
 from moorage.manifest.secret_value import REDACTED
 from moorage.manifest.tree import format_path
 from moorage.objects import Json
-from moorage.units import image_tag
+from moorage.units import split_image
 
 _COPIED = {
     "operatorNamespace": "operatorNamespace",
@@ -47,11 +47,10 @@ def _image(running: Running) -> Iterator[Guess]:
     settles: tuple[str, ...] = ()
     if older := running.value("cephClusterSpec.cephVersion", {}):
         # The charts from 1.19 write this after cephImage, so it is what the daemons run.
-        tag = image_tag(whole := str(older.get("image", "")))
-        digest = "".join(whole.partition("@")[1:])
-        image = older | {"repository": whole.rpartition(f":{tag}")[0], "tag": tag + digest}
-        is_new = minor(running.releases[0].version) >= (1, 19)
-        if is_new and tag and older.keys() <= {"image", "allowUnsupported"}:
+        repository, tag = split_image(str(older.get("image", "")))
+        image = older | {"repository": repository, "tag": tag}
+        has_both = versions.has_image_value(running.releases[0].version)
+        if has_both and tag and older.keys() <= {"image", "allowUnsupported"}:
             settles = ("cephImage", "cephClusterSpec.cephVersion")
             said = "is taken from cephClusterSpec.cephVersion, and the toolbox follows it too"
             notice = note("spec.cephImage", said)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.components.ceph.cluster.observed import mount_mode
 from moorage.components.ceph.cluster.values.daemons import RESOURCES
 from moorage.components.shared import importing
 from moorage.components.shared.importing import Guess, Running
@@ -35,7 +36,7 @@ def guesses(running: Running) -> Iterator[Guess]:
         {f"cluster.{name}": f"cephClusterSpec.{path}" for name, path in paths.items()}
     )
     yield Guess({"cluster.network.hostNetwork": dig(spec, "network", "provider") == "host"})
-    yield from _mount_mode(spec)
+    yield from _missing_mount_mode(spec)
     if claim := dig(spec, "mon", "volumeClaimTemplate"):
         yield Guess({"cluster.mon.volume": _volume(claim)})
     if modules := dig(running.releases[0].given, "cephClusterSpec", "mgr", "modules"):
@@ -51,12 +52,8 @@ def guesses(running: Running) -> Iterator[Guess]:
     yield from _pods(running, spec)
 
 
-def _mount_mode(spec: Json) -> Iterator[Guess]:
-    connections = dig(spec, "network", "connections", default={})
-    needs_one = connections.get("requireMsgr2") or any(
-        dig(connections, key, "enabled") for key in ("encryption", "compression")
-    )
-    if needs_one and not dig(spec, "csi", "cephfs", "kernelMountOptions"):
+def _missing_mount_mode(spec: Json) -> Iterator[Guess]:
+    if mount_mode(spec.get("network")) and not dig(spec, "csi", "cephfs", "kernelMountOptions"):
         said = "would give filesystem mounts an ms_mode, which a patch takes away as it is not set"
         fix = "To end the warning about that, remove `cephfs` from the patch, and keep the field"
         yield Guess({}, notice=note("spec.cluster.network", said, fix))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from moorage.components.ceph import versions
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
 from moorage.components.ceph.cluster.values.daemons import daemon_values, rook_placement
 from moorage.components.ceph.cluster.values.pools import object_metadata, pool_values
@@ -13,11 +14,6 @@ from moorage.objects import Json, compact, dig, merge
 _RULE_LABELS = ("prometheus", "role")  # the chart sets these, and a Prometheus may select by them
 
 
-def _is_modern(spec: CephClusterSpec) -> bool:
-    """From 1.19 the chart has `cephImage` and `cephClusterMetadata`."""
-    return minor(spec.helm_chart_version) >= (1, 19)
-
-
 def chart_values(manifest: ClusterManifest, operator_namespace: str) -> Json:
     spec = manifest.spec
     values = {
@@ -27,7 +23,7 @@ def chart_values(manifest: ClusterManifest, operator_namespace: str) -> Json:
         "toolbox": _toolbox(manifest),
         **pool_values(manifest),
     }
-    if _is_modern(spec):
+    if minor(spec.helm_chart_version) >= (1, 19):  # an older chart has no such value
         # So that a stray `helm uninstall` leaves the mons and OSDs running.
         keep = {"annotations": {"helm.sh/resource-policy": "keep"}}
         values["cephClusterMetadata"] = merge(object_metadata(manifest), keep)
@@ -38,7 +34,7 @@ def _image(spec: CephClusterSpec) -> Json:
     """In exactly one form: given both, the daemons follow one and the toolbox the other."""
     repository = common.mirrored(spec.ceph_image.repository, spec.image_registry)
     allowed = spec.ceph_image.allow_unsupported
-    if _is_modern(spec):
+    if versions.has_image_value(spec.helm_chart_version):
         image = {"repository": repository, "tag": spec.ceph_tag, "allowUnsupported": allowed}
         return {"cephImage": image}
     image = {"image": f"{repository}:{spec.ceph_tag}", "allowUnsupported": allowed}
@@ -48,7 +44,7 @@ def _image(spec: CephClusterSpec) -> Json:
 def image_in(values: Json, chart: str) -> str:
     """The image that the daemons get from these values of that chart."""
     own = dig(values, "cephClusterSpec", "cephVersion", "image", default="")
-    if own or minor(chart) < (1, 19):
+    if own or not versions.has_image_value(chart):
         return str(own)
     return f"{dig(values, 'cephImage', 'repository')}:{dig(values, 'cephImage', 'tag')}"
 
@@ -59,7 +55,7 @@ def _daemon_labels(manifest: ClusterManifest) -> Json:
     monitoring = spec.monitoring.labels if spec.enable_monitoring else {}
     everywhere = {
         key: value
-        for key, value in pod_labels(manifest, manifest.spec.pods).items()
+        for key, value in pod_labels(manifest, spec.pods).items()
         if monitoring.get(key, value) == value
     }
     return compact({"all": everywhere, "monitoring": monitoring})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from moorage.components.ceph.cluster.observed import mount_mode
 from moorage.components.ceph.cluster.spec import CephClusterSpec
 from moorage.components.ceph.cluster.spec.daemons import DeviceSet, Mon, Network, StorageNode
 from moorage.components.shared import common
@@ -101,22 +102,16 @@ def _network(network: Network) -> Json:
     return values
 
 
-def messenger_mode(spec: CephClusterSpec) -> str:
-    """The `ms_mode` with which a kernel must mount. Empty while Ceph speaks its older protocol."""
+def wanted_mount_mode(spec: CephClusterSpec) -> str:
+    """The `mount_mode` that the manifest calls for."""
     overrides = dig(spec.helm_values, "cephClusterSpec", "network")
-    network = merge(
-        _network(spec.cluster.network), overrides if isinstance(overrides, dict) else {}
-    )
-    connections = network.get("connections")
-    if dig(connections, "encryption", "enabled"):
-        return "secure"
-    needs_msgr2 = dig(connections, "requireMsgr2") or dig(connections, "compression", "enabled")
-    return "prefer-crc" if needs_msgr2 else ""
+    own = _network(spec.cluster.network)
+    return mount_mode(merge(own, overrides) if isinstance(overrides, dict) else own)
 
 
 def _csi(spec: CephClusterSpec) -> Json:
     """Rook tells the block driver the mode by itself, but not the filesystem's."""
-    mode = messenger_mode(spec)
+    mode = wanted_mount_mode(spec)
     return {"cephfs": {"kernelMountOptions": f"ms_mode={mode}"}} if mode else {}
 
 

@@ -25,6 +25,7 @@ from moorage.components.shared import importing, variables
 from moorage.components.shared.importing import Guess, Running
 from moorage.manifest.model import Model
 from moorage.objects import Json, compact, dig, named
+from moorage.units import split_image
 
 
 def _fits(model: type[Model]) -> Callable[[Json], bool]:
@@ -50,7 +51,7 @@ def guess(running: Running) -> Iterator[Guess]:
     made_by_us: list[str] = []
     if dig(first, 0, "command") == runner.COPY_EXTERNALS and dig(first, 1, "name") == "dind":
         yield _daemon(first[1])
-        first, made_by_us = first[2:], ["work", "dind-sock", "dind-externals"]
+        first, made_by_us = first[2:], list(runner.DIND_VOLUMES)
         volumes = [
             one for one in volumes if one["name"] not in made_by_us or one.get("emptyDir") != {}
         ]
@@ -102,10 +103,8 @@ def _claim(spec: Json) -> Json:
 
 
 def _image(text: str) -> Json:
-    name, at, digest = text.partition("@")
-    repository, colon, tag = name.rpartition(":")
-    has_tag = colon and "/" not in tag
-    return {"repository": repository, "tag": tag + at + digest} if has_tag else {"repository": name}
+    repository, tag = split_image(text)
+    return compact({"repository": repository, "tag": tag})
 
 
 def _daemon(container: Json) -> Guess:

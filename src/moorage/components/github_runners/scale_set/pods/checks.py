@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from moorage.blueprint import NeededObject
 from moorage.components.github_runners import arc
-from moorage.components.github_runners.scale_set.names import ScaleSet
+from moorage.components.github_runners.scale_set.names import ScaleSet, needed_object
 from moorage.components.github_runners.scale_set.pods import jobs, runner
 from moorage.components.github_runners.scale_set.pods.spec import Container
 from moorage.components.shared import pods
 from moorage.diagnostics import Notice, error, no_effect, note, warning
-from moorage.objects import Ref
 
-_CHART_VOLUMES = ("work", "dind-sock", "dind-externals", "github-server-tls-cert")
-_MODE_VOLUMES = {"DIND": _CHART_VOLUMES[:3], "KUBERNETES": _CHART_VOLUMES[:1]}
+_CA_VOLUME = "github-server-tls-cert"
+_CHART_VOLUMES = (*runner.DIND_VOLUMES, _CA_VOLUME)
+_MODE_VOLUMES = {"DIND": runner.DIND_VOLUMES, "KUBERNETES": ("work",)}
 
 
 def check(manifest: ScaleSet) -> Iterator[Notice]:
@@ -77,7 +78,7 @@ def _names(manifest: ScaleSet) -> Iterator[Notice]:
             taken.append(one.name)
     taken = [volume.name for volume in spec.persistent_volumes]
     taken += [name for name in _MODE_VOLUMES.get(mode, ()) if name != "work"]
-    taken += [_CHART_VOLUMES[-1]] if spec.github.server_ca else []
+    taken += [_CA_VOLUME] if spec.github.server_ca else []
     taken += [jobs.VOLUME] if jobs.template(manifest) else []
     for index, volume in enumerate(spec.volumes):
         if volume.name in taken:
@@ -141,11 +142,7 @@ def _mounts(manifest: ScaleSet) -> Iterator[Notice]:
 
 def needs(manifest: ScaleSet) -> Iterator[NeededObject]:
     """What the pods name, and could not start without."""
-    spec = manifest.spec
-
-    def needed(kind: str, name: str, path: str) -> NeededObject:
-        return NeededObject(Ref("v1", kind, name, manifest.namespace), path)
-
+    spec, needed = manifest.spec, partial(needed_object, manifest)
     yield from pods.needs(manifest, spec.pods)
     if spec.service_account_name and not spec.pods.service_account.is_ours:
         yield needed("ServiceAccount", spec.service_account_name, "spec.serviceAccountName")

@@ -34,7 +34,7 @@ def template(manifest: ScaleSet) -> Json:
     return pods.applied_to(job, manifest, wanted, RUNNER_USER)
 
 
-def hand_over(manifest: ScaleSet, pod: Json, runner: Json) -> None:
+def mount_template(manifest: ScaleSet, pod: Json, runner: Json) -> None:
     pod["volumes"].append({"name": VOLUME, "configMap": {"name": _name(manifest)}})
     runner["volumeMounts"].append({"name": VOLUME, "mountPath": _FOLDER, "readOnly": True})
     runner["env"].append({"name": VARIABLE, "value": f"{_FOLDER}/{_FILE}"})
@@ -66,10 +66,7 @@ def rights(manifest: ScaleSet) -> Iterator[KubeObject]:
             else []
         ),
     ]
-    group, metadata = (
-        "rbac.authorization.k8s.io",
-        common.metadata(manifest, _name(manifest)),
-    )
+    group, metadata = "rbac.authorization.k8s.io", common.metadata(manifest, _name(manifest))
     yield common.kube_object(f"{group}/v1", "Role", metadata, rules=rules)
     yield common.kube_object(
         f"{group}/v1",

@@ -22,6 +22,7 @@ from moorage.objects import Json, compact
 RESOURCES = {"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"cpu": "2", "memory": "4Gi"}}
 DOCKER_GROUP = 123  # the runner image's user is a member
 WORK_FOLDER = "/home/runner/_work"
+DIND_VOLUMES = ("work", "dind-sock", "dind-externals")
 COPY_EXTERNALS = ["cp", "-r", "/home/runner/externals/.", "/copy/"]
 DOCKER_SOCKET = "unix:///var/run/docker.sock"
 DOCKER_VARIABLES = {"DOCKER_HOST": DOCKER_SOCKET, "RUNNER_WAIT_FOR_DOCKER_IN_SECONDS": "120"}
@@ -117,7 +118,7 @@ def pod_template(manifest: ScaleSet) -> Json:
     if daemon := tuned_daemon(manifest):
         _add_daemon(pod, runner, daemon, spec.image_registry)
     elif jobs.template(manifest):
-        jobs.hand_over(manifest, pod, runner)
+        jobs.mount_template(manifest, pod, runner)
     elif (
         spec.container_mode.type == "KUBERNETES_NO_VOLUME"
         and not pod["volumes"]
@@ -175,8 +176,7 @@ def _add_daemon(pod: Json, runner: Json, daemon: Dind, registry: str | None) -> 
         ),
     ]
     own = {volume["name"] for volume in pod["volumes"]}
-    names = (mount["name"] for mount in (*shared, externals))
-    pod["volumes"] += [{"name": name, "emptyDir": {}} for name in names if name not in own]
+    pod["volumes"] += [{"name": name, "emptyDir": {}} for name in DIND_VOLUMES if name not in own]
     given = {variable["name"] for variable in runner["env"]}
     runner["env"] += [
         {"name": name, "value": value}
