@@ -239,6 +239,8 @@ class Verification:
 class UpgradeStep:
     identity: Identity
     title: str
+    backs_up: bool = False
+    """It starts with a backup, unless an earlier run has begun it."""
     soak_seconds: float = 0
     note: str = ""
     state: Literal["pending", "done", "failed"] = "pending"

@@ -11,6 +11,12 @@ from tests.support.manifests import blueprint, errors, manifest, notices, render
 
 NODE = {"name": "a", "devices": ["sdb"]}
 BUCKET = "objectStores[0].storageClass"
+ENCRYPTED = {"encryption": {"enabled": True}}
+
+
+def patching(values):
+    return {"patches": [{"target": {"kind": "HelmRelease"}, "merge": values}]}
+
 
 OSD = "cluster.resources.osd"
 SMALL = {"limits": {"memory": "1Gi"}}
@@ -206,6 +212,7 @@ def test_too_little_memory_that_helm_values_replace_is_only_said_to_be_replaced(
     [
         ({}, None),
         ({"cluster.network": {"requireMsgr2": True, "enableEncryption": True}}, "ms_mode=secure"),
+        (patching({"cephClusterSpec": {"network": {"connections": ENCRYPTED}}}), "ms_mode=secure"),
         (
             {"helmValues.cephClusterSpec.network.connections.requireMsgr2": True},
             "ms_mode=prefer-crc",
@@ -277,3 +284,8 @@ def test_plantons_examples_render_or_are_refused_with_a_cause():
 def test_consent_ends_the_warning_about_disks():
     assert "format every blank one" in notices(storage())
     assert "format every blank one" not in notices(storage(useAllDevices=True))
+
+
+def test_a_ceph_version_that_a_patch_gives_is_checked():
+    said = errors(ceph(patching({"cephImage": {"tag": "v16.2.0"}})))
+    assert "spec.patches[0].merge.cephImage.tag: Rook" in said

@@ -260,3 +260,12 @@ def test_a_rollback_undoes_an_apply_that_did_not_finish(cluster, namespace, runn
         cluster.run("rollback", "--yes", running).expect(0)
     assert message(cluster, namespace) == "hello"
     eventually(lambda: cluster.run("status", running, "--check").code == 0)
+
+
+def test_apply_points_to_upgrade_when_a_version_rises(cluster, namespace, apply):
+    advice = "moorage upgrade "
+    assert advice not in apply(demo(namespace)).expect(0).err
+    assert advice not in cluster.run("plan", demo(namespace, message="other")).expect(0).err
+    for command in ("plan", "apply"):  # the second has no terminal to ask on
+        assert advice in cluster.run(command, demo(namespace, version="2.0.0")).err
+    assert advice not in cluster.run("upgrade", demo(namespace, version="2.0.0")).err

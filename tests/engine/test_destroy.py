@@ -1,6 +1,9 @@
 """What destroy removes, and what it keeps."""
 
+import pytest
+
 from tests.engine.demo import demo
+from tests.support.rules import obj
 
 
 def test_it_keeps_the_data_and_the_guard_on_it(cluster, apply, namespace):
@@ -86,3 +89,21 @@ def test_a_teammate_without_the_files_reads_outputs_and_who_applied(cluster, app
     assert found["healthy"]
     assert "@" in found["appliedBy"]
     assert "is not installed" in cluster.run("status", "Demo/nothing").expect(1).err
+
+
+@pytest.mark.parametrize("policy", ["Retain", "Delete"])
+def test_deleting_data_tells_of_a_volume_that_outlives_its_claim(cluster, apply, namespace, policy):
+    document = demo(namespace, withRelease=False)
+    apply(document).expect(0)
+    spec = {
+        "capacity": {"storage": "1Gi"},
+        "accessModes": ["ReadWriteOnce"],
+        "hostPath": {"path": "/data"},
+        "persistentVolumeReclaimPolicy": policy,
+        "claimRef": {"namespace": namespace, "name": "app-data"},
+    }
+    cluster.put(obj("v1", "PersistentVolume", namespace, spec=spec))
+    claim = cluster.get("PersistentVolumeClaim", "app-data", namespace)
+    cluster.edit(claim, {"spec": {"volumeName": namespace}})
+    told = cluster.run("plan", "--destroy", "--delete-data", document).expect(0).err
+    assert (f"outlives it, in PersistentVolume {namespace}" in told) == (policy == "Retain")

@@ -1,8 +1,9 @@
 """What is not ours is never taken silently, and can be adopted in place."""
 
+from moorage.components.shared import common
 from moorage.objects import labels_of, merge
 from tests.engine.demo import demo
-from tests.support.manifests import planned
+from tests.support.manifests import errors, planned
 from tests.support.paths import find
 
 
@@ -118,3 +119,9 @@ def test_without_its_record_an_installation_is_not_taken_for_absent(cluster, app
     cluster.run("outputs", "Demo/other", "-n", namespace).expect(0)
     cluster.delete("ConfigMap", "moorage-demo-app", namespace)
     assert "record was deleted" in cluster.run("destroy", "--yes", demo(namespace)).expect(1).err
+
+
+def test_two_objects_of_one_name_in_one_manifest_are_an_error(monkeypatch):
+    built = common.stages
+    monkeypatch.setattr(common, "stages", lambda **all: built(**all, again=all["base"][1:2]))
+    assert "would both make ConfigMap ns/app-settings" in errors(demo("ns"))

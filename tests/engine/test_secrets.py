@@ -6,6 +6,8 @@ import hashlib
 import pytest
 
 from moorage import credentials
+from moorage.blueprint import Given, ManagedSecret
+from moorage.engines.kube.state.secrets import SecretValues
 from moorage.objects import dig
 from tests.engine.demo import demo, written
 from tests.support import untidy
@@ -130,3 +132,12 @@ def test_a_plan_refuses_a_value_that_apply_would_refuse(cluster, namespace, monk
     assert "went unchecked" in cluster.sandboxed("plan", document).expect(0).err
     monkeypatch.setenv("THE_PASSWORD", "long&password")
     assert "spec.password: holds '&'" in cluster.sandboxed("plan", document).expect(1).err
+
+
+def test_a_users_name_in_a_secret_is_not_hidden_from_messages():
+    values = SecretValues(None, "analytics", {})
+    data = {"username": "analytics", "password": Given("correct-horse", "")}
+    values.build(
+        ManagedSecret({"name": "login", "namespace": "analytics"}, data), None, rotate=False
+    )
+    assert values.scrub("analytics: correct-horse") == "analytics: (hidden)"

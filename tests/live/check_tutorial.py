@@ -1,6 +1,7 @@
 """docs/tutorial.md, followed from top to bottom on real servers."""
 
 import shlex
+import textwrap
 from pathlib import Path
 
 from tests.docs.test_docs import TUTORIAL, blocks
@@ -10,13 +11,12 @@ ASKING = ("apply", "upgrade", "destroy", "restore")
 
 
 def edited(text, diff):
-    """Added lines take the place of the removed ones, or go to the end."""
     removed, added = (
         "".join(line[1:] for line in diff.splitlines(keepends=True) if line[0] == sign)
         for sign in "-+"
     )
     assert removed in text
-    return text.replace(removed, added) if removed else text + added
+    return text.replace(removed, added)
 
 
 def typed(line, node, monkeypatch):
@@ -43,7 +43,8 @@ def test_the_tutorial(node, tmp_path, monkeypatch):
     manifest = Path("temporal.yaml")
     for language, text in blocks(TUTORIAL):
         if language == "yaml":
-            manifest.write_text(text)
+            with manifest.open("a") as file:  # `blocks` takes away the indent of an addition
+                file.write(textwrap.indent(text, "  ") if file.tell() else text)
         elif language == "diff":
             manifest.write_text(edited(manifest.read_text(), text))
         elif language == "sh":

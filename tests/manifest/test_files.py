@@ -92,6 +92,8 @@ def test_same_result(tmp_path, content):
             "is given twice",
         ),
         ("  createNamespace", "\tcreateNamespace", "the line is indented with a tab"),
+        ("  createNamespace", " createNamespace", "Check this line's indentation"),
+        ("  createNamespace", "   createNamespace", "Check this line's indentation"),
         ("kind: ", "kind:\u00a0", "holds a no-break space"),
         ("apiVersion: ", "```yaml\napiVersion: ", "the fence of a Markdown code block"),
         ("  createNamespace: true", "  password: ${PASSWORD}", "holds an unexpanded ${VARIABLE}"),

@@ -176,6 +176,7 @@ def test_an_upgrade_does_not_go_without_the_backup_that_it_was_promised(cluster,
     assert "spec.backup has not been applied" in told
     cluster.sandboxed("apply", "--yes", with_keys(namespace, version="1.1.1")).expect(0)
     done = cluster.sandboxed("upgrade", "--yes", with_keys(namespace)).expect(0).out
+    assert "take a backup, go to chart 1.6.0" in done
     assert "skipped  a backup is taken first" in done
 
 

@@ -27,6 +27,10 @@ StartTimeout = Annotated[
         show_default=False,
     ),
 ]
+_BUCKET_FIRST = (
+    "The bucket is read by a Job, which needs the namespace and the Secrets. Only these are made "
+    "now, with the Job's scripts. You are asked again once the backup is known."
+)
 
 
 def _run(
@@ -148,8 +152,10 @@ def restore(
             consent.show_plan(planned.plan, output)
         shown.append(planned)
         terminal.write(backup_view.chosen(planned), consent.plan_stream(output))
-        is_next = planned.backup or given.sandbox
-        action = "Restore it" if is_next else "Make the Secrets and programs that read the bucket"
+        action = "Restore it"
+        if not (planned.backup or given.sandbox):
+            terminal.say(terminal.wrapped(_BUCKET_FIRST, "", ""))
+            action = "Read the bucket"
         return yes or consent.ask(action, planned.plan)
 
     try:

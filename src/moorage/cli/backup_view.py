@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from moorage.blueprint import Identity
 from moorage.cli import operation_view
 from moorage.cli.terminal import Line, table, wrapped
 from moorage.results import Backup, BackupReport, LastSuccess, Restore
@@ -20,12 +21,14 @@ def _size(size: float) -> str:
     return f"{size:.1f} TiB"
 
 
-def _remarks(backup: Backup) -> str:
+def _remarks(backup: Backup, reader: Identity) -> str:
+    is_namesake = backup.source == f"{reader.namespace}/{reader.name}"
+    source = "an earlier installation of this name" if is_namesake else backup.source
     remarks = (
         f"version {backup.facts['version']}" if "version" in backup.facts else "",
         "incremental" if backup.base else "",
         _PURPOSES.get(backup.purpose, ""),
-        "" if backup.is_own else f"of another or an earlier {backup.source}",
+        "" if backup.is_own else f"of {source}",
         "" if backup.is_whole else "ITS BASE IS GONE",
     )
     return ", ".join(filter(None, remarks))
@@ -37,16 +40,17 @@ def reports(found: Iterable[BackupReport]) -> Iterator[Line]:
             "",
             (f"{report.identity} in {report.identity.namespace}: {report.state}", "bold"),
         )
-        rows = [(one.id, _size(one.size), _remarks(one)) for one in report.backups]
+        rows = [(one.id, _size(one.size), _remarks(one, report.identity)) for one in report.backups]
         if rows:
             yield from table([("BACKUP", "SIZE", "NOTES"), *rows], "  ")
-        elif report.state != "failed":
+        if report.state != "failed" and (report.detail or not rows):
             yield wrapped(report.detail or "There is no backup yet.", "  ")
 
 
 def chosen(planned: Restore) -> Iterator[Line]:
     if backup := planned.backup:
-        text = f"The backup is {backup.id}, taken at {backup.time} ({_remarks(backup)})."
+        remarks = _remarks(backup, planned.plan.installations[0].identity)
+        text = f"The backup is {backup.id}, taken at {backup.time} ({remarks})."
         yield from ("", (wrapped(text), "bold"))
 
 
@@ -55,6 +59,11 @@ def outcome(restore: Restore) -> Iterator[Line]:
     yield ""
     steps = (replace(one, detail="") if one.state == "failed" else one for one in restore.steps)
     yield from operation_view.checks(steps, "")
+    if restore.backup and all(one.state != "failed" for one in restore.steps):
+        identity = restore.plan.installations[0].identity
+        yield from ("", (f"{identity} is restored from {restore.backup.id}.", "bold"))
+        if not restore.backup.is_own:
+            yield "If it has no backup of its own yet, take one with `moorage backup create`."
     if restore.replaced:
         yield from ("", f"What it replaced is in the bucket, as {restore.replaced}.")
 

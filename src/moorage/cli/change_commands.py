@@ -26,6 +26,7 @@ def _carry_out(
 
     def confirm(plan: "Plan") -> bool:
         consent.show_plan(plan, output)
+        consent.suggest_upgrade(given, plan)
         return yes or not plan.has_changes or consent.ask(question, plan)
 
     try:

@@ -28,6 +28,13 @@ def show_plan(plan: "Plan", output: str) -> None:
     terminal.write(plan_view.text(plan), plan_stream(output))
 
 
+def suggest_upgrade(given: Invocation, plan: "Plan") -> None:
+    from moorage.cli import plan_view
+
+    if given.engine != "pulumi":
+        terminal.say(*plan_view.upgrade_hint(plan, given.kubeconfig, given.sandbox, given.as_typed))
+
+
 def ask(action: str, plan: "Plan") -> bool:
     if not sys.stdin or not sys.stdin.isatty():
         raise MoorageError(

@@ -172,6 +172,7 @@ def upgrade(outcome: Upgrade) -> Json:
         identity(step.identity)
         | {
             "title": step.title,
+            "backsUp": step.backs_up,
             "soakSeconds": step.soak_seconds,
             "note": step.note,
             "state": step.state,

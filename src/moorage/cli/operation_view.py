@@ -33,8 +33,9 @@ def steps(upgrade: Upgrade, sandbox: bool) -> Iterator[Line]:
     for number, step in enumerate(upgrade.steps, 1):
         minutes, seconds = divmod(round(step.soak_seconds), 60)
         duration = (f"{minutes}m" if minutes else "") + (f"{seconds}s" if seconds else "")
+        backup = "take a backup, " if step.backs_up else ""
         soak = f", then soak for {duration}" if duration else ""
-        yield wrapped(f"{number}. {step.identity}: {step.title}{soak}", "  ", " " * 5)
+        yield wrapped(f"{number}. {step.identity}: {backup}{step.title}{soak}", "  ", " " * 5)
         if step.note:
             yield wrapped(step.note, " " * 5, " " * 5), "yellow"
     if sandbox and upgrade.steps:

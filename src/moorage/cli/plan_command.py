@@ -78,6 +78,7 @@ def plan(
         progress=given.progress,
     )
     _show(result, output, graph, given.as_typed)
+    consent.suggest_upgrade(given, result)
     if result.is_refused:
         raise consent.refuse(given, result)
     if detailed_exitcode and result.has_changes:

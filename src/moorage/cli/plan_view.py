@@ -12,8 +12,10 @@ from typing import Any
 from moorage.blueprint import Hazard
 from moorage.cli import hints
 from moorage.cli.terminal import Line, sentence, wrapped
+from moorage.components import component
 from moorage.diagnostics import Notice
 from moorage.results import Change, FieldChange, InstallationPlan, Plan, unique_spelling
+from moorage.units import image_tag, version_numbers
 
 _MARKS = {
     "create": ("+", "green"),
@@ -69,7 +71,7 @@ def text(plan: Plan) -> Iterator[Line]:
     yield summary(plan), "bold"
     changes = [change for item in plan.installations for change in item.pending]
     if any(change.action == "create" and change.unchecked for change in changes):
-        yield "Unchecked objects are tried on the server just before they are made.", "dim"
+        yield "Unchecked: the server cannot try it yet, and will just before it is made.", "dim"
 
 
 def details(item: InstallationPlan) -> Iterator[Line]:
@@ -189,6 +191,34 @@ def refused(
                 yield wrapped(advice if "\n" in advice else f"{advice}.", "  ")
             override = f"To do it anyway: {allow_flag(plan, item, hazard)}"
             yield f"  {override if hazard.overridable else 'No flag overrides this.'}"
+
+
+def _raises_a_version(change: Change) -> bool:
+    for field in change.fields:
+        old, new = str(field.before), str(field.after)
+        if field.path.endswith(".image"):
+            old, new = image_tag(old), image_tag(new)
+        elif (change.ref.kind, field.path) != ("HelmRelease", "chart version"):
+            continue
+        if () < version_numbers(old) < version_numbers(new):
+            return True
+    return False
+
+
+def upgrade_hint(plan: Plan, kubeconfig: str | None, sandbox: bool, files: str) -> Iterator[Line]:
+    """A newer version cannot always be undone, and `apply` takes no care over it."""
+    for item in plan.installations if plan.mode == "live" and not plan.is_refused else ():
+        if any(map(_raises_a_version, item.pending)) and component.get(item.identity.kind).upgrader:
+            advice = (
+                f"This raises a version of {item.identity}. `apply` does that in one go, with no "
+                "backup before it and no checks after. To have those:\n"
+                f"  moorage upgrade {files}"
+            )
+            yield (
+                wrapped(hints.for_cluster(advice, item.context, kubeconfig, sandbox), "", ""),
+                "yellow",
+            )
+            return
 
 
 def graph(plan: Plan) -> Iterator[str]:

@@ -100,7 +100,9 @@ def _refuse_syntax(problem: yaml.MarkedYAMLError, text: str, file: str) -> NoRet
             cause = "the line holds a no-break space, as text copied from a web page may"
             _refuse(Position(file, number, 1), cause, "Replace it with a plain space")
     context = f" ({problem.context})" if problem.context else ""
-    _refuse(position, f"is not valid YAML: {problem.problem}{context}")
+    is_misplaced = "block" in context or "mapping values" in str(problem.problem)
+    fix = "Check this line's indentation against the lines above it" if is_misplaced else ""
+    _refuse(position, f"is not valid YAML: {problem.problem}{context}", fix)
 
 
 class _Builder:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -80,6 +80,9 @@ def _conflicts(members: Sequence[Member]) -> Iterator[Notice]:
     claimed: dict[tuple[str, Hashable], Member] = {}
     for member in members:
         claims: list[Identity | Ref] = [item.ref for item in member.blueprint.resources()]
+        for claim in (one for one, count in Counter(claims).items() if count > 1):
+            message = f"two of its settings would both make {claim}"
+            yield member.manifest.locate(error("spec", message, "Give one of them another name"))
         for claim in [member.identity, *claims]:
             first = claimed.setdefault((member.scope, claim), member)
             if first is not member:

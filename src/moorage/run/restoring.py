@@ -22,6 +22,10 @@ from moorage.run.targets import Engines
 
 Confirm = Callable[[Restore], bool]
 _IDS_SHOWN = 5
+_LEFT_BEHIND = (
+    ". What was made to read the bucket stays, until you run `moorage restore` again or "
+    "`moorage destroy`"
+)
 
 
 def restore(
@@ -97,7 +101,8 @@ class _Run:
             self.taken.append(CheckResult("the backup is loaded", "skipped", NOTHING_RUNS))
         else:
             backup = self.backup = self._find_backup()
-            self._ask("no data was touched")
+            is_begun = self.point.is_new and self.point.step == "prepare"
+            self._ask(f"no data was touched{_LEFT_BEHIND if is_begun else ''}")
             if self.point.step != "start":
                 self._replace_data(backup)
             self._start()
@@ -135,7 +140,7 @@ class _Run:
         identity, restoring = self.member.identity, backups_of(self.member).restoring
         if self._would_change(restoring.stages_to_list):
             self._ask("nothing was written")
-            with self._step("it has what reading the bucket takes"):
+            with self._step("the Secrets for the bucket are in place"):
                 self._apply(restoring.stages_to_list)
         with self._step("the bucket has a backup that fits"), self._locked() as locked:
             source = f"{identity.namespace}/{identity.name}"
@@ -148,7 +153,7 @@ class _Run:
     def _replace_data(self, backup: Backup) -> None:
         restoring, (overwrite, discard) = backups_of(self.member).restoring, self._hazards()
         if self._would_change(restoring.stages_to_load):
-            with self._step("there is a place for the data"):
+            with self._step("the database is running"):
                 self._apply((*restoring.stages_to_list, *restoring.stages_to_load))
         point = replace(self.point, backup=backup.id)
         is_begun = point.step == "load"
@@ -173,7 +178,7 @@ class _Run:
 
     def _start(self) -> None:
         """Scheduled backups stay off until it has passed, so that none prunes the copy."""
-        with self._step("it has started"):
+        with self._step("it is running again"):
             self._apply(one.name for one in self.member.blueprint.stages if one.name != STAGE)
             with self._locked() as locked:
                 checked = locked.verify()

@@ -15,7 +15,6 @@ from moorage.components import component as registry
 from moorage.components.shared.upgrading import Installed, Upgrader
 from moorage.engines.base import Cursor, Options
 from moorage.engines.kube import backups
-from moorage.engines.kube.engine import KubeEngine
 from moorage.errors import Declined, ManifestError, MoorageError, Refused, UpgradeFailed
 from moorage.loading import Loaded, load
 from moorage.manifest.envelope import Manifest
@@ -60,7 +59,7 @@ def upgrade(
     for step in steps:
         _require_backups_installed(step, engines)
     steps = [_with_soak(step, soak, is_last=step is steps[-1]) for step in steps]
-    shown = [_shown(step.move) for step in steps]
+    shown = [_shown(step, engines) for step in steps]
     if confirm and not confirm(Upgrade(plan, tuple(shown))):
         raise Declined("cancelled: nothing was written")
     for index, step in enumerate(steps):
@@ -169,10 +168,20 @@ def _with_soak(step: Step, soak: float | None, *, is_last: bool) -> Step:
     return replace(step, move=replace(step.move, soak_seconds=seconds))
 
 
-def _shown(move: Move) -> UpgradeStep:
+def _shown(step: Step, engines: Engines) -> UpgradeStep:
+    move, member = step.move, step.member
     return UpgradeStep(
-        identity=move.identity, title=move.title, soak_seconds=move.soak_seconds, note=move.note
+        identity=move.identity,
+        title=move.title,
+        backs_up=not move.removes and _has_data_to_save(member, engines),
+        soak_seconds=move.soak_seconds,
+        note=move.note,
     )
+
+
+def _has_data_to_save(member: Member, engines: Engines) -> bool:
+    wanted = member.blueprint.backups is not None
+    return wanted and engines.cluster(member.place).installed_chart(member) is not None
 
 
 def _take(step: Step, position: str, engines: Engines, options: Options) -> tuple[CheckResult, ...]:
@@ -189,26 +198,26 @@ def _take(step: Step, position: str, engines: Engines, options: Options) -> tupl
     run = plan_run([member], engines, options, (), destroying=False)
     # Once a step has begun, a backup would be of neither version, and may not be possible.
     is_begun = earlier and earlier.title == move.title
-    saved = () if is_begun or run.plan.is_refused else _backup(member, engine, options)
+    saved = () if is_begun or run.plan.is_refused else _backup(member, engines, options)
     if any(check.state == "failed" for check in saved):
         return saved
     run.carry_out(None)
     return *saved, *engine.finish_step(member, options, move.checks).checks
 
 
-def _backup(member: Member, engine: KubeEngine, options: Options) -> tuple[CheckResult, ...]:
-    if not member.blueprint.backups or engine.installed_chart(member) is None:
+def _backup(member: Member, engines: Engines, options: Options) -> tuple[CheckResult, ...]:
+    if not _has_data_to_save(member, engines):
         return ()
-    report = backups.create(engine.cluster, member, options, "upgrade")
+    report = backups.create(engines.cluster(member.place).cluster, member, options, "upgrade")
     detail = report.detail or ", ".join(one.id for one in report.backups)
     return (CheckResult("a backup is taken first", report.state, detail),)
 
 
 def _require_backups_installed(step: Step, engines: Engines) -> None:
-    if wanted := step.member.blueprint.backups:
-        engine = engines.cluster(step.member.place)
-        is_installed = engine.installed_chart(step.member) is not None
-        if is_installed and not engine.cluster.client.get(wanted.backup):
+    member = step.member
+    if _has_data_to_save(member, engines):
+        client = engines.cluster(member.place).cluster.client
+        if not client.get(backups.backups_of(member).backup):
             raise MoorageError(
                 f"{step.move.identity}: spec.backup has not been applied, so no backup could be "
                 "taken first. Apply it with the versions that run now, and then upgrade"

@@ -2,33 +2,20 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 
-from moorage.blueprint import Blueprint, ClusterView, Crd, Health, KubeObject
+from moorage.blueprint import Blueprint, ClusterView, Health, KubeObject
+from moorage.blueprint.external_secrets import EXTERNAL_SECRET, as_template
 from moorage.blueprint.workloads import READY
 from moorage.components.shared import common
 from moorage.manifest.secret_value import ExternalSecret
 from moorage.objects import Json, Ref, compact, condition, dig
 
-EXTERNAL_SECRET = Crd(
-    "external-secrets.io",
-    "v1",
-    "ExternalSecret",
-    "externalsecrets",
-    advice="Install the External Secrets Operator first, or give the secret another source",
-)
-
 
 def secret_name(ours: str) -> str:
     """Apart from the Secret that we would make, so that a change of source never mixes the two."""
     return f"{ours}-external"
-
-
-def as_template(text: str) -> str:
-    """The operator reads each value of a Secret's template as a Go template. This gives `text`."""
-    return "{{ " + json.dumps(text, ensure_ascii=False) + " }}"
 
 
 def fetching(

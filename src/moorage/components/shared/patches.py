@@ -68,6 +68,20 @@ def patched_release(release: HelmRelease, patches: Sequence[Patch]) -> HelmRelea
     return replace(release, patches=own)
 
 
+def given_to_the_chart(spec: Any, *keys: str) -> dict[str, Any]:
+    """What helmValues and patches say at these keys of a kind's only chart, by field, in order."""
+    blocks = {"spec.helmValues": spec.helm_values} | {
+        f"spec.patches[{index}].merge": patch.merge
+        for index, patch in enumerate(spec.patches)
+        if patch.target.kind.lower() == "helmrelease"
+    }
+    return {
+        ".".join((path, *keys)): holder[keys[-1]]
+        for path, values in blocks.items()
+        if isinstance(holder := dig(values, *keys[:-1]), dict) and keys[-1] in holder
+    }
+
+
 def patched_copy(tree: Json, ref: Ref, patches: Sequence[Patch]) -> Json:
     """An object, or values of a release, after those of the patches that select it."""
     for patch in patches:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -61,7 +62,9 @@ def drill(cluster: Cluster, member: Member, options: Options) -> BackupReport:
         _require_same_bucket(member, cron_job)
         return backup_jobs.as_its_own(run, cron_job, TASK="drill")
 
-    return _report(cluster, member, options, "drill", work)
+    report = _report(cluster, member, options, "drill", work)
+    read = "It was restored into a throwaway process, and all of it could be read."
+    return replace(report, detail=read) if report.state == "passed" else report
 
 
 def listed(cluster: Cluster, member: Member, options: Options, folder: str | None) -> BackupReport:

@@ -8,9 +8,15 @@ from dataclasses import replace
 from typing import Any
 
 from moorage import credentials
-from moorage.blueprint import Crd, Generated, HelmRelease, ManagedSecret, SecretRevision
+from moorage.blueprint import (
+    Crd,
+    Generated,
+    HelmRelease,
+    ManagedSecret,
+    SecretRevision,
+    external_secrets,
+)
 from moorage.blueprint.masking import secret_object
-from moorage.components.shared import external_secrets
 from moorage.diagnostics import Notice, error, warning
 from moorage.manifest.secret_value import REDACTED
 from moorage.manifest.tree import format_path

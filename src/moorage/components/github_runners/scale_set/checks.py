@@ -10,13 +10,13 @@ from moorage.components.github_runners import arc
 from moorage.components.github_runners.scale_set.credential import TOKEN_KEY, handed_over
 from moorage.components.github_runners.scale_set.names import (
     ScaleSet,
-    given_to_the_chart,
     object_name,
     set_name,
 )
 from moorage.components.github_runners.scale_set.pods import checks as pod_checks
 from moorage.components.github_runners.scale_set.spec import SET_NAME_LIMIT, Github
 from moorage.components.shared import common
+from moorage.components.shared.patches import given_to_the_chart
 from moorage.components.shared.version_line import minor
 from moorage.diagnostics import Notice, error, no_effect, warning
 from moorage.manifest.envelope import Manifest
@@ -62,7 +62,7 @@ def check(manifest: ScaleSet) -> Iterator[Notice]:
 
 def _credential(manifest: ScaleSet) -> Iterator[Notice]:
     github = manifest.spec.github
-    for field in given_to_the_chart(manifest, "githubConfigSecret"):
+    for field in given_to_the_chart(manifest.spec, "githubConfigSecret"):
         cause = "would keep the credential in Helm's history, or bypass its checks"
         yield error(field, cause, "Use spec.github")
     if github.pat_token and (ref := github.pat_token.token.secret_ref) and ref.key != TOKEN_KEY:

@@ -2,30 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from moorage.blueprint import NeededObject
 from moorage.components.github_runners.scale_set.spec import PersistentVolume, RunnerScaleSetSpec
+from moorage.components.shared.patches import given_to_the_chart
 from moorage.manifest.envelope import Manifest
 from moorage.objects import Ref
 
 ScaleSet = Manifest[RunnerScaleSetSpec]
 
 
-def given_to_the_chart(manifest: ScaleSet, key: str) -> dict[str, Any]:
-    """What helmValues and patches say of one of the chart's values, by field. The last wins."""
-    release = Ref("", "HelmRelease", manifest.name)
-    blocks = {"spec.helmValues": manifest.spec.helm_values} | {
-        f"spec.patches[{index}].merge": patch.merge
-        for index, patch in enumerate(manifest.spec.patches)
-        if patch.target.selects(release)
-    }
-    return {f"{path}.{key}": values[key] for path, values in blocks.items() if key in values}
-
-
 def set_name(manifest: ScaleSet) -> str:
     """As GitHub and workflows know it."""
-    overrides = given_to_the_chart(manifest, "runnerScaleSetName").values()
+    overrides = given_to_the_chart(manifest.spec, "runnerScaleSetName").values()
     *_, last = manifest.spec.runner_scale_set_name, *overrides
     return str(last or manifest.name)
 

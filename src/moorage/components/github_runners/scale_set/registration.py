@@ -30,18 +30,22 @@ def _at_github(runner_set: Json, live: Json | None) -> tuple[str, ...]:
     return url.lower(), str(group).lower(), _name(runner_set).lower()
 
 
+def _names(runner_set: Json) -> list[str]:
+    return [_name(runner_set).lower()]
+
+
 def duplicates(scene: Scene) -> Iterator[Finding]:
     before, after = scene.before(RUNNER_SET.query()), scene.after(RUNNER_SET.query())
     own = after or before
     if not own:
         return
     try:
-        everyone = scene.staying(RUNNER_SET.query())
+        namesakes = scene.alike(RUNNER_SET.query(), _names, own)
     except AccessDenied:
         yield note("spec.runnerScaleSetName", "went unchecked: no right to list all scale sets")
         return
     ours, identity = {Ref.of(obj) for obj in (before, after) if obj}, _at_github(own, before)
-    for twin in everyone:
+    for twin in namesakes:
         if Ref.of(twin) in ours or _at_github(twin, twin) != identity:
             continue
         shared = f"{Ref.of(twin)} is the same scale set at GitHub: {_name(own)} of {identity[0]}"

@@ -127,7 +127,9 @@ def _hazards(
         yield from neighbours.needed_elsewhere(
             RecordStore(client), view, member.identity, deleted, whole.identities
         )
-        if not options.delete_data:
+        if options.delete_data:
+            yield from volumes.retained(client, deleted)
+        else:
             yield from volumes.kept_but_collected(client, list(teardown.kept()), deleted)
 
     yield from guard.findings(member.blueprint, scene, deleted, options, [engine_hazards])

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Sequence
 
 from moorage.blueprint import Blueprint, Hazard, general_hazards
 from moorage.blueprint.workloads import stateful_set_claims
+from moorage.diagnostics import Notice, warning
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.plan.objects import ObjectPlan, is_terminating
@@ -69,6 +71,20 @@ def kept_but_collected(
             continue
         loss = f"{ref} should be kept, but Kubernetes would delete it: {cause}"
         yield general_hazards.DELETE_KEPT.hazard(loss, advice, subject=ref)
+
+
+def retained(client: Client, deleted: Sequence[Json]) -> Iterator[Notice]:
+    """The opposite: what the run means to delete, but outlives its claim."""
+    for claim in (obj for obj in deleted if obj["kind"] == _CLAIM):
+        name, volume = dig(claim, "spec", "volumeName"), None
+        with contextlib.suppress(AccessDenied):
+            volume = client.get(Ref("v1", "PersistentVolume", name)) if name else None
+        if dig(volume, "spec", "persistentVolumeReclaimPolicy") == "Retain":
+            yield warning(
+                "",
+                f"the data of {Ref.of(claim)} outlives it, in PersistentVolume {name}",
+                "Its reclaim policy is Retain. Delete that volume and its disk yourself",
+            )
 
 
 def _metadata(client: Client, ref: Ref) -> Json | None:

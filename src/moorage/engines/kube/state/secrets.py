@@ -22,6 +22,8 @@ class SecretValues:
         self._recorded = recorded
         self._secrets: dict[str, Json | None] = {}
         self._unknown: set[str] = set()
+        self._public: set[tuple[str, str]] = set()
+        """Secret and key of what is no secret, such as a user's name."""
         self.revisions: dict[str, str] = {}
         self.unavailable: list[Notice] = []
         self.unusable: list[Notice] = []
@@ -31,6 +33,7 @@ class SecretValues:
     ) -> Json:
         """The Secret to apply. A value that cannot be had stays as it is, and is a problem."""
         current = dig(live, "data", default={})
+        self._public |= {(secret.ref.name, k) for k, v in secret.data.items() if isinstance(v, str)}
         data = {}
         for key, source in secret.data.items():
             try:
@@ -87,10 +90,10 @@ class SecretValues:
 
     def scrub(self, text: str) -> str:
         """For text that we did not write: server messages and container logs."""
-        for secret in filter(None, self._secrets.values()):
-            for encoded in dig(secret, "data", default={}).values():
+        for name, secret in self._secrets.items():
+            for key, encoded in dig(secret, "data", default={}).items():
                 plain = base64.b64decode(encoded).decode(errors="replace")
-                if len(plain) >= 6:
+                if len(plain) >= 6 and (name, key) not in self._public:
                     text = text.replace(encoded, "(hidden)").replace(plain, "(hidden)")
         return text
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from moorage.components.ceph import faults, versions
 from moorage.components.ceph.cluster.spec import CephClusterSpec
+from moorage.components.shared.patches import given_to_the_chart
 from moorage.components.shared.version_line import Version, is_older, known_faults, minor
 from moorage.diagnostics import Notice, error, warning
-from moorage.objects import dig
 from moorage.units import image_tag, version_numbers
 
 _TAG = "spec.cephImage.tag"
@@ -19,11 +19,12 @@ _CEPH_ROTATES_SINCE = (19, 2, 3)
 def _tag(spec: CephClusterSpec) -> tuple[str, str]:
     """The field that gives the daemons their tag, and that tag."""
     if versions.has_image_value(spec.helm_chart_version):
-        if tag := dig(spec.helm_values, "cephImage", "tag"):
-            return "spec.helmValues.cephImage.tag", str(tag)
-    elif image := dig(spec.helm_values, "cephClusterSpec", "cephVersion", "image"):
-        return "spec.helmValues.cephClusterSpec.cephVersion.image", image_tag(str(image))
-    return _TAG, spec.ceph_tag
+        tags = given_to_the_chart(spec, "cephImage", "tag")
+    else:
+        images = given_to_the_chart(spec, "cephClusterSpec", "cephVersion", "image")
+        tags = {field: image and image_tag(str(image)) for field, image in images.items()}
+    field, tag = [(_TAG, None), *tags.items()][-1]
+    return (field, str(tag)) if tag else (_TAG, spec.ceph_tag)
 
 
 def check_versions(spec: CephClusterSpec) -> Iterator[Notice]:
@@ -33,9 +34,10 @@ def check_versions(spec: CephClusterSpec) -> Iterator[Notice]:
         return
     path, tag = _tag(spec)
     ceph = version_numbers(tag)
-    if versions.has_image_value(rook) and dig(spec.helm_values, "cephClusterSpec", "cephVersion"):
-        cause = "would silently win over spec.cephImage, but not for the toolbox"
-        yield error("spec.helmValues.cephClusterSpec.cephVersion", cause, "Use spec.cephImage")
+    for field, given in given_to_the_chart(spec, "cephClusterSpec", "cephVersion").items():
+        if given and versions.has_image_value(rook):
+            cause = "would silently win over spec.cephImage, but not for the toolbox"
+            yield error(field, cause, "Use spec.cephImage")
     if len(ceph) < 3:
         message = f"{tag} is no full version, so daemons may come to run different ones"
         yield warning(path, message, f"Use a tag such as {versions.LINES[minor(rook)].ceph_tag}")

@@ -6,8 +6,9 @@ from moorage.components.ceph.cluster.observed import mount_mode
 from moorage.components.ceph.cluster.spec import CephClusterSpec
 from moorage.components.ceph.cluster.spec.daemons import DeviceSet, Mon, Network, StorageNode
 from moorage.components.shared import common
+from moorage.components.shared.patches import given_to_the_chart
 from moorage.manifest.fields import Placement
-from moorage.objects import Json, compact, dig, merge
+from moorage.objects import Json, compact, merge
 
 # The chart's defaults. We merge them ourselves, so that a request never exceeds a default limit.
 RESOURCES = {
@@ -104,9 +105,10 @@ def _network(network: Network) -> Json:
 
 def wanted_mount_mode(spec: CephClusterSpec) -> str:
     """The `mount_mode` that the manifest calls for."""
-    overrides = dig(spec.helm_values, "cephClusterSpec", "network")
-    own = _network(spec.cluster.network)
-    return mount_mode(merge(own, overrides) if isinstance(overrides, dict) else own)
+    network = _network(spec.cluster.network)
+    for given in given_to_the_chart(spec, "cephClusterSpec", "network").values():
+        network = merge(network, given) if isinstance(given, dict) else network
+    return mount_mode(network)
 
 
 def _csi(spec: CephClusterSpec) -> Json:
