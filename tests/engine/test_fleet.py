@@ -8,7 +8,6 @@ import moorage
 from moorage.blueprint import Identity
 from moorage.engines.kube.api import survey
 from moorage.engines.kube.state import lock
-from moorage.engines.kube.state.record import identity_labels
 from tests.engine.demo import demo
 from tests.support.cli import cli
 from tests.support.cluster import request_log
@@ -59,19 +58,24 @@ def test_an_edit_a_deletion_and_a_lost_label_are_seen(cluster, monkeypatch, most
     }
 
 
+def is_cluster_wide(path):
+    return "limit=" in path and "/namespaces/" not in path
+
+
 def test_rights_to_the_namespaces_are_enough(cluster, tmp_path):
     cluster.edit(cluster.get("ConfigMap", "fleet-0-settings", NAMES[0]), {"data": {"shards": "1"}})
     with Proxy(cluster, tmp_path) as proxy:
         denial = Refuse(403, "Forbidden", "not at the cluster scope")
-        proxy.spoil = lambda request: denial if "+in+" in request.path else None
+        proxy.spoil = lambda request: denial if is_cluster_wide(request.path) else None
         plan = cli("plan", *FLEET, "-o", "json", "--kubeconfig", proxy.kubeconfig).expect(0)
+        cli("apply", *FLEET, "--yes", "--no-wait", "--kubeconfig", proxy.kubeconfig).expect(0)
     assert any(map(proxy.spoil, proxy.requests))
     assert changes(plan) == {("update", "fleet-0-settings")}
 
 
 def test_a_dead_runs_lock_is_cleared(cluster, apply):
     identity = Identity("Demo", NAMES[0], NAMES[0])
-    lease = lock.lease_body(identity, "gone", {"labels": identity_labels(identity)})
+    lease = lock.lease_body(identity, "gone", {})
     lease["spec"] |= {"renewTime": "2020-01-01T00:00:00.000000Z", "leaseDurationSeconds": 1}
     cluster.put(lease)
     apply(*FLEET).expect(0)

@@ -118,7 +118,8 @@ def _unfinished_jobs(
     refs = {plan.ref for plan in observed.object_plans()}
     for entry in observed.record.releases.values() if observed.record else ():
         refs |= {*entry.objects, *entry.hooks}
-    for ref in sorted(ref for ref in refs if ref.kind == "Job"):
+    jobs = (ref for ref in refs if ref.kind == "Job")
+    for ref in sorted(ref for ref in jobs if not cluster.client.is_known_to_lack(ref)):
         with contextlib.suppress(AccessDenied):
             if live := cluster.client.get(ref):
                 plan = ObjectPlan(Change(ref, "unchanged"), live=live)

@@ -95,11 +95,11 @@ class Client:
         if len(names) < SMALLEST_FLEET:
             return self
         surveying = copy.copy(self)
-        surveying._survey = Survey(names, lambda kind, labels: self.find(kind, selector=labels))
+        surveying._survey = Survey(names, self.find)
         return surveying
 
     def is_known_to_lack(self, ref: Ref) -> bool:
-        """Spares a request for an object that only moorage makes, and that is seldom there."""
+        """Spares a request for an object that is seldom there, such as a lock or a finished Job."""
         return self._survey is not None and self._survey.lacks(ref)
 
     def each(self, request: Callable[[T], R], items: Iterable[T]) -> list[R]:

@@ -27,11 +27,12 @@ class Listing:
 class Survey:
     """It never looks again, so it serves one round of reading, and nothing that writes."""
 
-    def __init__(self, names: Collection[str], find: Callable[[Query, str], list[Json]]) -> None:
-        """`find` asks the server, with a label selector."""
+    def __init__(self, names: Collection[str], find: Callable[..., list[Json]]) -> None:
+        """`find` is that of a client which asks the server."""
         self._names = frozenset(names)
         self._find = find
         self._listings: Answers[Query, Listing | None] = Answers()
+        self._present: Answers[Query, set[Ref] | None] = Answers()
 
     def get(self, ref: Ref) -> Json | None:
         """None is not "absent": the object may be there without our label."""
@@ -39,9 +40,17 @@ class Survey:
         return listing.by_ref.get(ref) if listing else None
 
     def lacks(self, ref: Ref) -> bool:
-        """Whether it is known that no such object has our label."""
-        listing = self._listing(ref)
-        return listing is not None and ref not in listing.by_ref
+        """Whether it is known not to exist, with or without our label."""
+        everywhere = Query(ref.api_version, ref.kind)
+
+        def read() -> set[Ref] | None:
+            try:
+                return set(map(Ref.of, self._find(everywhere, metadata_only=True)))
+            except AccessDenied:
+                return None
+
+        present = self._present.get(everywhere, read)
+        return present is not None and ref not in present
 
     def find(self, query: Query) -> list[Json] | None:
         """None if the answer may include objects that were not listed."""
@@ -58,7 +67,7 @@ class Survey:
             are_few = len(self._names) <= _MOST_NAMED
             selector = f"{_NAME} in ({','.join(sorted(self._names))})" if are_few else _NAME
             try:
-                return Listing(self._find(everywhere, selector))
+                return Listing(self._find(everywhere, selector=selector))
             except AccessDenied:  # rights to its namespace are enough to deploy an installation
                 return None
 
