@@ -26,8 +26,9 @@ demo: $(CORE)
 	@echo "Stop the sandbox:"
 	@echo "  moorage sandbox down"
 
+# Three workers keep two cores busy, since tests often wait for a server.
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not long"
+	$(BIN)/pytest -q -n 3 --dist loadfile -m "not long"
 
 long: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 --dist loadfile -m long
