@@ -16,6 +16,7 @@ import moorage
 from moorage import tools
 from moorage.cli import app, folding, help_page, operation_view, plan_view, terminal
 from moorage.cli.progress import ProgressDisplay
+from moorage.diagnostics import Notice, Position
 from moorage.results import Event, FieldChange
 from moorage.sandbox import lifecycle
 from tests.support.cli import cli
@@ -209,3 +210,24 @@ def test_the_sandboxs_programs_are_fetched_side_by_side(monkeypatch):
     together = threading.Barrier(3, timeout=10)
     monkeypatch.setattr(tools, "locate", lambda *arguments: together.wait())
     assert sorted(lifecycle._locate_programs(print).values()) == [0, 1, 2]
+
+
+def test_a_note_on_every_manifest_of_a_fleet_does_not_bury_the_warnings(capsys):
+    places = [Position("fleet.yaml", line, 1) for line in range(1, 201)]
+    notes = [Notice("note", "the same words", "kind", position=place) for place in places]
+    warnings = [Notice("warning", "mend this", "spec.x", position=place) for place in places[:6]]
+    terminal.show_notices([*notes, Notice("note", "other words", "kind"), *warnings])
+    assert capsys.readouterr().err.splitlines() == [
+        *(f"note: fleet.yaml:{line}:1: kind: the same words" for line in (1, 2, 3)),
+        "note: and 197 more like these",
+        "note: kind: other words",
+        *(f"warning: fleet.yaml:{line}:1: spec.x: mend this" for line in range(1, 7)),
+    ]
+
+
+def test_many_errors_with_one_fix_at_one_place_are_cut_short(capsys):
+    terminal.show_notices(Notice("error", f"pod {n}", "spec.pods", "Mend it") for n in range(9))
+    assert capsys.readouterr().err.splitlines() == [
+        *(f"error: spec.pods: pod {n}. Mend it" for n in range(3)),
+        "error: and 6 more like these",
+    ]

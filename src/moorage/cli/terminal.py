@@ -104,9 +104,9 @@ def sentence(phrase: str) -> str:
 def show_notices(notices: Iterable[Notice]) -> None:
     alike: dict[object, list[Notice]] = {}
     for notice in dict.fromkeys(notices):
-        alike.setdefault((notice.position, notice.field, notice.fix or notice.message), []).append(
-            notice
-        )
+        # A note may hold for a whole fleet. Any other notice names a place to mend.
+        place = None if notice.level == "note" else notice.position
+        alike.setdefault((place, notice.field, notice.fix or notice.message), []).append(notice)
     for group in alike.values():
         if len(group) > _ALIKE_SHOWN + 1:
             more = f"and {len(group) - _ALIKE_SHOWN} more like these"
