@@ -55,7 +55,7 @@ bench-first-minute: $(INSTALLED)
 	$(BIN)/python -m benchmarks.first_minute
 
 bench-scale: $(INSTALLED)
-	$(BIN)/python -m benchmarks.compare --only scale --rounds 3
+	$(BIN)/python -m benchmarks.compare --only scale
 
 live: $(INSTALLED)
 	$(BIN)/python -m tests.live

@@ -5,6 +5,7 @@ import compileall
 import sys
 import tempfile
 from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
@@ -79,14 +80,22 @@ def fleet(table, folder, rounds):
 
 
 def scale(table, folder, rounds):
-    """The larger fleet includes the smaller, which is measured before the rest exists."""
-    works = {count: f"{count:,} ClickHouses, nothing changed" for count in (200, 2000)}
-    with running_cluster(folder / "sandbox") as cluster:
-        for count, work in works.items():
-            line = command("moorage", [clickhouse(f"house-{n}") for n in range(count)], folder)
+    """Each fleet has a sandbox of its own, so that the two can take turns."""
+    runs = {}
+    with ExitStack() as sandboxes:
+        for count in (200, 2000):
+            own = folder / str(count)
+            own.mkdir()
+            cluster = sandboxes.enter_context(running_cluster(own / "sandbox"))
+            line = command("moorage", [clickhouse(f"house-{n}") for n in range(count)], own)
             measure(line, cluster)
-            table.samples[work, "moorage"] = [measure(line, cluster) for _ in range(rounds)]
-            table.show(work, (works[200], "moorage"))
+            runs[f"{count:,} ClickHouses, nothing changed"] = line, cluster
+        for _ in range(rounds):
+            for work, (line, cluster) in runs.items():
+                table.samples[work, "moorage"].append(measure(line, cluster))
+    smaller, _ = runs
+    for work in runs:
+        table.show(work, (smaller, "moorage"))
 
 
 def start_up(table, folder, rounds):
