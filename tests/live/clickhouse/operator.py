@@ -44,7 +44,11 @@ def _objects(obj):
         container["readinessProbe"] = {"tcpSocket": {"port": port}}
         made["metadata"]["annotations"]["task"] = task
         stateful_set = operator_model.stateful_set(obj, made)
-        service = {"clusterIP": "None", "selector": stateful_set["spec"]["selector"]["matchLabels"]}
+        service = {
+            "clusterIP": "None",
+            "selector": stateful_set["spec"]["selector"]["matchLabels"],
+            "publishNotReadyAddresses": True,  # so that a host has its name before it is ready
+        }
         metadata = {"name": host.service, "namespace": namespace}
         yield {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": service}
         yield stateful_set
