@@ -28,10 +28,13 @@ class AccessDenied(MoorageError):
 
 
 class Refused(MoorageError):
-    """The plan holds hazards that were not allowed. Nothing was written."""
+    """The plan holds hazards that were not allowed."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    reassurance = "nothing was written"
+    """A restore says otherwise if it had to read the bucket to find the hazard."""
+
+    def __init__(self, plan: Plan, reassurance: str = "") -> None:
+        self.plan, self.reassurance = plan, reassurance or self.reassurance
         super().__init__(
             "\n".join(
                 f"{item.identity}: {hazard.name}: {hazard.loss}"

@@ -42,3 +42,12 @@ def split_image(image: str) -> tuple[str, str]:
     name, at, digest = image.partition("@")
     tag = image_tag(name)
     return (name.removesuffix(f":{tag}"), f"{tag}{at}{digest}") if tag else (name, "")
+
+
+def size_text(size: float) -> str:
+    """A number of bytes, for people."""
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if size < 1024:
+            return f"{size:.0f} {unit}"
+        size /= 1024
+    return f"{size:.1f} TiB"

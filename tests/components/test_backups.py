@@ -5,7 +5,8 @@ import pytest
 import moorage
 from moorage.components.shared.backups.schedule import longest_gap
 from moorage.engines.restore_point import RestorePoint
-from moorage.run.restoring import choose, starting_point
+from moorage.run.choosing import choose, other_environment
+from moorage.run.restoring import starting_point
 from tests.support.backups import BACKUP
 from tests.support.cli import cli
 from tests.support.manifests import blueprint, errors
@@ -64,42 +65,66 @@ def test_a_bucket_on_the_ceph_that_holds_the_data(home, warns):
     assert any("the backups are lost with it" in one for one in found) == warns
 
 
-def backup(name, source="ns/t", *, own=False, purpose="regular", kind="K"):
-    return moorage.Backup(
-        id=name, kind=kind, source=source, purpose=purpose, base="", size=1, facts={}, is_own=own
-    )
+def backup(day, lineage="a", **fields):
+    usual = {"kind": "K", "source": "ns/t", "purpose": "regular", "base": "", "is_own": False}
+    usual |= {"size": 2048, "amount": 2048, "facts": {}}
+    return moorage.Backup(id=f"2026010{day}T000000Z-0", lineage=lineage, **usual | fields)
+
+
+def chosen(found, day):
+    return choose(found, "K", RestorePoint("prepare", "p", True, backup(day).id if day else ""))
 
 
 @pytest.mark.parametrize(
-    ("found", "wanted", "chosen"),
+    ("found", "wanted", "day"),
     [
-        ([backup("1", own=True), backup("2")], "", "1"),
-        ([backup("1"), backup("2"), backup("3", "ns/other")], "", "2"),
-        ([backup("1", "ns/other"), backup("2", "ns/other")], "", "2"),
-        ([backup("1"), backup("2", own=True, purpose="replaced")], "", "1"),
-        ([backup("1"), backup("2", purpose="replaced")], "2", "2"),
+        ([backup(1), backup(2, amount=205)], None, 2),
+        ([backup(1, source="ns/other"), backup(2, source="ns/other")], None, 2),
+        ([backup(1), backup(2, "empty", is_own=True, purpose="replaced")], None, 1),
+        ([backup(1), backup(2, purpose="replaced")], 2, 2),
+        ([backup(1), backup(2, "b")], 1, 1),
     ],
 )
-def test_which_backup_is_restored(found, wanted, chosen):
-    assert choose(found, "K", "ns/t", RestorePoint("prepare", "p", True, wanted)).id == chosen
+def test_which_backup_is_restored(found, wanted, day):
+    assert chosen(found, wanted).id == backup(day).id
 
 
 @pytest.mark.parametrize(
     ("found", "wanted", "said"),
     [
-        ([], "", "the bucket has no backup under p"),
-        ([backup("1")], "7", r"p has no backup 7\. The newest for --backup are 1 \(of ns/t\)"),
+        ([], None, "the bucket has no backup under p"),
+        ([backup(1)], 7, r"p has no backup 20260107.* --backup:\n  20260101"),
+        ([backup(1, is_own=True), backup(2, "b", is_own=True)], None, "p has 2 lineages"),
         (
-            [backup("1", "a/a"), backup("2", "b/b")],
-            "",
-            r"The newest for --backup are 2 \(of b/b\), 1",
+            [backup(1, environment="prod"), backup(2, environment="prod"), backup(3, "b")],
+            None,
+            r"--backup:\n  20260103T000000Z-0: 2026-01-03T00:00:00Z, 2 KiB, environment none, of "
+            r"ns/t\n  20260102T000000Z-0: 2026-01-02T00:00:00Z, 2 KiB, environment prod, of ns/t$",
         ),
-        ([backup("1", kind="Other")], "", "1 is a backup of a Other"),
+        ([backup(1), backup(2, amount=204)], None, r"under a tenth.*\n  20260102.*\n  20260101"),
+        ([backup(1, purpose="replaced")], None, "only copies of what a restore replaced"),
+        ([backup(1, kind="Other")], None, "is a backup of a Other"),
     ],
 )
 def test_when_none_is_restored(found, wanted, said):
     with pytest.raises(moorage.MoorageError, match=said):
-        choose(found, "K", "ns/t", RestorePoint("prepare", "p", True, wanted))
+        chosen(found, wanted)
+
+
+@pytest.mark.parametrize(
+    ("taken", "is_own", "wanted", "is_refused"),
+    [
+        ("prod", False, "prod", False),
+        ("", True, "prod", False),
+        ("dev", False, "prod", True),
+        ("dev", True, "prod", True),
+        ("prod", False, "", True),
+        ("", False, "prod", True),
+    ],
+)
+def test_a_backup_of_another_environment_is_a_hazard(taken, is_own, wanted, is_refused):
+    found = other_environment(backup(1, environment=taken, is_own=is_own), wanted)
+    assert [one.name for one in found] == ["change-environment"] * is_refused
 
 
 def test_where_an_unfinished_restore_goes_on():

@@ -184,7 +184,7 @@ def test_the_record_is_an_applyset_parent(cluster, apply, namespace):
     assert labels_of(record)["applyset.kubernetes.io/id"] == labels_of(member)[PART_OF]
     kinds = record["metadata"]["annotations"]["applyset.kubernetes.io/contains-group-kinds"]
     assert kinds == "ConfigMap,PersistentVolumeClaim,Secret"
-    assert json.loads(record["data"]["record.json"])["format"] == 2
+    assert json.loads(record["data"]["record.json"])["format"] == 3
 
 
 def test_a_shared_namespace_is_fine_and_stays_quiet(cluster, apply, namespace):

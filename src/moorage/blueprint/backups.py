@@ -54,6 +54,14 @@ class Backup:
     """False for one of another installation, or of an earlier one with the same name."""
     is_whole: bool = True
     """False if its base is gone."""
+    lineage: str = ""
+    """The same for the backups of one owner, one environment and one set of data."""
+    environment: str = ""
+    """The `metadata.env` that it was taken under."""
+    amount: int = 0
+    """The bytes of data that it holds, its base included. 0 if it does not say."""
+    is_kept: bool = False
+    """The next one held under a tenth of it, so nothing prunes it."""
 
     @property
     def time(self) -> str:
@@ -62,15 +70,24 @@ class Backup:
 
 
 def reported(log: str) -> list[Backup]:
-    """The backups that a Job names in its log, oldest first. Raises ValueError."""
-    found = []
-    for line in log.splitlines():
-        if line.startswith(_REPORT):
-            head = json.loads(line.removeprefix(_REPORT))
-            known = {key: head[key] for key in ("id", "kind", "source", "purpose", "base", "size")}
-            facts = head["facts"] | head["found"]
-            found.append(Backup(**known, facts=facts, is_own=head["own"], is_whole=head["whole"]))
-    return sorted(found, key=lambda backup: backup.id)
+    """The backups that a Job names in its log, oldest first. Raises ValueError or KeyError."""
+    heads = (line.removeprefix(_REPORT) for line in log.splitlines() if line.startswith(_REPORT))
+    return sorted((_backup(json.loads(head)) for head in heads), key=lambda backup: backup.id)
+
+
+def _backup(head: Json) -> Backup:
+    """Without a lineage, its owner and its environment are all that tell it from other data."""
+    environment, owner = head.get("environment", ""), head["id"].partition("-")[2]
+    return Backup(
+        **{key: head[key] for key in ("id", "kind", "source", "purpose", "base", "size")},
+        facts=head["facts"] | head["found"],
+        is_own=head["own"],
+        is_whole=head["whole"],
+        lineage=head.get("lineage") or f"{owner}-{environment or 'none'}",
+        environment=environment,
+        amount=head.get("amount", 0 if head["base"] else head["size"]),
+        is_kept=head.get("kept", False),
+    )
 
 
 def job_from(cron_job: Json, name: str, variables: Mapping[str, str]) -> Json:

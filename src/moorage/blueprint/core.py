@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from moorage.blueprint.data import Default, Retention, Store
 from moorage.blueprint.needs import Crd, Need
 from moorage.blueprint.operation import Check
 from moorage.blueprint.resources import HelmRelease, Resource
@@ -86,6 +87,8 @@ class Blueprint:
     azure: AzureTemplate | None = None
     """In place of stages, for an installation on Azure."""
     notices: tuple[Notice, ...] = ()
+    environment: str = ""
+    """The manifest's `metadata.env`. The run fills it in."""
 
     needs: tuple[Need, ...] = ()
     provides: tuple[Crd | Ref, ...] = ()
@@ -101,6 +104,11 @@ class Blueprint:
     claim_names: Mapping[str, Callable[[Json], Iterable[str]]] = field(default_factory=dict)
     """By object kind, the claims that its operator mounts, by name and whoever made them."""
     replaceable: tuple[Replaceable, ...] = ()
+    stores: Callable[[Sequence[Json]], Iterable[Store]] = lambda objects: ()
+    """Reads them from its objects, live or rendered, with the charts expanded."""
+    retentions: tuple[Callable[[Sequence[Json]], Iterable[Retention]], ...] = ()
+    """Each reads some from its objects, in the same way."""
+    defaults: tuple[Default, ...] = ()
 
     pod_templates: Mapping[str, Callable[[Json], Iterable[Json]]] = field(default_factory=dict)
     """By object kind, the pods that its operator starts, each as `metadata` and `spec`. A plan
@@ -159,6 +167,13 @@ class Blueprint:
     def claims_mounted_by(self, obj: Json) -> list[str]:
         names = {"StatefulSet": stateful_set_claims, **self.claim_names}.get(obj["kind"])
         return list(names(obj)) if names else []
+
+    def retentions_in(
+        self, objects: Sequence[Json], earlier: Iterable[Retention] = ()
+    ) -> dict[str, Retention]:
+        """By what they keep. What the objects say replaces an earlier one."""
+        found = (one for read in self.retentions for one in read(objects))
+        return {one.what: one for one in (*earlier, *found)}
 
     def pods_of(self, obj: Json) -> list[Json]:
         """The templates of the pods that this object leads to."""

@@ -10,6 +10,33 @@ DELETE_DATA = HazardType(
     raised_by="Removing a volume, a Namespace or another data holder",
     effect="Its data is lost",
 )
+LOST_DATA = HazardType(
+    "lost-data",
+    raised_by="A volume or another data holder that is gone, or is not the one on record",
+    effect="The system starts empty, and passes for healthy",
+)
+MOVE_DATA = HazardType(
+    "move-data",
+    raised_by="Another claim, folder, schema or Keeper for a store's data, by whatever means",
+    effect="The data stays behind, and the system starts without it",
+)
+SHORTEN_RETENTION = HazardType(
+    "shorten-retention",
+    raised_by="Keeping workflows, backups, samples or logs for less long",
+    effect="The older ones are deleted",
+)
+CHANGE_ENVIRONMENT = HazardType(
+    "change-environment",
+    raised_by="Applying or destroying with another `metadata.env` than the installation has, or "
+    "restoring a backup of another",
+    effect="One environment gets the settings or the data of another",
+)
+CHANGED_DEFAULT = HazardType(
+    "changed-default",
+    raised_by="Leaving out a field whose default is not what runs",
+    effect="Clients are cut off, or data is left behind",
+    overridable=False,
+)
 DELETE_NEEDED = HazardType(
     "delete-needed",
     raised_by="Deleting a Secret or class that a manifest of the run names",

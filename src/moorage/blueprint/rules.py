@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from moorage.blueprint.data import Retention
 from moorage.diagnostics import Notice
 from moorage.objects import Json, Query, Ref, matching
 
@@ -70,8 +71,14 @@ class Scene:
     """What the run's other manifests apply to this cluster."""
     leaving: frozenset[Ref] = frozenset()
     """What the run's other manifests delete."""
+    environment: str | None = None
+    """That of its last apply, or "" for none. None if only the labels of its objects can tell."""
+    retentions: Sequence[Retention] = ()
+    """Those that the record remembers, which its objects may no longer show."""
     destroying: bool = False
     delete_data: bool = False
+    restoring: bool = False
+    """The run replaces all that its stores hold."""
     sandbox: bool = False
     """No nodes and no running operators: skip checks on those."""
     left_alone: frozenset[Ref] = frozenset()

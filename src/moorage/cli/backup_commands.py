@@ -128,7 +128,7 @@ def restore(
     backup: Annotated[
         str | None,
         Option(
-            "--backup", metavar="ID", help="The default is the newest that is no restore's copy."
+            "--backup", metavar="ID", help="The default is the newest, if all are of one lineage."
         ),
     ] = None,
     prefix: From = None,

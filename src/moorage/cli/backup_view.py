@@ -9,26 +9,21 @@ from moorage.blueprint import Identity
 from moorage.cli import operation_view
 from moorage.cli.terminal import Line, table, wrapped
 from moorage.results import Backup, BackupReport, LastSuccess, Restore
+from moorage.units import size_text
 
 _PURPOSES = {"upgrade": "before an upgrade", "replaced": "what a restore replaced"}
 
 
-def _size(size: float) -> str:
-    for unit in ("B", "KiB", "MiB", "GiB"):
-        if size < 1024:
-            return f"{size:.0f} {unit}"
-        size /= 1024
-    return f"{size:.1f} TiB"
-
-
 def _remarks(backup: Backup, reader: Identity) -> str:
     is_namesake = backup.source == f"{reader.namespace}/{reader.name}"
-    source = "an earlier installation of this name" if is_namesake else backup.source
+    source = "another installation of this name" if is_namesake else backup.source
     remarks = (
         f"version {backup.facts['version']}" if "version" in backup.facts else "",
+        f"environment {backup.environment}" if backup.environment else "",
         "incremental" if backup.base else "",
         _PURPOSES.get(backup.purpose, ""),
         "" if backup.is_own else f"of {source}",
+        "kept: the next held under a tenth of it" if backup.is_kept else "",
         "" if backup.is_whole else "ITS BASE IS GONE",
     )
     return ", ".join(filter(None, remarks))
@@ -40,16 +35,20 @@ def reports(found: Iterable[BackupReport]) -> Iterator[Line]:
             "",
             (f"{report.identity} in {report.identity.namespace}: {report.state}", "bold"),
         )
-        rows = [(one.id, _size(one.size), _remarks(one, report.identity)) for one in report.backups]
+        rows = [
+            (one.id, size_text(one.size), one.lineage, _remarks(one, report.identity))
+            for one in report.backups
+        ]
         if rows:
-            yield from table([("BACKUP", "SIZE", "NOTES"), *rows], "  ")
+            yield from table([("BACKUP", "SIZE", "LINEAGE", "NOTES"), *rows], "  ")
         if report.state != "failed" and (report.detail or not rows):
             yield wrapped(report.detail or "There is no backup yet.", "  ")
 
 
 def chosen(planned: Restore) -> Iterator[Line]:
     if backup := planned.backup:
-        remarks = _remarks(backup, planned.plan.installations[0].identity)
+        identity = planned.plan.installations[0].identity
+        remarks = ", ".join(filter(None, [size_text(backup.size), _remarks(backup, identity)]))
         text = f"The backup is {backup.id}, taken at {backup.time} ({remarks})."
         yield from ("", (wrapped(text), "bold"))
 

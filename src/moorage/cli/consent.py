@@ -46,11 +46,11 @@ def ask(action: str, plan: "Plan") -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def refuse(given: Invocation, plan: "Plan") -> Exit:
+def refuse(given: Invocation, plan: "Plan", reassurance: str = Refused.reassurance) -> Exit:
     from moorage.cli import plan_view
 
     terminal.say(*plan_view.refused(plan, given.kubeconfig, given.sandbox, given.as_typed))
-    terminal.say("", "Nothing was written.")
+    terminal.say("", terminal.wrapped(terminal.sentence(reassurance), "", ""))
     return Exit(exit_codes.REFUSED)
 
 
@@ -68,4 +68,4 @@ def reporting_refusals(given: Invocation, output: str, nothing_done: Json) -> It
             advice = f"Review the plan above, and then pass --expect {refusal.plan.digest}"
             terminal.say("", ("Refused: not the reviewed plan", "red"))
             terminal.say(terminal.wrapped(f"{terminal.sentence(str(refusal))} {advice}.", "  "))
-        raise refuse(given, refusal.plan) from None
+        raise refuse(given, refusal.plan, refusal.reassurance) from None

@@ -186,8 +186,8 @@ def upgrade(outcome: Upgrade) -> Json:
 
 def _backup(backup: Backup) -> Json:
     same = ("id", "time", "kind", "source", "purpose", "base", "size", "facts")
-    flags = {"own": backup.is_own, "whole": backup.is_whole}
-    return {key: getattr(backup, key) for key in same} | flags
+    flags = {"own": backup.is_own, "whole": backup.is_whole, "kept": backup.is_kept}
+    return {key: getattr(backup, key) for key in (*same, "lineage", "environment")} | flags
 
 
 def backup_reports(reports: Iterable[BackupReport]) -> Json:

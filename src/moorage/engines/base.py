@@ -63,6 +63,8 @@ class Options:
     """Apply these alone, prune nothing, and leave the apply unfinished."""
     solved: frozenset[str] = frozenset()
     """Hazards that the operation's other steps take away."""
+    raised_later: frozenset[str] = frozenset()
+    """Hazards that the operation may raise itself, once it knows more than the plan."""
     delete_data: bool = False
     wait: bool = True
     timeout: float = DEFAULT_TIMEOUT

@@ -16,6 +16,7 @@ from moorage.objects import Json, map_leaves
 
 API_VERSION = "moorage/v1"
 HELM_NAME_LIMIT = 53
+ENVIRONMENT_LABEL = "moorage.dev/env"
 
 SpecT = TypeVar("SpecT", bound=Model, covariant=True)
 

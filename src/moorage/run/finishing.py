@@ -23,6 +23,7 @@ def finished(manifest: Manifest[Any], facts: Facts) -> Blueprint:
         raise ManifestError(blanks)
     built = registry.get(manifest.kind).build(manifest, facts)
     blueprint = external_secrets.with_their_needs(built)
+    blueprint = replace(blueprint, environment=manifest.metadata.env or "")
     if repository := getattr(manifest.spec, "chart_repository", None):
         blueprint = blueprint.with_each(lambda item: _pulled_from(repository, item))
     # Another package's kind may have a field of its own by this name.

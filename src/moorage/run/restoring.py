@@ -17,11 +17,11 @@ from moorage.engines.restore_point import RestorePoint
 from moorage.errors import Declined, MoorageError, Refused, RestoreFailed, RunFailed
 from moorage.member import Member
 from moorage.results import CheckResult, Event, Plan, Restore
+from moorage.run.choosing import choose, other_environment
 from moorage.run.runner import plan_run
 from moorage.run.targets import Engines
 
 Confirm = Callable[[Restore], bool]
-_IDS_SHOWN = 5
 _LEFT_BEHIND = (
     ". What was made to read the bucket stays, until you run `moorage restore` again or "
     "`moorage destroy`"
@@ -44,7 +44,7 @@ def restore(
     record = engines.cluster(member.place).cluster.record(member.identity)
     point = starting_point(RestorePoint.of(record.cursor) if record else None, wanted, folder)
     point = point or RestorePoint("prepare", folder or backups.prefix, record is None, wanted or "")
-    solved = frozenset(one.name for one in backups.restoring.solves)
+    solved = frozenset(one.name for one in (general_hazards.LOST_DATA, *backups.restoring.solves))
     run = _Run(member, engines, replace(options, solved=solved), point, confirm)
     return run.carry_out(notices)
 
@@ -63,24 +63,6 @@ def starting_point(
     return None if earlier.step == "start" else replace(asked, backup=wanted or "")
 
 
-def choose(found: Sequence[Backup], kind: str, source: str, point: RestorePoint) -> Backup:
-    """By default the newest. Of several installations in one folder, only this one's."""
-    if not found:
-        raise MoorageError(f"the bucket has no backup under {point.folder}")
-    usual = [one for one in found if one.purpose != "replaced"]
-    named = [one for one in usual if one.source == source]
-    alone = usual if len({one.source for one in usual}) == 1 else []
-    meant = [one for one in usual if one.is_own] or named or alone
-    candidates = [one for one in found if one.id == point.backup] if point.backup else meant
-    if not candidates:
-        lacking = f"no backup {point.backup}" if point.backup else "no backup of this one alone"
-        newest = ", ".join(f"{one.id} (of {one.source})" for one in found[: -_IDS_SHOWN - 1 : -1])
-        raise MoorageError(f"{point.folder} has {lacking}. The newest for --backup are {newest}")
-    if (backup := candidates[-1]).kind != kind:
-        raise MoorageError(f"{backup.id} is a backup of a {backup.kind}")
-    return backup
-
-
 @dataclass
 class _Run:
     member: Member
@@ -94,15 +76,20 @@ class _Run:
 
     def carry_out(self, notices: Sequence[Notice]) -> Restore:
         self.plan = self._plan(notices)
-        if self.plan.is_refused:
-            raise Refused(self.plan)
+        overwrite, discard = self._hazards()
+        has_data = not self.point.is_new and self.point.step not in ("load", "start")
+        self._consent_to([discard if self._allows(discard) else overwrite] if has_data else [])
         if self.engines.cluster(self.member.place).cluster.sandbox:
             self._ask("nothing was written")
             self.taken.append(CheckResult("the backup is loaded", "skipped", NOTHING_RUNS))
         else:
             backup = self.backup = self._find_backup()
             is_begun = self.point.is_new and self.point.step == "prepare"
-            self._ask(f"no data was touched{_LEFT_BEHIND if is_begun else ''}")
+            untouched = f"no data was touched{_LEFT_BEHIND if is_begun else ''}"
+            if self.point.step != "start":
+                environment = self.member.blueprint.environment
+                self._consent_to(other_environment(backup, environment), untouched)
+            self._ask(untouched)
             if self.point.step != "start":
                 self._replace_data(backup)
             self._start()
@@ -111,16 +98,19 @@ class _Run:
         return self._so_far()
 
     def _plan(self, notices: Sequence[Notice]) -> Plan:
-        own = {name for hazard in self._hazards() for name in self._allowances(hazard)}
-        options = replace(self.options, allow=self.options.allow - own, cursor=self.point.cursor)
-        plan = plan_run([self.member], self.engines, options, notices, destroying=False).plan
-        if self.point.is_new or self.point.step in ("load", "start"):
-            return plan
-        (item,), (overwrite, discard) = plan.installations, self._hazards()
-        hazard = discard if self._allows(discard) else overwrite
-        refused, allowed = self.options.sort_hazards(self.member, [hazard])
+        own = (*self._hazards(), general_hazards.CHANGE_ENVIRONMENT)
+        names = frozenset(one.name for one in own)
+        options = replace(self.options, raised_later=names, cursor=self.point.cursor)
+        return plan_run([self.member], self.engines, options, notices, destroying=False).plan
+
+    def _consent_to(self, hazards: Iterable[Hazard], reassurance: str = "") -> None:
+        """Adds them to the plan, and raises Refused if that has any which is not allowed."""
+        (item,) = self.plan.installations
+        refused, allowed = self.options.sort_hazards(self.member, hazards)
         item = replace(item, refused=(*item.refused, *refused), allowed=(*item.allowed, *allowed))
-        return replace(plan, installations=(item,))
+        self.plan = replace(self.plan, installations=(item,))
+        if self.plan.is_refused:
+            raise Refused(self.plan, reassurance)
 
     def _hazards(self) -> tuple[Hazard, Hazard]:
         lost = "its data would be replaced by the backup's"
@@ -143,8 +133,7 @@ class _Run:
             with self._step("the Secrets for the bucket are in place"):
                 self._apply(restoring.stages_to_list)
         with self._step("the bucket has a backup that fits"), self._locked() as locked:
-            source = f"{identity.namespace}/{identity.name}"
-            backup = choose(locked.listed(self.point.folder), identity.kind, source, self.point)
+            backup = choose(locked.listed(self.point.folder), identity.kind, self.point)
             if misfits := list(restoring.misfits(backup)):
                 other = "Or name another backup with --backup"
                 raise MoorageError("\n".join([*(f"{backup.id}: {one}" for one in misfits), other]))

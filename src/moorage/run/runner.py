@@ -221,4 +221,5 @@ def _unused_allowances(plans: Sequence[InstallationPlan], options: Options) -> l
     return [
         warning("", f"--allow {name} matches no hazard of this run")
         for name in sorted(options.allow - used)
+        if name.rpartition(":")[2] not in options.raised_later
     ]

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from moorage.blueprint import Hazard, HelmRelease, Stage
+from moorage.blueprint import Hazard, HelmRelease, Stage, general_hazards
 from moorage.engines import verdicts
 from moorage.engines.base import Options
 from moorage.engines.kube.checks import review
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.context import RunContext
-from moorage.engines.kube.execute import releases, remove, wait, write
+from moorage.engines.kube.execute import releases, remove, stores, wait, write
 from moorage.engines.kube.execute.recorder import Recorder, journal_entry
 from moorage.engines.kube.plan.next_record import needs_writing
 from moorage.engines.kube.plan.objects import ObjectPlan
@@ -83,6 +83,9 @@ class Apply:
                     observed, plan = self.look_again(member)
                     self.written.add(member)
                     run = RunContext(cluster, options, member, lock, observed.secrets.scrub)
+                    if any(one.name == general_hazards.LOST_DATA.name for one in plan.allowed):
+                        stores.set_up_again(run, observed)
+                        observed = observe(cluster, member, options)
                     _carry_out(run, observed, plan.allowed)
             else:
                 if not self.surveyed.client.is_known_to_lack(lease_ref(member.identity)):
@@ -125,6 +128,7 @@ def _carry_out(run: RunContext, observed: Observation, allowed: Sequence[Hazard]
             _apply_stage(run, observed, recorder, stage)
     if only is None:
         _prune(run, observed, recorder)
+        recorder.note_holders(stores.new_holders(run, observed))
         recorder.write_success()
     else:
         recorder.write_intent()

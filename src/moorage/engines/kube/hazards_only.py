@@ -10,6 +10,7 @@ from moorage.engines.base import Options
 from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.checks import guard, volumes
 from moorage.engines.kube.cluster import Cluster
+from moorage.engines.kube.plan import holders
 from moorage.engines.kube.plan.objections import to_default_version
 from moorage.engines.kube.plan.unrecorded import Sighting, sight
 from moorage.engines.side_by_side import for_each
@@ -54,6 +55,8 @@ def _review(
         releases=own.releases,
         others=together.others(member),
         leaving=together.leaving(member),
+        environment=own.record.environment if own.record else None,
+        retentions=own.record.retentions if own.record else (),
         sandbox=cluster.sandbox,
         stepwise=own.record is not None,
         once=view.once,
@@ -62,6 +65,11 @@ def _review(
     def engine_hazards(scene: Scene) -> Iterator[Finding]:
         for release in blueprint.releases():
             yield from to_default_version(release, own.releases.get(release.name))
+        if own.record:
+            for holding in holders.holdings(
+                cluster.client, blueprint.stores(own.desired), own.record
+            ):
+                yield from holders.findings(blueprint, holding)
         for plan in own.plans:
             yield from volumes.strangers_claims(view, blueprint, plan)
 

@@ -14,7 +14,7 @@ from moorage.engines.kube.backups import last_successes
 from moorage.engines.kube.checks import warnings
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.execute import diagnose
-from moorage.engines.kube.plan import diff
+from moorage.engines.kube.plan import diff, holders
 from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.plan.observation import Observation
 from moorage.engines.kube.plan.observe import observe
@@ -67,6 +67,7 @@ def status(cluster: Cluster, member: Member, record: Record) -> Installation:
     )
     plans = [plan for plan in observed.object_plans() if plan.desired and plan.ref.kind != "Job"]
     resources = [
+        *_lost_data(observed),
         *_releases(observed),
         *(_resource(cluster, observed, plan, view, is_as_applied) for plan in plans),
         *_unfinished_jobs(cluster, observed, view),
@@ -86,6 +87,14 @@ def status(cluster: Cluster, member: Member, record: Record) -> Installation:
     ]
     whole = replace(summary(cluster, record), resources=tuple(resources), backups=tuple(ages))
     return replace(whole, notices=located)
+
+
+def _lost_data(observed: Observation) -> Iterator[ResourceStatus]:
+    for holding in (one for one in observed.holdings if one.is_lost):
+        advice = holders.recovery(observed.member.blueprint, holding.store)
+        for ref, fate in holding.lost.items():
+            reason = f"lost-data: it {fate}, so {holding.store.name} has lost its data. {advice}"
+            yield ResourceStatus(ref, "failed", reason)
 
 
 def _releases(observed: Observation) -> Iterator[ResourceStatus]:

@@ -1,6 +1,7 @@
 # The first and the last container of a backup Job: `fetch` and `store`. It needs only BusyBox.
 #
 # A backup is the folder TIME-OWNER. It counts once it has backup.json, which is written last.
+# Its lineage is its owner, its environment and its data. A backup prunes only its own lineage.
 . "${0%/*}/common.sh"
 
 export RCLONE_CONFIG=/dev/null RCLONE_S3_NO_CHECK_BUCKET=true RCLONE_LOG_FORMAT=nolevel
@@ -9,33 +10,66 @@ top=":s3:$BUCKET/$FOLDER"
 owner=$(echo "$NAMESPACE/$NAME/$OWNER" | sha256sum | cut -c 1-8)
 a_backup='[0-9]\{8\}T[0-9]\{6\}Z-[0-9a-f]\{8\}'
 
-# Sets, oldest first: `begun` and `described` to folders, `heads` to the first line of each
-# description, and `whole` to "ID FULL-BACKUP PURPOSE" for each that can be restored.
+# Sets, oldest first: `begun`, `described` and `kept` to folders, `heads` to the first line of each
+# description, and `whole` to "ID FULL-BACKUP PURPOSE LINEAGE" for each that can be restored.
 survey() {
   listed=$(try "The bucket $BUCKET cannot be read. Check spec.backup.s3" rclone lsf -R --max-depth 2 --files-only "$top/")
-  begun=$(echo "$listed" | sed -n "s|^\($a_backup\)/.*|\1|p" | sort -u)
-  described=$(echo "$listed" | sed -n "s|^\($a_backup\)/backup.json\$|\1|p" | sort)
+  begun=$(folders_with '.*')
+  described=$(folders_with backup.json)
+  kept=$(folders_with kept)
   heads=$(for one in $described; do head_of "$one" || exit; done)
-  whole=$(echo "$heads" | awk -F '"' '
-    $6 != "" { if ($10 == "") full[$6] = 1; root = $10 == "" ? $6 : $10 }
-    $6 != "" && root in full { print $6, root, $14 }')
+  whole=$(columns id base purpose lineage | awk '
+    { if ($2 == "-") { full[$1] = 1; $2 = $1 } }
+    $2 in full')
 }
 
+folders_with() { echo "$listed" | sed -n "s|^\($a_backup\)/$1\$|\1|p" | sort -u; }
+
+# One with no lineage has its environment only in its manifest.
 head_of() {
   text=$(try "The description of $1 cannot be read" rclone cat "$top/$1/backup.json") || exit
-  echo "$text" | sed -n "1{/^{\"format\":1,\"id\":\"$1\",.*},\$/p;}"
+  label=$(printf '%s\n' "$text" | sed -n '/^ "metadata": {/,/^ }/s/^  "env": "\([-_.[:alnum:]]*\)",*$/\1/p')
+  printf '%s\n' "$text" | sed -n "1{
+    /\"environment\":/!s/\"facts\":/\"environment\":\"$label\",&/
+    /^{\"format\":1,\"id\":\"$1\",.*},\$/p
+  }"
 }
 
-# A copy of what a restore replaced is never the newest, nor a base, nor one of those to keep.
-own_backups() { echo "$whole" | grep "^[^ ]*-$owner " | grep -v ' replaced$' || true; }
+# For each head, the values of these keys. One that is empty or absent is a dash.
+columns() {
+  printf '%s\n' "$heads" | awk -v keys="$*" 'NF {
+    sub(/"facts":.*/, "")
+    count = split(keys, key, " ")
+    for (n = 1; n <= count; n++) {
+      value = match($0, "\"" key[n] "\":(\"[^\"]*|[0-9]+)") ? substr($0, RSTART, RLENGTH) : ""
+      sub(/^"[a-z]*":"?/, "", value)
+      printf "%s%s", (value == "" ? "-" : value), (n < count ? " " : "\n")
+    }
+  }'
+}
 
-field() { echo "$heads" | grep -F "\"id\":\"$1\"" | cut -d '"' -f "$2"; }
+field() { columns id "$2" | awk -v id="$1" '$1 == id && $2 != "-" { print $2 }'; }
+
+is_in() { echo "$2" | grep -qxF "$1"; }
+
+# A copy of what a restore replaced is never the newest, nor a base, nor one of those to keep.
+own_backups() { echo "$whole" | grep "^[^ ]*-$owner " | grep -v ' replaced ' || true; }
+
+of_lineage() { own_backups | awk -v lineage="$lineage" '$4 "" == lineage ""'; }
+
+# "LINEAGE DATA" of our backups of this environment, newest first.
+lineages() {
+  columns id environment lineage data | sort -r |
+    awk -v owner="-$owner\$" -v own="${ENVIRONMENT:--}" '$1 ~ owner && $2 "" == own "" && $3 != "-" { print $3, $4 }'
+}
 
 report() {
-  is_own=false is_whole=false
+  is_own=false is_whole=false is_kept=false
   case $1 in *-"$owner") is_own=true ;; esac
   if echo "$whole" | grep -q "^$1 "; then is_whole=true; fi
-  echo "$heads" | sed -n "/\"id\":\"$1\"/s/.*/backup: &\"own\":$is_own,\"whole\":$is_whole}/p"
+  if is_in "$1" "$kept"; then is_kept=true; fi
+  printf '%s\n' "$heads" |
+    sed -n "/\"id\":\"$1\"/s/.*/backup: &\"own\":$is_own,\"whole\":$is_whole,\"kept\":$is_kept}/p"
 }
 
 checksum() { (cd "$WORK/files" && sha256sum -- *) | sha256sum | cut -c 1-64; }
@@ -51,8 +85,10 @@ choose_base() {
 }
 
 begin() {
-  while id=$(date -u +%Y%m%dT%H%M%SZ)-$owner && echo "$begun" | grep -qx "$id"; do sleep 1; done
+  while id=$(date -u +%Y%m%dT%H%M%SZ)-$owner && is_in "$id" "$begun"; do sleep 1; done
   base=$(choose_base)
+  try "The scratch volume cannot be written" into "$WORK/lineages" lineages
+  try "The scratch volume cannot be written" into "$WORK/base-lineage" field "$base" lineage
   try "The bucket cannot be written" rclone touch "$top/$id/started"
 }
 
@@ -60,18 +96,18 @@ download() {
   id=${BACKUP:-$(own_backups | tail -n 1 | cut -d ' ' -f 1)}
   [ -n "$BACKUP" ] || newest_is_whole
   [ -n "$id" ] || fail "This installation has no backup of its own in $BUCKET/$FOLDER yet. Run moorage backup create"
-  [ -n "$(field "$id" 6)" ] || fail "$BUCKET/$FOLDER has no backup $id with a readable description"
-  base=$(field "$id" 10)
+  [ -n "$(field "$id" id)" ] || fail "$BUCKET/$FOLDER has no backup $id with a readable description"
+  base=$(field "$id" base)
   echo "$whole" | grep -q "^$id " || fail "The backup $id adds to $base, which is gone"
   try "The backup $id cannot be downloaded" rclone copy "$top/$id/files" "$WORK/files"
-  [ "$(checksum)" = "$(field "$id" 18)" ] ||
+  [ "$(checksum)" = "$(field "$id" checksum)" ] ||
     fail "The backup $id is damaged: its files are not those that were uploaded"
 }
 
 # A drill must not pass on an older backup because the newest is broken.
 newest_is_whole() {
   for one in $(echo "$described" | grep -e "-$owner"); do
-    [ "$one" \> "$id" ] && [ "$(field "$one" 14)" != replaced ] && id=$one
+    [ "$one" \> "$id" ] && [ "$(field "$one" purpose)" != replaced ] && id=$one
   done
   true
 }
@@ -79,6 +115,8 @@ newest_is_whole() {
 describe() {
   printf '{"format":1,"id":"%s","base":"%s","purpose":"%s","checksum":"%s",' \
     "$id" "$base" "$PURPOSE" "$(checksum)"
+  printf '"lineage":"%s","environment":"%s","data":"%s","amount":%s,' \
+    "$lineage" "$ENVIRONMENT" "$data" "$amount"
   printf '"kind":"%s","source":"%s","size":%s,"facts":%s,"found":%s,\n' \
     "$KIND" "$NAMESPACE/$NAME" "$size" "$(or_empty facts.json)" "$(cat "$WORK/found")"
   printf '"tables":[\n%s\n],\n' "$(sed '$!s/$/,/' "$WORK/tables")"
@@ -87,11 +125,23 @@ describe() {
 
 or_empty() { if [ -e "$FACTS/$1" ]; then cat "$FACTS/$1"; else echo '{}'; fi; }
 
+# Before this one counts, so that no run can see the drop and miss the mark.
+keep_the_one_before_a_drop() {
+  previous=$(of_lineage | tail -n 1 | cut -d ' ' -f 1)
+  [ -n "$previous" ] && [ "$PURPOSE" != replaced ] || return 0
+  [ $((amount * 10)) -lt "$(field "$previous" amount)" ] || return 0
+  try "The bucket cannot be written" rclone touch "$top/$previous/kept"
+  echo "This backup holds under a tenth of $previous, which stays until you delete it"
+}
+
 upload() {
   try "The backup cannot be uploaded" rclone copy "$WORK/files" "$top/$id/files"
   try "The upload differs from the backup" rclone check "$WORK/files" "$top/$id/files"
   size=$(try "The backup cannot be measured" rclone size --json "$top/$id")
   size=$(echo "$size" | sed 's/.*"bytes":\([0-9]*\).*/\1/')
+  amount=$size
+  [ ! -e "$WORK/amount" ] || amount=$(cat "$WORK/amount")
+  keep_the_one_before_a_drop
   try "The description cannot be written" into "$WORK/backup.json" describe
   try "The description cannot be uploaded" rclone copy "$WORK/backup.json" "$top/$id"
 }
@@ -105,16 +155,26 @@ remove() {
   echo "Removed $1"
 }
 
-# Of our own: all that is older than the full backup which the oldest kept one needs, and what
-# never got a description. The newest goes first, so that no backup outlives its base.
+# Those that stay whatever their age, with the full backups that they need: the last before a drop,
+# and one from before an upgrade for KEEP further backups.
+spared() {
+  of_lineage | sort -r | awk -v keep="$KEEP" -v kept="$(echo "$kept" | tr '\n' ' ')" '
+    index(kept, $1) || ($3 == "upgrade" && later <= keep + 0) { print $1; print $2 }
+    $3 == "regular" { later++ }'
+}
+
+# Of this lineage, all that is older than the full backup which the oldest to keep needs. Of this
+# owner, what never got a description. The newest goes first, so that no backup outlives its base.
 prune() {
-  oldest=$(own_backups | tail -n "$KEEP" | cut -d ' ' -f 2 | sort | head -n 1)
-  [ "$(own_backups | wc -l)" -ge "$KEEP" ] || oldest=
+  regular=$(of_lineage | grep ' regular ')
+  oldest=$(echo "$regular" | tail -n "$KEEP" | cut -d ' ' -f 2 | sort | head -n 1)
+  [ "$(echo "$regular" | wc -l)" -ge "$KEEP" ] || oldest=
+  staying=$(spared)
   for one in $(echo "$begun" | grep -e "-$owner" | sort -r); do
-    if [ "$one" \< "$oldest" ]; then
-      remove "$one"
-    elif [ "$one" \< "$id" ] && ! echo "$described" | grep -qx "$one"; then
-      remove "$one"
+    if ! is_in "$one" "$described"; then
+      [ "$one" \> "$id" ] || remove "$one"
+    elif [ "$one" \< "$oldest" ] && [ "$(field "$one" lineage)" = "$lineage" ]; then
+      is_in "$one" "$staying" || remove "$one"
     fi
   done
 }
@@ -124,6 +184,10 @@ finish_backup() {
     remove "$id"
     return
   fi
+  [ -s "$WORK/data" ] || fail "The backup does not say which data it is of"
+  data=$(cat "$WORK/data") lineage=$(cat "$WORK/lineage")
+  : "${lineage:=$(echo "$owner/$ENVIRONMENT/$data" | sha256sum | cut -c 1-8)}"
+  survey
   upload
   survey
   echo "$whole" | grep -q "^$id " || fail "The backup $id, or its base, is not in the bucket"

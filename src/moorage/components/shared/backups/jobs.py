@@ -12,20 +12,23 @@ from typing import Any
 
 from moorage.blueprint import Generated, KubeObject, ManagedSecret, Need, Resource
 from moorage.blueprint.backups import ONE_AT_A_TIME, Backups, Restoring
+from moorage.blueprint.data import Retention
 from moorage.blueprint.secrets import Decoder
+from moorage.blueprint.workloads import built_in_pods
 from moorage.components.shared import common, pods
 from moorage.components.shared.backups.schedule import longest_gap
 from moorage.components.shared.backups.spec import BackupSpec, seconds
 from moorage.components.shared.secret_fields import BoundSecret, bind
 from moorage.credentials import shown
 from moorage.manifest.secret_value import REDACTED
-from moorage.objects import Json, Ref, compact
+from moorage.objects import Json, Query, Ref, compact, dig, matching, named
 
 RCLONE = "rclone/rclone:1.73.3"
 PROGRAMS, WORK = "/backup/programs", "/backup/work"
 _FACTS, _AUTHORITY = "/backup/facts", "/backup/ca"
 _RCLONE_RESOURCES = {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "1Gi"}}
 _DATA_RESOURCES = {"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "2Gi"}}
+CRON_JOBS = Query("batch/v1", "CronJob")
 _CLOCK_CHANGE = 3600
 Variables = Mapping[str, str | BoundSecret | None]
 """One with no value is left out."""
@@ -88,6 +91,21 @@ def _without_secrets(manifest: common.AnyManifest) -> Json:
     document: Json = shown(portable(manifest.to_mapping()), "", REDACTED)
     document["metadata"].pop("context", None)
     return document
+
+
+def retention(objects: Sequence[Json]) -> Iterator[Retention]:
+    """How many backups the CronJobs among these objects keep."""
+    for obj in matching(objects, [CRON_JOBS]):
+        variables = dig(built_in_pods(obj), 0, "spec", "containers", 0, "env")
+        keep = str(dig(named(variables, "KEEP"), "value"))
+        if dig(named(variables, "TASK"), "value") == "backup" and keep.isdecimal():
+            yield Retention(
+                what="backups",
+                amount=int(keep),
+                written=keep,
+                field="spec.backup.keep",
+                outlasts_its_setting=True,
+            )
 
 
 @dataclass(frozen=True)
@@ -245,6 +263,7 @@ class Jobs:
         given: Variables = {
             "KIND": self.manifest.kind,
             "OWNER": self._owner(),
+            "ENVIRONMENT": self.manifest.metadata.env,
             "KEEP": str(self.spec.keep),
             "FULL_EVERY": str(system.full_every),
             "FACTS": _FACTS,

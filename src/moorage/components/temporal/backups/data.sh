@@ -2,6 +2,7 @@
 # `visibility`, so that a backup fits other names too. $BACKEND.sh has what differs:
 #   sql DATABASE TEXT      prints the rows of a query
 #   exists, create, tables_in, load, read_table    each for one database
+#   cluster_ids PATTERN    prints the first match in each row of cluster_metadata_info
 #   server_major, client_major, dump, start_trial, stop_trial
 #   count_rows             reads the whole dump, and prints "ROLE TABLE ROWS BYTES" for each table
 . "${0%/*}/common.sh"
@@ -56,6 +57,9 @@ back_up() {
   require_same_major
   before=$(survey)
   try "The scratch volume cannot be written" into "$files/databases" echo "$before"
+  # Temporal makes its id up when it first starts on a database, and a dump carries it along.
+  ids=$(try "The database $MAIN cannot be read" cluster_ids '[0-9a-f]{8}-[-0-9a-f]{27}')
+  identify "$(echo "${ids:-never-started}" | paste -s -d +)"
   dump
   after=$(survey)
   [ "$before" = "$after" ] || fail "The schema was migrated during the dump"

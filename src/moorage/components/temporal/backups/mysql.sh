@@ -14,6 +14,7 @@ exists() { sql '' "SELECT count(*) FROM information_schema.schemata WHERE schema
 create() { sql '' "CREATE DATABASE \`$1\` CHARACTER SET utf8mb4"; }
 tables_in() { sql "$1" 'SHOW TABLES'; }
 server_major() { sql '' "SELECT substring_index(version(), '.', 2)"; }
+cluster_ids() { sql "$MAIN" "SELECT regexp_substr(convert(data USING latin1), '$1') FROM cluster_metadata_info"; }
 
 write_dump() {
   client mysqldump --single-transaction --no-tablespaces --set-gtid-purged=OFF --no-create-db \

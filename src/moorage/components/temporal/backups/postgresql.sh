@@ -16,6 +16,7 @@ exists() { on_server "$1" "SELECT count(*) FROM pg_database WHERE datname = '$1'
 create() { sql postgres "CREATE DATABASE \"$1\""; }
 tables_in() { sql "$1" "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"; }
 server_major() { on_server "$MAIN" "SELECT current_setting('server_version_num')::int / 10000"; }
+cluster_ids() { sql "$MAIN" "SELECT substring(encode(data, 'escape') FROM '$1') FROM cluster_metadata_info"; }
 client_major() { pg_dump --version | sed 's/[^0-9]*\([0-9]*\).*/\1/'; }
 
 dump() {

@@ -110,6 +110,7 @@ def _hazards(
         cluster=view,
         releases={name: history.running.summary for name, history in installed if history},
         leaving=whole.removed_by_others(teardown.member),
+        environment=None if cluster.is_for_other_engine else teardown.record.environment,
         destroying=True,
         delete_data=options.delete_data,
         sandbox=cluster.sandbox,

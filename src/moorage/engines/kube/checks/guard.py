@@ -7,9 +7,10 @@ from functools import partial
 
 from moorage.blueprint import Blueprint, Finding, Hazard, NeededObject, Rule, Scene, general_hazards
 from moorage.blueprint.masking import masked
-from moorage.diagnostics import note
 from moorage.engines.base import Options
+from moorage.engines.kube.checks import data
 from moorage.engines.kube.plan import crds
+from moorage.engines.kube.plan.objections import to_denial
 from moorage.engines.kube.state.record import Record
 from moorage.errors import AccessDenied
 from moorage.member import Member
@@ -62,14 +63,14 @@ def findings(
 ) -> list[Finding]:
     found: list[Finding] = []
     rules: list[Rule] = [*blueprint.rules, *engine_rules, partial(_deleted_crds, deleted=deleted)]
+    rules += (partial(rule, blueprint) for rule in (data.shortened, data.other_environment))
     for rule in rules:
         try:
             for finding in rule(scene):
                 found.append(finding)  # one by one: a denied read must not lose the earlier ones
         except AccessDenied as denial:
-            loss = f"a safety check could not run: {denial}"
-            unchecked = general_hazards.UNCHECKED.hazard(loss, "Grant that right")
-            found.append(unchecked if options.writing else note("", loss))
+            found.append(to_denial(denial, writing=options.writing))
+    found += list(data.moves(blueprint, scene, found))
     explained = {finding.subject for finding in found if isinstance(finding, Hazard)}
     # A destroy removes data holders by design: their component's rules say when that loses data.
     holders = [] if scene.destroying else matching(deleted, blueprint.data_holders)
@@ -87,7 +88,8 @@ def findings(
                     subject=ref,
                 )
             )
-    return [*found, *_deleted_needs(blueprint, scene, set(map(Ref.of, deleted)), explained)]
+    found += _deleted_needs(blueprint, scene, set(map(Ref.of, deleted)), explained)
+    return data.with_defaults(blueprint, scene, found)
 
 
 def _deleted_needs(

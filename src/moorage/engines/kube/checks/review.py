@@ -23,6 +23,7 @@ from moorage.engines.kube.plan.premises import premises
 from moorage.engines.kube.state import copies
 from moorage.engines.kube.state.record import record_ref
 from moorage.engines.kube.state.store import RecordStore
+from moorage.engines.restore_point import RestorePoint
 from moorage.engines.side_by_side import for_each
 from moorage.errors import AccessDenied
 from moorage.member import Member
@@ -173,6 +174,9 @@ def _scene(
         releases={name: one.running.summary for name, one in observed.histories().items()},
         others=whole.together.others(observed.member),
         leaving=whole.together.leaving(observed.member),
+        environment=record.environment if record and not cluster.is_for_other_engine else None,
+        retentions=record.retentions if record else (),
+        restoring=bool(RestorePoint.of(options.cursor)),
         sandbox=cluster.sandbox,
         left_alone=frozenset(observed.left_alone),
         stepwise=options.wait and not cluster.is_for_other_engine,

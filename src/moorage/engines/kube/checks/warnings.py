@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from moorage.blueprint import Finding, Generated, ManagedSecret, general_hazards
 from moorage.diagnostics import note, warning
 from moorage.engines.base import Options
-from moorage.engines.kube.plan import diff, objections
+from moorage.engines.kube.plan import diff, holders, objections
 from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.plan.observation import Observation
 from moorage.engines.restore_point import RestorePoint
@@ -24,7 +24,8 @@ def findings(observed: Observation, options: Options) -> Iterator[Finding]:
         yield from _fields_added_by_hand(observed, plan)
         if plan.autoscaler:
             yield note("", f"the replicas of {plan.ref} are left to {plan.autoscaler}")
-    yield from _other_environment(observed)
+    for holding in observed.holdings:
+        yield from holders.findings(observed.member.blueprint, holding)
     yield from _unfinished_restore(observed, options)
     if options.rotate and not any(map(_has_rotatable_password, secrets)):
         yield note("", f"{observed.member.identity} has no generated password that can be rotated")
@@ -86,17 +87,6 @@ def _removed_from_spec(plan: ObjectPlan) -> list[str]:
         and field.after is None
         and not any(path.startswith(f"{field.path}From") for path in added)
     ]
-
-
-def _other_environment(observed: Observation) -> Iterator[Finding]:
-    before = dig(observed.record and observed.record.manifest, "metadata", "env")
-    after = observed.member.manifest.metadata.env
-    if before and before != after:
-        message = (
-            f"this changes the installation of environment {before}, but the manifest is for "
-            f"{after or 'none'}"
-        )
-        yield warning("metadata.env", message, "Environments need a namespace or a context each")
 
 
 def _unfinished_restore(observed: Observation, options: Options) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ vouches for its content only after it was written.
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -72,6 +72,8 @@ class Recorder:
             revisions=new.revisions,
             needs=tuple(sorted({*old.needs, *new.needs})),
             remembered=old.remembered,
+            holders=new.holders | old.holders,
+            retentions=old.retentions,
             copied_from=old.copied_from,
             applying=self._entry,
             cursor=new.cursor,
@@ -86,6 +88,9 @@ class Recorder:
             entries = (*entries, self._entry)[-journal.LENGTH :]
         revisions = dict(self._observed.secrets.revisions)
         self._store.write(replace(self.record, revisions=revisions, journal=entries))
+
+    def note_holders(self, identities: Mapping[Ref, str]) -> None:
+        self.record.holders.update(identities)
 
     def note_object(self, body: Json) -> None:
         ref = Ref.of(body)

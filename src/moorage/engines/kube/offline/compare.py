@@ -20,7 +20,7 @@ from moorage.engines.snapshot import Snapshot
 from moorage.engines.verdicts import verdict
 from moorage.errors import MoorageError
 from moorage.member import Member
-from moorage.objects import Json, Query, Ref, matching
+from moorage.objects import Json, Query, Ref, dig, matching
 from moorage.results import InstallationPlan
 
 _QUESTIONS = {
@@ -91,6 +91,7 @@ class _Comparison:
             releases=installed,
             others=place.together.others(pair.member),
             leaving=place.together.leaving(pair.member),
+            environment=dig(pair.before and pair.before.manifest, "metadata", "env", default=""),
             destroying=pair.after is None,
             delete_data=pair.after is None,  # `_removal` asks for that consent
             sandbox=True,

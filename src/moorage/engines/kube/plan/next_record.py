@@ -38,6 +38,7 @@ def next_record(observed: Observation) -> Record:
         objects |= kept_entries([obj for obj in left if is_kept_by_helm(obj)], name)
     desired = [plan.desired for plan in observed.object_plans() if plan.desired]
     remembered = matching(desired, (*blueprint.data_holders, *blueprint.remembered))
+    retentions = blueprint.retentions_in(desired, old.retentions if old else ())
     return Record(
         identity=blueprint.identity,
         state="applied",
@@ -45,6 +46,8 @@ def next_record(observed: Observation) -> Record:
         releases=releases,
         volumes=tuple(dict.fromkeys((*(old.volumes if old else ()), *blueprint.volumes))),
         remembered=tuple(memory_of(obj) for obj in remembered if not diff.is_secret(obj)),
+        holders={ref: one for held in observed.holdings for ref, one in held.intact.items()},
+        retentions=tuple(one for one in retentions.values() if one.outlasts_its_setting),
         revisions=dict(observed.secrets.revisions),
         needs=tuple(sorted({one.ref for one in blueprint.needs if isinstance(one, NeededObject)})),
         journal=old.journal if old else (),

@@ -12,13 +12,13 @@ from moorage.blueprint import (
     Resource,
     general_hazards,
 )
-from moorage.diagnostics import Notice, error
+from moorage.diagnostics import Notice, error, note
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.helm.storage import History, read_history, release_of
 from moorage.engines.kube.state.ownership import other_engine, owner_of
 from moorage.engines.kube.state.record import ReleaseEntry
-from moorage.errors import MoorageError
+from moorage.errors import AccessDenied, MoorageError
 from moorage.manifest.tree import format_path
 from moorage.objects import Json, Ref, labels_of
 
@@ -176,3 +176,8 @@ def to_pending_revision(
                 f"Run again when it has finished. After {PENDING_PATIENCE // 60} minutes moorage "
                 "heals it",
             )
+
+
+def to_denial(denial: AccessDenied, *, writing: bool) -> Finding:
+    loss = f"a safety check could not run: {denial}"
+    return general_hazards.UNCHECKED.hazard(loss, "Grant that right") if writing else note("", loss)

@@ -9,6 +9,7 @@ from moorage.blueprint import ClusterView, Finding, HelmRelease, KubeObject, Sta
 from moorage.blueprint.masking import masked
 from moorage.engines.kube.helm.storage import History
 from moorage.engines.kube.plan import crds, diff
+from moorage.engines.kube.plan.holders import Holding
 from moorage.engines.kube.plan.installed import InstalledRelease
 from moorage.engines.kube.plan.objects import ObjectPlan, restarts_pods
 from moorage.engines.kube.plan.releases import ReleasePlan
@@ -37,6 +38,8 @@ class Observation:
     adopted: set[Ref] = field(default_factory=set)
     marked: dict[Ref, Reconciler] = field(default_factory=dict)
     """Objects with the marks of Flux or Argo CD, which a run that may go on removes."""
+    holdings: list[Holding] = field(default_factory=list)
+    """One for each store."""
     findings: list[Finding] = field(default_factory=list)
 
     @property

@@ -12,7 +12,7 @@ from moorage.engines.base import Options
 from moorage.engines.kube.api.client import MANAGER
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.helm.storage import release_of
-from moorage.engines.kube.plan import diff, objections, reconcilers
+from moorage.engines.kube.plan import diff, holders, objections, reconcilers
 from moorage.engines.kube.plan.installed import installed_release, live_if_ours
 from moorage.engines.kube.plan.objects import ObjectPlan, plan_object, unreadable
 from moorage.engines.kube.plan.observation import Observation, fingerprint
@@ -69,11 +69,24 @@ def observe(cluster: Cluster, member: Member, options: Options) -> Observation:
     _check_ownership(cluster, observed, options)
     _plan_pruning(cluster, observed)
     _check_reconcilers(cluster, observed, options)
+    _find_holders(cluster, observed, options)
     observed.findings += secrets.unusable
     for problem in secrets.unavailable:
         unchecked = replace(problem, level="note", message=f"went unchecked: {problem.message}")
         observed.findings.append(problem if options.writing else unchecked)
     return observed
+
+
+def _find_holders(cluster: Cluster, observed: Observation, options: Options) -> None:
+    desired = [plan.desired for plan in observed.object_plans() if plan.desired]
+    stores, record = list(observed.member.blueprint.stores(desired)), observed.record
+    known = record.holders if record else {}
+    observed.holdings = [holders.taken_as_intact(store, known) for store in stores]
+    try:
+        if record:
+            observed.holdings = list(holders.holdings(cluster.client, stores, record))
+    except AccessDenied as denial:
+        observed.findings.append(objections.to_denial(denial, writing=options.writing))
 
 
 def _is_absent(cluster: Cluster, namespace: str) -> bool:

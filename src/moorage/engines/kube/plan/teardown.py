@@ -18,6 +18,7 @@ from moorage.engines.kube.state.record import (
     record_ref,
 )
 from moorage.engines.kube.state.store import RecordStore
+from moorage.engines.restore_point import RestorePoint
 from moorage.errors import ManifestError
 from moorage.member import Member
 from moorage.objects import Json, Query, Ref, matching
@@ -134,11 +135,14 @@ class Teardown:
             objects |= kept_entries(release.kept, name)
             refs = {*releases[name].objects, *map(Ref.of, release.live)}
             releases[name] = replace(releases[name], objects=tuple(sorted(refs)), inputs="")
+        # Data that is loaded in part stays so, and a holder that we delete is not lost.
+        point, going = RestorePoint.of(self.record.cursor), set(map(Ref.of, self.deleted))
         return replace(
             self.record,
             state="destroying",
             applying=None,
-            cursor=None,
+            cursor=self.record.cursor if point and point.step == "load" else None,
+            holders={ref: one for ref, one in self.record.holders.items() if ref not in going},
             objects=objects,
             releases=releases,
             remembered=self.remembered,

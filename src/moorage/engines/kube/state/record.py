@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from moorage.blueprint import Identity
+from moorage.blueprint.data import Retention
 from moorage.credentials import hidden
 from moorage.engines.base import Cursor
 from moorage.engines.kube.state.journal import JournalEntry
-from moorage.objects import Json, Query, Ref, compact, labels_of
+from moorage.objects import Json, Query, Ref, compact, dig, labels_of
 
 PART_OF = "applyset.kubernetes.io/part-of"
 RECORDS = Query("v1", "ConfigMap", labels={"moorage.dev/record": "true"})
@@ -52,6 +53,10 @@ class Record:
     releases: dict[str, ReleaseEntry] = field(default_factory=dict)
     volumes: tuple[Query, ...] = ()
     remembered: tuple[Json, ...] = ()
+    holders: dict[Ref, str] = field(default_factory=dict)
+    """Which data each claim or other holder had when an apply last saw it."""
+    retentions: tuple[Retention, ...] = ()
+    """Those of data that stays when the manifest stops naming it."""
     revisions: dict[str, str] = field(default_factory=dict)
     """The secret revisions that were applied, for those who may not read Secrets."""
     needs: tuple[Ref, ...] = ()
@@ -68,6 +73,11 @@ class Record:
     journal: tuple[JournalEntry, ...] = field(default=(), compare=False)
     """The last applies that succeeded, oldest first."""
     cursor: Cursor | None = field(default=None, compare=False)
+
+    @property
+    def environment(self) -> str | None:
+        """None if it holds no manifest."""
+        return dig(self.manifest, "metadata", "env", default="") if self.manifest else None
 
 
 def record_ref(identity: Identity) -> Ref:

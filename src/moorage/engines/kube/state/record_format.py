@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
 from moorage.blueprint import Identity
+from moorage.blueprint.data import Retention
 from moorage.engines.base import Cursor
 from moorage.engines.kube.state import attachments
 from moorage.engines.kube.state.journal import JournalEntry
@@ -21,10 +23,11 @@ from moorage.engines.kube.state.record import (
     record_ref,
 )
 from moorage.errors import MoorageError
+from moorage.manifest.stored import with_defaults_of_format_2
 from moorage.objects import Json, Query, Ref, compact, dig
 from moorage.version import __version__
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Unreadable(MoorageError):
@@ -79,6 +82,8 @@ def _content(record: Record) -> Json:
         },
         "volumes": [asdict(query) for query in record.volumes],
         "remembered": record.remembered,
+        "holders": [_ref_json(ref) | {"id": one} for ref, one in sorted(record.holders.items())],
+        "retentions": list(map(vars, record.retentions)),
         "revisions": record.revisions,
         "needs": list(map(_ref_json, record.needs)),
         "copied_from": record.copied_from,
@@ -138,7 +143,8 @@ def decode(config_map: Json, resolve: Callable[[Any], Any] = lambda value: value
             )
         if content["format"] == 1:
             content = _from_format_1(content)
-        return _record({key: resolve(value) for key, value in content.items()})
+        content = {key: resolve(value) for key, value in content.items()}
+        return _record(_from_format_2(content, resolve) if content["format"] < 3 else content)
     except (ValueError, KeyError, TypeError, AttributeError):
         raise Unreadable(where) from None
 
@@ -154,6 +160,22 @@ def _from_format_1(content: Json) -> Json:
         "copied_from": "",
         "applying": entry if is_unfinished else None,
         "journal": [] if is_unfinished else [entry],
+    }
+
+
+def _from_format_2(content: Json, resolve: Callable[[Any], Any]) -> Json:
+    """It did not say which data it had, and its manifests went by the defaults of their day."""
+
+    def migrated(entry: Json) -> Json:
+        with contextlib.suppress(ValueError):  # an attachment that is gone stays so
+            return entry | {"manifest": with_defaults_of_format_2(resolve(entry["manifest"]))}
+        return entry
+
+    return migrated(content) | {
+        "holders": [],
+        "retentions": [],
+        "applying": content["applying"] and migrated(content["applying"]),
+        "journal": list(map(migrated, content["journal"])),
     }
 
 
@@ -193,6 +215,8 @@ def _record(content: Any) -> Record:
         },
         volumes=tuple(Query(**item) for item in content["volumes"]),
         remembered=tuple(content["remembered"]),
+        holders={_ref(item): item["id"] for item in content["holders"]},
+        retentions=tuple(Retention(**item) for item in content["retentions"]),
         revisions=content["revisions"],
         needs=tuple(map(_ref, content["needs"])),
         copied_from=content["copied_from"],

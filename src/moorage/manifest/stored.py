@@ -1,0 +1,14 @@
+"""A manifest that an earlier release stored keeps the meaning that it had then."""
+
+from __future__ import annotations
+
+from moorage.objects import Json, dig, merge
+
+
+def with_defaults_of_format_2(manifest: Json) -> Json:
+    """Writes out each default that has changed since records were of format 2."""
+    kind, spec = manifest.get("kind"), manifest.get("spec") or {}
+    earlier: Json = {}
+    if kind == "KubernetesTemporal" and not dig(spec, "database", "backend"):
+        earlier = {"database": {"backend": "cassandra"}}
+    return merge(manifest, {"spec": earlier}) if earlier else manifest
