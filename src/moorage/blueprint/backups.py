@@ -85,7 +85,7 @@ def _backup(head: Json) -> Backup:
         is_whole=head["whole"],
         lineage=head.get("lineage") or f"{owner}-{environment or 'none'}",
         environment=environment,
-        amount=head.get("amount", 0 if head["base"] else head["size"]),
+        amount=head.get("amount") or (0 if head["base"] else head["size"]),
         is_kept=head.get("kept", False),
     )
 
