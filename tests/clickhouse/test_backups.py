@@ -104,6 +104,7 @@ def test_the_default_release_lists_and_drills_each_sort_of_table(tmp_path):
     )
     script = program(access.__package__, "drill.sh") + (
         f"""place() {{ echo "File('{tmp_path}/backup')"; }}
+        from_base() {{ :; }}
         IFS=$'\\t' read -r database table _ data _ twin columns _
         shard=1 replica=1 trial"""
     )

@@ -20,6 +20,8 @@ def test_full_and_incremental_backups_are_drilled_restored_and_pruned_by_the_cha
     added = house.create()
     assert (full["base"], added["base"]) == ("", full["id"])
     assert added["size"] < full["size"] / 5
+    assert added["amount"] > full["amount"] > full["size"] / 2
+    assert added["lineage"] == full["lineage"]
     description = json.loads(house.bucket.read(f"{house.prefix}/{added['id']}/backup.json"))
     assert {one["table"]: one["rows"] for one in description["tables"]} == {
         shop.ODD_NAME: 1,

@@ -185,7 +185,7 @@ def upgrade(outcome: Upgrade) -> Json:
 
 
 def _backup(backup: Backup) -> Json:
-    same = ("id", "time", "kind", "source", "purpose", "base", "size", "facts")
+    same = ("id", "time", "kind", "source", "purpose", "base", "size", "amount", "facts")
     flags = {"own": backup.is_own, "whole": backup.is_whole, "kept": backup.is_kept}
     return {key: getattr(backup, key) for key in (*same, "lineage", "environment")} | flags
 

@@ -8,6 +8,7 @@ import socketserver
 import ssl
 import sys
 import threading
+import uuid
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -43,6 +44,8 @@ class Engine:
         )
         (DATA / "config.d").mkdir(exist_ok=True)
         (DATA / "config.d/backup.xml").write_text((GIVEN / "moorage-backup.xml").read_text())
+        if not (DATA / "uuid").exists():
+            (DATA / "uuid").write_text(str(uuid.uuid4()))
 
     def become(self, user):
         if self.anchor:
@@ -65,8 +68,10 @@ class Engine:
             if user != self.user:
                 self.become(user)
             connection = connect(DATA / "engine", self.config)
+            # A server keeps its id in that file. The library has none.
+            query = options.query.replace("serverUUID()", f"'{(DATA / 'uuid').read_text()}'")
             try:
-                return run(connection, options.query, settings, options.format or "TSV")
+                return run(connection, query, settings, options.format or "TSV")
             finally:
                 connection.close()
 

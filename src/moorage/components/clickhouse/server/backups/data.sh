@@ -9,7 +9,7 @@ id=$(cat "$WORK/id") base=$(cat "$WORK/base")
 s3_retries=--backup_restore_s3_retry_attempts=15
 place() { echo "S3(moorage_backup, '$FOLDER/$1/data')"; }
 # A backup names its base too, but by a path that is wrong once the folder has moved.
-from_base=${base:+base_backup = $(place "$base"),}
+from_base() { echo "${base:+base_backup = $(place "$base"),}"; }
 
 left_out='system, information_schema, INFORMATION_SCHEMA, moorage_verify'
 databases="SELECT name FROM system.databases WHERE name NOT IN ('${left_out//, /\', \'}')"
@@ -83,6 +83,14 @@ findings() {
 
 write() { try "The scratch volume cannot be written" into "$WORK/$1" "${@:2}"; }
 
+# A server keeps its id on its volume. The list is in the form that `identify` takes.
+server_ids() {
+  while read -r _ replicas; do
+    for server in $replicas; do ask "$server" "tell its id" 'SELECT serverUUID()'; done |
+      paste -sd , || exit
+  done <<<"$SHARDS" | paste -sd +
+}
+
 back_up() {
   wait_for_others
   version=$(ask "$first" "tell its version" 'SELECT version()')
@@ -92,11 +100,17 @@ back_up() {
     write nothing true
     return
   fi
+  ids=$(server_ids)
+  identify "$ids"
   # Decrypted, since the key of a disk may be lost with the servers.
   carry_out backup "BACKUP $(for table in $extras; do printf 'TABLE system.%s, ' "$table"; done)\
 ALL EXCEPT DATABASES $left_out $on_cluster TO $(place "$id") \
-SETTINGS $from_base decrypt_files_from_encrypted_disks = 1"
+SETTINGS $(from_base) decrypt_files_from_encrypted_disks = 1"
+  # This counts the files that are in its base too.
+  amount=$(ask "$first" "measure the backup" "SELECT total_size FROM system.backups WHERE id = '$run'")
+  [ -n "$amount" ] || fail "${first%:*} restarted during the backup, which therefore failed"
   after=$(list_tables 2)
+  write amount echo "$amount"
   write files/shards echo "$shards"
   write files/tables recorded "$before" "$after"
   write tables tables_as_json
@@ -171,7 +185,7 @@ load() {
   permitting=$(permissions)
   settings+=($permitting)
   drop_everything
-  carry_out restore "RESTORE ALL $on_cluster FROM $(place "$id") SETTINGS $from_base \
+  carry_out restore "RESTORE ALL $on_cluster FROM $(place "$id") SETTINGS $(from_base) \
 allow_different_database_def = 1, create_access = 'replace', create_function = 'replace'"
   present=$(list_tables 1)
   missing=$(awk -F '\t' 'NR == FNR { there[$2 FS $4 FS $5]; next }

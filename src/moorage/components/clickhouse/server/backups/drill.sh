@@ -10,7 +10,7 @@ trial() {
     ATTACH TABLE drill.twin UUID '$uuid' $twin;
     SYSTEM STOP MERGES drill.twin;
     RESTORE TABLE $database.$table AS drill.twin FROM $(place "$id")
-    SETTINGS $from_base shard_num_in_backup = $shard, replica_num_in_backup = $replica,
+    SETTINGS $(from_base) shard_num_in_backup = $shard, replica_num_in_backup = $replica,
       create_table = 'must-exist', allow_different_table_def = 1,
       structure_only = $([ "$data" = none ] && echo 1 || echo 0) FORMAT Null;
     SELECT count() FROM drill.twin WHERE NOT ignore($columns) FORMAT Null;

@@ -49,12 +49,14 @@ wait_for_others() {
     "SELECT name FROM system.backups WHERE status IN ('CREATING_BACKUP', 'RESTORING')"
 }
 
-# carry_out WHAT STATEMENT. Only the server that took it knows how it goes, until that restarts.
+# carry_out WHAT STATEMENT: sets `run` to its id in system.backups.
+# Only the server that took it knows how it goes, until that restarts.
 carry_out() {
   echo "$2"
   started=$(ask "$first" "start the $1" "$2 ASYNC")
+  run=${started%%$'\t'*}
   query="SELECT concat(toString(status), ' ', splitByChar('\\n', error)[1]) FROM system.backups
-    WHERE id = '${started%%$'\t'*}'"
+    WHERE id = '$run'"
   pause=0 silences=0
   while sleep "$pause"; do
     pause=$((pause < 10 ? pause + 1 : pause))
