@@ -173,7 +173,7 @@ def test_changes(change, expected):
         ),
         (mounting("/cold"), {}, ["rename-volumes"]),
         (mounting("/cold"), mounting("/cold"), []),
-        ({}, {"settings.path": "/data"}, ["change-disks"]),
+        ({}, {"settings.path": "/data"}, ["move-data"]),
         ({}, {"settings.path": "/var/lib/clickhouse/"}, []),
         ({}, {"settings.zookeeper/root": "/prod"}, ["change-coordination"]),
         ({f"settings.{DISK_KEY}": "aa"}, {f"settings.{DISK_KEY}": "bb"}, ["change-disk-key"]),

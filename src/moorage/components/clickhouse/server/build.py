@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from moorage.blueprint import Blueprint, Facts, KubeObject, Need, Output, Resource, Rule, Upkeep
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
-from moorage.components.clickhouse.server import keeper, keeper_roll, made_pods, secrets
+from moorage.components.clickhouse.server import keeper, keeper_roll, made_pods, secrets, upkeep
 from moorage.components.clickhouse.server.backups import access
 from moorage.components.clickhouse.server.backups.jobs import restoring, system
 from moorage.components.clickhouse.server.features import monitors, network, tls
@@ -22,9 +22,11 @@ from moorage.components.clickhouse.server.observed import claim_names, made_for
 from moorage.components.clickhouse.server.operations import metrics, upgrade, verify
 from moorage.components.clickhouse.server.restarts import restarts_pods
 from moorage.components.clickhouse.server.secrets import ADMIN, Bound
-from moorage.components.clickhouse.server.settings.system_logs import unbounded_logs
+from moorage.components.clickhouse.server.settings.system_logs import lifetimes, unbounded_logs
+from moorage.components.clickhouse.server.stores import stores
 from moorage.components.shared import alerts, common, exposure, pods
 from moorage.components.shared.backups.checks import same_ceph
+from moorage.components.shared.backups.jobs import retention
 from moorage.components.shared.secret_fields import BoundSecret
 
 if TYPE_CHECKING:
@@ -91,6 +93,8 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
             made_for(crd, manifest.namespace, name, "PersistentVolumeClaim") for crd, name in owners
         ),
         claim_names={INSTALLATION.kind: claim_names, KEEPER.kind: claim_names},
+        stores=stores,
+        retentions=(retention, partial(lifetimes, manifest.spec)),
         pod_templates=dict.fromkeys((INSTALLATION.kind, KEEPER.kind), made_pods.of),
         resource_fields={
             INSTALLATION.query(): "spec.container.resources",
@@ -100,7 +104,7 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
         rules=tuple(rules),
         health={INSTALLATION.kind: health, KEEPER.kind: health},
         object_rules=_object_rules,
-        upkeep=Upkeep(objects=KEEPER.query(), chores=keeper_roll.chores),
+        upkeep=Upkeep(objects=owners[-1][0].query(), chores=upkeep.chores),
         verification=partial(verify.checks, manifest, final),
         backups=jobs.for_blueprint(restoring(final)) if jobs else None,
         ready_when=dict.fromkeys(

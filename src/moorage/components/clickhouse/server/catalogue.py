@@ -67,8 +67,8 @@ KEEPER_STARTS_EMPTY = HazardType(
 )
 CHANGE_DISKS = HazardType(
     "change-disks",
-    raised_by="Changing or dropping a disk, taking one out of a storage policy, or another `path`, "
-    "in a field or an XML file",
+    raised_by="Changing or dropping a disk, or taking one out of a storage policy, in a field or "
+    "a file",
     effect="Its tables do not open",
 )
 CHANGE_DISK_KEY = HazardType(
@@ -96,6 +96,7 @@ OMITTED_VERSION = replace(
 )
 VOLUMES_NOT_RETAINED = HazardType(
     "volumes-not-retained",
-    raised_by="`destroy` before the volumes are marked Retain",
+    raised_by="A patch that takes `reclaimPolicy: Retain` away, or `destroy` before the volumes "
+    "are marked Retain",
     effect="The operator deletes them",
 )

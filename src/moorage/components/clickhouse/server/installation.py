@@ -10,6 +10,7 @@ from moorage.components.clickhouse.server import pods, secrets
 from moorage.components.clickhouse.server.backups import access
 from moorage.components.clickhouse.server.features import logins, monitors, storage, tls
 from moorage.components.clickhouse.server.layout import ClickHouse, Layout
+from moorage.components.clickhouse.server.mounts import with_data_mount
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.clickhouse.server.secrets import Bound, reference
 from moorage.components.clickhouse.server.settings import system_logs
@@ -113,7 +114,7 @@ def installation(manifest: ClickHouse, layout: Layout, bound: Bound) -> KubeObje
     )
 
     def settle(body: Json, live: Json | None) -> Json:
-        body = system_logs.without_new_default(spec, body, live)
+        body = system_logs.without_new_default(spec, with_data_mount(body), live)
         return spelt_as(live, with_task_id(body, live))
 
     return KubeObject(wanted, settle=settle)

@@ -17,6 +17,7 @@ from moorage.components.clickhouse.crds import KEEPER
 from moorage.components.clickhouse.server import catalogue
 from moorage.components.clickhouse.server.health import left_behind, serving_replicas
 from moorage.components.clickhouse.server.marks import KIND_LABEL, OWNER_LABEL, SECTIONS, own_marks
+from moorage.components.clickhouse.server.mounts import with_data_mount
 from moorage.components.clickhouse.server.observed import Observed, pair
 from moorage.components.clickhouse.server.tasks import (
     is_aborted,
@@ -31,6 +32,7 @@ from moorage.patching import without
 
 def settle(body: Json, live: Json | None) -> Json:
     """The final body, with its pod template under the name that the live object has for it."""
+    body = with_data_mount(body)
     settled = with_task_id(body, live)
     if live is None or not _can_roll(body, live):
         return settled
@@ -70,7 +72,7 @@ def _can_roll(body: Json, live: Json) -> bool:
 
 def next_step(body: Json, live: Json, cluster: ClusterView) -> Json | None:
     """The object with one more Keeper on the new pod. None once the final body does just that."""
-    present = Observed(live)
+    body, present = with_data_mount(body), Observed(live)
     wanted, pods = _pods(body)[0], _pods(live)
     waiting = {replica for replica, pod in enumerate(pods) if pod != wanted}
     if not (is_completed(live) or is_aborted(live)):

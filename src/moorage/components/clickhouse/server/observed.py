@@ -95,17 +95,22 @@ class Observed:
             host, port = str(node.get("host", "")).lower(), node.get("port", ZOOKEEPER_PORT)
             if host.count(":") == 1:  # Planton wrote the port into the host
                 host, port = host.split(":")
-            yield self._qualified(host), str(port)
+            yield self.qualified(host), str(port)
 
-    def _qualified(self, host: str) -> str:
-        host = host.rstrip(".").removesuffix(".cluster.local").removesuffix(".svc")
+    def qualified(self, host: str) -> str:
+        host = host.lower().rstrip(".").removesuffix(".cluster.local").removesuffix(".svc")
         return host if "." in host or ":" in host else f"{host}.{self.ref.namespace}"
+
+    def storage_management(self, claim: Json | None, key: str) -> object:
+        """What a claim template says, or else the object's defaults."""
+        return dig(claim, key) or dig(self.obj, "spec", "defaults", "storageManagement", key)
+
+    def retains(self, claim: Json | None) -> bool:
+        return self.storage_management(claim, "reclaimPolicy") == "Retain"
 
     @property
     def retains_volumes(self) -> bool:
-        default = dig(self.obj, "spec", "defaults", "storageManagement", "reclaimPolicy")
-        policies = (dig(host.data_claim, "reclaimPolicy", default=default) for host in self.hosts)
-        return all(policy == "Retain" for policy in policies)
+        return all(self.retains(host.data_claim) for host in self.hosts)
 
     def made(self, kind: str) -> Query:
         return made_for(self.crd, self.ref.namespace, self.ref.name, kind)

@@ -51,7 +51,10 @@ def _read_at_start(one: Observed) -> dict[str, object]:
         host.stateful_set: (
             shared,
             host.pod_template,
-            list(host.claims),
+            {
+                name: one.storage_management(claim, "provisioner") == "Operator"
+                for name, claim in host.claims.items()
+            },
             host.zookeeper,  # whatever the operator's restart policy says of it
             _without(host.settings, _READ_AGAIN),
             _without(host.files, _FILE_READ_AGAIN),

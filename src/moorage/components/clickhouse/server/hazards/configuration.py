@@ -10,6 +10,7 @@ from moorage.blueprint import Finding, Scene
 from moorage.components.clickhouse.crds import INSTALLATION
 from moorage.components.clickhouse.server import catalogue
 from moorage.components.clickhouse.server.features.logins import password_entries
+from moorage.components.clickhouse.server.hazards.advice import RESTORE_REPLICAS
 from moorage.components.clickhouse.server.hazards.keeper_path import ROOT_FIELD
 from moorage.components.clickhouse.server.hosts import Host, successors
 from moorage.components.clickhouse.server.marks import KIND_LABEL
@@ -21,7 +22,6 @@ from moorage.objects import Json, annotations_of, dig, labels_of, map_leaves, sh
 _DISK = re.compile(r"storage_configuration/disks/[^/]+/(type|endpoint|path|metadata_path|disk)")
 _POLICY_DISK = re.compile(r"storage_configuration/policies/([^/]+)/volumes/([^/]+)/disk")
 _USUAL_POLICY = "merge_tree/storage_policy"
-_DATA_FOLDER = "/var/lib/clickhouse"
 
 
 def configuration(scene: Scene) -> Iterator[Finding]:
@@ -46,9 +46,7 @@ def _replication_root(before: Observed, after: Observed) -> Iterator[Finding]:
         field = ROOT_FIELD if has_field else "spec.settings.zookeeper/root"
         advice = f"Set {field}: {before.root}" if before.root else f"Remove {field}"
         yield catalogue.CHANGE_COORDINATION.hazard(
-            loss,
-            f"{advice}. Or allow this, and then run SYSTEM RESTORE REPLICA for each "
-            "replicated table",
+            loss, f"{advice}. Or allow this, and then {RESTORE_REPLICAS}"
         )
 
 
@@ -80,8 +78,6 @@ def _tiers(settings: Json) -> set[str]:
 def _disks(before: Host, after: Host) -> Iterator[Finding]:
     old, new = _settings(before), _settings(after)
     changed = [key for key, value in old.items() if _DISK.fullmatch(key) and new.get(key) != value]
-    if len({str(one.get("path", _DATA_FOLDER)).rstrip("/") for one in (old, new)}) > 1:
-        changed.append("path")
     policies = _policies(new)
     changed += [
         f"the storage policy {name}" if name else "the disks of tables that name no storage policy"

@@ -10,7 +10,12 @@ from moorage.blueprint import Finding, Scene
 from moorage.blueprint.workloads import is_ready
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.components.clickhouse.server import catalogue
-from moorage.components.clickhouse.server.hazards.advice import KEEP, PATCH, to_set
+from moorage.components.clickhouse.server.hazards.advice import (
+    KEEP,
+    PATCH,
+    RESTORE_REPLICAS,
+    to_set,
+)
 from moorage.components.clickhouse.server.hosts import successors, version_of
 from moorage.components.clickhouse.server.layout import cluster_name
 from moorage.components.clickhouse.server.observed import Observed, installations, pair
@@ -121,8 +126,7 @@ def _coordination(before: Observed, after: Observed) -> Iterator[Finding]:
             f"coordination would move from {', '.join(sorted(old))} to "
             f"{', '.join(sorted(new)) or 'nowhere'}. The replication state stays behind, "
             "so replicated tables turn read-only",
-            "Keep one of the old nodes. Or allow this, and then run SYSTEM RESTORE REPLICA for "
-            "each replicated table",
+            f"Keep one of the old nodes. Or allow this, and then {RESTORE_REPLICAS}",
             subject=Ref(KEEPER.api_version, KEEPER.kind, keeper, before.ref.namespace),
         )
 

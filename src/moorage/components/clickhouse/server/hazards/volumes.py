@@ -7,7 +7,12 @@ from collections.abc import Iterator
 from moorage.blueprint import Finding, Scene
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.components.clickhouse.server import catalogue
-from moorage.components.clickhouse.server.hazards.advice import KEEP, PATCH, to_set
+from moorage.components.clickhouse.server.hazards.advice import (
+    KEEP,
+    PATCH,
+    RESTORE_REPLICAS,
+    to_set,
+)
 from moorage.components.clickhouse.server.hosts import LOG_FOLDER, Host, successors
 from moorage.components.clickhouse.server.keeper_roll import restarts_pods
 from moorage.components.clickhouse.server.observed import Observed, claim_names, pair
@@ -28,6 +33,7 @@ def changes(scene: Scene) -> Iterator[Finding]:
             found = (one for hosts in pairs for one in _mounts(before, after, *hosts))
             yield from dict.fromkeys(found)
             yield from _sizes_and_classes(scene, before, pairs)
+            yield from _reclaim_policy(before, after, pairs)
 
 
 def _whose(one: Observed) -> str:
@@ -48,7 +54,7 @@ def _mounts(before: Observed, after: Observed, old: Host, new: Host) -> Iterator
         yield catalogue.KEEPER_STARTS_EMPTY.hazard(
             "the running Keeper has no volume, so it restarts empty, and replicated tables turn "
             "read-only",
-            "Allow this, and then run SYSTEM RESTORE REPLICA for each replicated table",
+            f"Allow this, and then {RESTORE_REPLICAS}",
         )
     elif bool(data) != bool(new_data):
         yield catalogue.CHANGE_PERSISTENCE.hazard(
@@ -68,6 +74,25 @@ def _mounts(before: Observed, after: Observed, old: Host, new: Host) -> Iterator
                 f"the volumes of the claim template {name} would no longer be at {folder}",
                 f"{KEEP}. Or move what they hold first, and then allow this",
             )
+
+
+def _reclaim_policy(
+    before: Observed, after: Observed, pairs: list[tuple[Host, Host]]
+) -> Iterator[Finding]:
+    exposed = {
+        name
+        for old, new in pairs
+        for name, claim in new.claims.items()
+        if new.folders[name] != LOG_FOLDER
+        and before.retains(old.claims.get(name))
+        and not after.retains(claim)
+    }
+    if exposed:
+        yield catalogue.VOLUMES_NOT_RETAINED.hazard(
+            f"{_whose(before)} volume from {', '.join(sorted(exposed))} would no longer be marked "
+            "Retain, so the operator would delete it when its host is removed",
+            "Let no patch change or remove reclaimPolicy: Retain",
+        )
 
 
 def _sizes_and_classes(

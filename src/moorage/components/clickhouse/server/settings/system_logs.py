@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from moorage.blueprint import Finding, Scene
+from moorage.blueprint.data import Retention
 from moorage.components.clickhouse.crds import INSTALLATION
 from moorage.components.clickhouse.server.observed import Observed, pair
-from moorage.components.clickhouse.server.settings.files import settings_in
+from moorage.components.clickhouse.server.settings.files import YAML, as_written
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
 from moorage.components.clickhouse.server.spec.values import Settings
 from moorage.components.shared.version_line import is_older
 from moorage.diagnostics import note
-from moorage.objects import Json, compact
+from moorage.objects import Json, compact, matching
 from moorage.units import version_numbers
 
 DEFAULT_DAYS = 30  # as the operator has it for the three logs that it bounds
 _TEXT_LOG_SINCE = (24, 8)  # older images have it off
+_DAYS_IN = {"day": 1, "week": 7, "month": 30, "year": 365}
 _BY_DAY = ("PARTITION BY event_date ORDER BY event_time", "event_date")
 
 # The operator, or the image, gives these a whole engine, beside which a server refuses a `ttl`.
@@ -55,15 +60,18 @@ def retention(spec: ClickHouseSpec) -> Settings:
     # An export gives running servers the default too, and a restart erases those with no volume.
     default = DEFAULT_DAYS if spec.container.persistence_enabled else None
     days = default if spec.logging.retention_days is None else spec.logging.retention_days
-    if not days:
-        return {}
+    return _settings(spec, days) if days else {}
+
+
+def _settings(spec: ClickHouseSpec, days: int) -> Settings:
     lifetime = f"INTERVAL {days} DAY DELETE"
     settings = {f"{log}/ttl": f"event_date + {lifetime}" for log in WITH_TTL}
     for log, (keys, date) in WITH_ENGINE.items():
         settings[f"{log}/engine"] = f"ENGINE = MergeTree {keys} TTL {date} + {lifetime}"
     given = (*spec.settings, *spec.secret_settings)
     left_alone = {key.removesuffix("/engine").removesuffix("/ttl") for key in given}
-    left_alone |= {key.partition("/")[0] for key in settings_in(spec.files)}
+    in_xml = {name: text for name, text in spec.files.items() if not name.endswith(YAML)}
+    left_alone |= {key.partition("/")[0] for key in as_written(in_xml)}
     if is_older(version_numbers(spec.version), _TEXT_LOG_SINCE) and not any(
         key.startswith("text_log/") for key in given
     ):
@@ -71,6 +79,36 @@ def retention(spec: ClickHouseSpec) -> Settings:
     return {
         key: value for key, value in settings.items() if key.partition("/")[0] not in left_alone
     }
+
+
+def lifetimes(spec: ClickHouseSpec, objects: Sequence[Json]) -> Iterator[Retention]:
+    """For how long the installation among these objects keeps the rows of its logs."""
+    governed = _settings(spec, DEFAULT_DAYS)
+    for one in map(Observed, matching(objects, [INSTALLATION.query()])):
+        if not one.has_volumes:
+            continue  # any restart erases them
+        settings = one.section("settings")
+        found = {key: days for key, text in settings.items() if (days := _days(key, text))}
+        days = max((found[key] for key in found.keys() & governed.keys()), default=0)
+        kept = partial(Retention, written=str(days), field="spec.logging.retentionDays")
+        yield kept(what="the system logs", amount=days or math.inf)
+        if not retention(spec):
+            what = f"query_log, part_log and trace_log, which is {DEFAULT_DAYS} days at 0,"
+            yield kept(what=what, amount=days or DEFAULT_DAYS)
+        for key in sorted(found.keys() - governed.keys()):
+            yield Retention(
+                what=key.partition("/")[0],
+                amount=found[key],
+                written=str(settings[key]),
+                field=f"spec.settings.{key}",
+            )
+
+
+def _days(key: str, text: object) -> int:
+    """0 for another setting, and for a lifetime that is no plain interval."""
+    is_lifetime = re.fullmatch(r"\w+_log/(ttl|engine)", key)
+    interval = re.search(rf"interval (\d+) ({'|'.join(_DAYS_IN)})", str(text).lower())
+    return int(interval[1]) * _DAYS_IN[interval[2]] if is_lifetime and interval else 0
 
 
 def without_new_default(spec: ClickHouseSpec, body: Json, live: Json | None) -> Json:
