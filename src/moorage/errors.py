@@ -34,7 +34,8 @@ class Refused(MoorageError):
     """A restore says otherwise if it had to read the bucket to find the hazard."""
 
     def __init__(self, plan: Plan, reassurance: str = "") -> None:
-        self.plan, self.reassurance = plan, reassurance or self.reassurance
+        self.plan = plan
+        self.reassurance = reassurance or self.reassurance
         super().__init__(
             "\n".join(
                 f"{item.identity}: {hazard.name}: {hazard.loss}"

@@ -57,10 +57,11 @@ own_backups() { echo "$whole" | grep "^[^ ]*-$owner " | grep -v ' replaced ' || 
 
 of_lineage() { own_backups | awk -v lineage="$lineage" '$4 "" == lineage ""'; }
 
-# "LINEAGE DATA" of our backups of this environment, newest first.
+# "LINEAGE DATA ID PURPOSE AMOUNT" of our backups of this environment, newest first.
 lineages() {
-  columns id environment lineage data | sort -r |
-    awk -v owner="-$owner\$" -v own="${ENVIRONMENT:--}" '$1 ~ owner && $2 "" == own "" && $3 != "-" { print $3, $4 }'
+  columns id environment lineage data purpose amount | sort -r |
+    awk -v owner="-$owner\$" -v own="${ENVIRONMENT:--}" '
+      $1 ~ owner && $2 "" == own "" && $3 != "-" { print $3, $4, $1, $5, $6 }'
 }
 
 report() {
@@ -127,9 +128,9 @@ or_empty() { if [ -e "$FACTS/$1" ]; then cat "$FACTS/$1"; else echo '{}'; fi; }
 
 # Before this one counts, so that no run can see the drop and miss the mark.
 keep_the_one_before_a_drop() {
-  previous=$(of_lineage | tail -n 1 | cut -d ' ' -f 1)
+  previous=$(awk -v lineage="$lineage" -v amount="$amount" '
+    $1 "" == lineage "" && $4 != "replaced" { if (amount * 10 < $5 + 0) print $3; exit }' "$WORK/lineages")
   [ -n "$previous" ] && [ "$PURPOSE" != replaced ] || return 0
-  [ $((amount * 10)) -lt "$(field "$previous" amount)" ] || return 0
   try "The bucket cannot be written" rclone touch "$top/$previous/kept"
   echo "This backup holds under a tenth of $previous, which stays until you delete it"
 }
@@ -187,7 +188,6 @@ finish_backup() {
   [ -s "$WORK/data" ] || fail "The backup does not say which data it is of"
   data=$(cat "$WORK/data") lineage=$(cat "$WORK/lineage")
   : "${lineage:=$(echo "$owner/$ENVIRONMENT/$data" | sha256sum | cut -c 1-8)}"
-  survey
   upload
   survey
   echo "$whole" | grep -q "^$id " || fail "The backup $id, or its base, is not in the bucket"
