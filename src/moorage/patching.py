@@ -17,8 +17,17 @@ def by_name(items: Any) -> dict[str, Any] | None:
     """A list's items, if each has a name of its own, as containers and volumes do."""
     if not isinstance(items, list) or not all(isinstance(item, Mapping) for item in items):
         return None
-    found = {item["name"]: item for item in items if isinstance(item.get("name"), str)}
+    found: dict[str, Any] = {}
+    for item in (item for item in items if isinstance(item.get("name"), str)):
+        found[_key(item, found)] = item
     return found if items and len(found) == len(items) else None
+
+
+def _key(item: Mapping[str, Any], earlier: Mapping[str, Any]) -> str:
+    """A volume may be mounted in several folders. Each after the first is an item of its own."""
+    name, folder = item["name"], item.get("mountPath")
+    first = dig(earlier, name, "mountPath")
+    return f"{name} at {folder}" if first and folder and first != folder else str(name)
 
 
 def patched(base: Any, patch: Any, *, keep_nulls: bool = False) -> Any:
@@ -32,7 +41,9 @@ def patched(base: Any, patch: Any, *, keep_nulls: bool = False) -> Any:
                 result[key] = None
         return result
     if items := by_name(patch):
-        return list(patched(by_name(base), items).values())
+        old = by_name(base) or {}
+        keyed = {_key(one, old) if one["name"] in old else key: one for key, one in items.items()}
+        return list(patched(old, keyed).values())
     return patch
 
 
