@@ -1,35 +1,23 @@
-"""What the last release applied is taken over with no restart. That release comes from git."""
+"""What an earlier release applied is taken over with no restart."""
 
-import io
-import os
-import subprocess
-import sys
-import tarfile
+import json
+import re
+import shlex
 
 import pytest
+import yaml
 
 from moorage.objects import Ref, dig
-from tests.support.manifests import rendered
-from tests.support.upstream import EXAMPLES, ROOT
+from tests.released.release import FIRST, LAST, run_release, unpack
+from tests.support.manifests import manifest, rendered, with_spec
+from tests.support.upstream import EXAMPLES
 
-RELEASE = "cb34d63"
 WITH_PODS = ("Deployment", "StatefulSet", "DaemonSet", "AutoscalingRunnerSet")
 OPERATED = ("ClickHouseInstallation", "ClickHouseKeeperInstallation", "CephCluster")
 
 
-@pytest.fixture
-def release(tmp_path):
-    command = ["git", "archive", RELEASE, "src", "examples"]
-    archive = subprocess.run(command, cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"this checkout has no commit {RELEASE}: run `git fetch --unshallow`")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
-        tar.extractall(tmp_path, filter="data")
-    return tmp_path
-
-
-def pod_templates(cluster):
-    objects = [obj for kind in (*WITH_PODS, *OPERATED) for obj in cluster.list(kind)]
+def pod_templates(cluster, namespace=""):
+    objects = [obj for kind in (*WITH_PODS, *OPERATED) for obj in cluster.list(kind, namespace)]
     return {
         Ref.of(obj): (
             obj["metadata"]["uid"],
@@ -39,17 +27,17 @@ def pod_templates(cluster):
     }
 
 
-def test_the_platform_example_is_planned_applied_and_destroyed(empty_cluster, release):
+@pytest.mark.parametrize(
+    ("commit", "record_format"), [pytest.param(FIRST, 1, marks=pytest.mark.long), (LAST, 2)]
+)
+def test_the_platform_example_is_planned_applied_and_destroyed(
+    empty_cluster, tmp_path, commit, record_format
+):
     rendered(EXAMPLES / "platform")  # skips without the charts
-    cluster, platform = empty_cluster, release / "examples" / "platform"
-    environment = os.environ | {
-        "PYTHONPATH": str(release / "src"),
-        "MOORAGE_SANDBOX": str(cluster.folder),
-    }
-    command = [sys.executable, "-m", "moorage", "apply", "--yes", "--sandbox", platform]
-    subprocess.run(command, env=environment, check=True, capture_output=True)
+    cluster, platform = empty_cluster, unpack(commit, tmp_path) / "examples" / "platform"
+    run_release(tmp_path, cluster, "apply", "--yes", "--sandbox", platform)
     records = cluster.list("ConfigMap", **{"moorage.dev/record": "true"})
-    assert {one["data"]["record.json"][:11] for one in records} == {'{"format":1'}
+    assert {json.loads(one["data"]["record.json"])["format"] for one in records} == {record_format}
     before = pod_templates(cluster)
     assert {ref.kind for ref in before} >= {
         "Deployment",
@@ -64,3 +52,31 @@ def test_the_platform_example_is_planned_applied_and_destroyed(empty_cluster, re
     cluster.sandboxed("destroy", "--yes", "--delete-data", platform).expect(0)
     assert pod_templates(cluster) == {}
     assert cluster.list("ConfigMap", **{"moorage.dev/record": "true"}) == []
+
+
+@pytest.mark.parametrize(("line", "store"), [(0, "t-cassandra"), (1, "t-postgresql")])
+def test_a_changed_default_stops_once_and_either_line_leads_on(
+    cluster, namespace, tmp_path, line, store
+):
+    spec = {"namespace": namespace, "createNamespace": True, "version": "1.6.0"}
+    document, file = manifest("KubernetesTemporal", "t", spec), tmp_path / "t.yaml"
+    rendered(document)  # skips without the chart
+    unpack(LAST, tmp_path)
+    for level in ("warn", "info"):
+        file.write_text(json.dumps(with_spec(document, {"logLevel": level})))
+        run_release(tmp_path, cluster, "apply", "--yes", "--sandbox", file)
+    before = pod_templates(cluster, namespace)
+    by_name = ("KubernetesTemporal/t", "-n", namespace)
+    cluster.sandboxed("status", "--check", *by_name).expect(0)
+
+    with cluster.unwritten():
+        refusal = cluster.sandboxed("apply", "--yes", file).expect(3).err
+    assert re.findall(r"Refused: .*: (.*)", refusal) == ["changed-default"]
+    field, value, flags = re.findall(r"^ +spec\.(\S+): (\S+)(?:  # (.*))?$", refusal, re.M)[line]
+    followed = with_spec(yaml.safe_load(file.read_text()), {field: value})
+    cluster.sandboxed("apply", "--yes", followed, *shlex.split(flags)).expect(0)
+    cluster.sandboxed("plan", "--detailed-exitcode", followed).expect(0)
+    assert store in cluster.names("StatefulSet", namespace)
+    assert (pod_templates(cluster, namespace) == before) == (line == 0)
+    # The journal's older manifests still mean Cassandra.
+    cluster.sandboxed("rollback", "--yes", "--to", "1", *by_name).expect(3 if line else 0)

@@ -179,7 +179,7 @@ CASES = {
     "shared-database": (
         lambda: Refusal(None, temporal(), lasting(temporal(name="other"))),
         lambda refusal, hazard: refusal.set(
-            {re.search(r"another spec\.([\w.]+)", hazard.advice)[1]: "own"}
+            {one: f"own_{len(one)}" for one in re.findall(r"spec\.([\w.]+)", hazard.advice)}
         ),
     ),
     "skip-version": (lambda: Refusal(temporal(version=OLD), temporal()), take_the_steps),

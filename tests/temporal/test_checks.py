@@ -27,7 +27,6 @@ DB = "database.externalDatabase"
 HTTP = FRONTEND | {"ingress.frontend.httpHostname": "api.example.com"}
 
 REFUSED = [
-    ({DB: None}, "externalDatabase: is required for postgresql"),
     ({"database": {"backend": "mysql", "embedded": {"enabled": True}}}, "is required for mysql"),
     ({"database": {"embedded": {"enabled": False}}}, "is required while"),
     ({"database.backend": None}, "backend: is required with externalDatabase"),
@@ -189,7 +188,6 @@ def test_plantons_examples_load_unless_they_could_not_work():
     unsound = {
         "openmcf-key-benefits": "metadata.name",
         "planton-configuration-philosophy-the-80-20-principle": "Write {env: VARIABLE}",
-        "planton-e2e-embedded-postgresql": "spec.database.embedded.enabled: true",
     }
     files = sorted(shared("corpus/temporal").glob("*.yaml"))
     assert len(files) > len(unsound)

@@ -25,7 +25,10 @@ CONTAINER = f"{POD}.containers[0]"
 STAND_IN = """\
 #!/bin/sh
 case "$3 $5" in
-  "describe old"*) ;;
+  "describe old"*) echo '{"workflowExecutionRetentionTtl": "86400s"}' ;;
+  "describe noted-"*)
+    echo '"moorage_retention": "'"${5#noted-}"'",'
+    echo '"workflowExecutionRetentionTtl": "259200s"' ;;
   describe* | "create broken") exit 1 ;;
   *) echo "$3 $5 $6 $7" ;;
 esac
@@ -60,8 +63,22 @@ def test_new_namespaces_are_created_and_a_given_retention_is_updated(run, versio
         {"name": "old-and-left-alone"},
     )
     document = temporal(namespaces, {"database.disableAutoSchemaSetup": True}, version=version)
-    expected = ["create My_new.one --retention 30d", "create plain", "update old --retention 36h"]
-    assert run(document) == (0, expected)
+    created = ["create My_new.one --retention 30d", "create plain --retention 72h"]
+    assert run(document) == (0, [*created, "update old --retention 36h"])
+
+
+@pytest.mark.parametrize(
+    ("name", "retention", "is_set"),
+    [
+        ("noted-259200", "2d", True),
+        ("noted-86400", "2d", False),
+        ("noted-", "71h", False),
+        ("noted-", "3d", True),
+    ],
+)
+def test_only_a_retention_that_moorage_set_is_shortened(run, name, retention, is_set):
+    expected = (0, [f"update {name} --retention {retention}"]) if is_set else (1, [])
+    assert run(temporal(listing({"name": name, "retention": retention}))) == expected
 
 
 def test_a_failure_fails_the_job(run):

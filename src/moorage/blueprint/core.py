@@ -172,8 +172,9 @@ class Blueprint:
         self, objects: Sequence[Json], earlier: Iterable[Retention] = ()
     ) -> dict[str, Retention]:
         """By what they keep. What the objects say replaces an earlier one."""
-        found = (one for read in self.retentions for one in read(objects))
-        return {one.what: one for one in (*earlier, *found)}
+        found = [one for read in self.retentions for one in read(objects)]
+        ranked = sorted((*earlier, *found), key=lambda one: not one.is_assumed)
+        return {one.what: one for one in ranked}
 
     def pods_of(self, obj: Json) -> list[Json]:
         """The templates of the pods that this object leads to."""

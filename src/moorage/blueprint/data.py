@@ -72,6 +72,8 @@ class Retention:
     field: str
     outlasts_its_setting: bool = False
     """The data stays if the manifest stops naming it, so the record remembers the amount."""
+    is_assumed: bool = False
+    """Nothing sets it. It is this amount only if it never had another."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,8 +24,6 @@ spec:
   numHistoryShards: 512 # fixed for the life of the database
   database:
     backend: postgresql
-    embedded:
-      enabled: true
     # externalDatabase:
     #   host: postgres.example.com
     #   username: temporal

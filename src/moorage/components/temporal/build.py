@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 from moorage.blueprint import Blueprint, Chart, Facts, KubeObject, Need, Output, Resource
 from moorage.components.shared import alerts, common, pods
 from moorage.components.shared.backups.checks import same_ceph
+from moorage.components.shared.backups.jobs import retention
 from moorage.components.shared.secret_fields import BoundSecret
 from moorage.components.temporal import (
+    data,
     hazards,
     health,
     layout,
@@ -82,6 +84,9 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
         data_holders=(embedded.STATEFUL_SETS,),
         remembered=_remembered(manifest),
         volumes=tuple(embedded.claims(manifest, kind) for kind in kinds),
+        stores=partial(data.stores, manifest),
+        retentions=(registration.retentions, partial(data.kept_samples, manifest), retention),
+        defaults=tuple(data.defaults(manifest)),
         replaceable=embedded.REPLACEABLE,
         resource_fields=_resource_fields(manifest),
         rules=tuple(rules),
@@ -94,10 +99,11 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
 
 
 def _remembered(manifest: Temporal) -> tuple[Query, ...]:
-    """The server's config, whose name varies with the chart, and its image."""
+    """The server's config, whose name varies with the chart, its image, and Prometheus."""
     history = layout.selector(manifest, "history")
     release = {key: history[key] for key in (layout.NAME, layout.INSTANCE)}
-    return Query("v1", "ConfigMap", labels=release), Query("apps/v1", "Deployment", labels=history)
+    server = Query("apps/v1", "Deployment", labels=history)
+    return Query("v1", "ConfigMap", labels=release), server, data.prometheus(manifest)
 
 
 def _resource_fields(manifest: Temporal) -> dict[Query, str]:

@@ -32,8 +32,9 @@ STOP_ARCHIVAL = HazardType(
 )
 SHARED_DATABASE = HazardType(
     "shared-database",
-    raised_by="A database that another Temporal release in the cluster uses",
-    effect="Both run the same workflows",
+    raised_by="A database or visibility store that another Temporal release in the cluster uses",
+    effect="Both run the same workflows, or list and delete each other's",
+    condition="not in a restore",
 )
 SKIP_VERSION = HazardType(
     "skip-version",

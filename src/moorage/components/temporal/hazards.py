@@ -65,10 +65,11 @@ def _database(scene: Scene, before: ServerConfig, after: ServerConfig) -> Iterat
     old, new = before.default, after.default
     holder = _embedded(scene, old)
     if (old.kind, old.name, holder) != (new.kind, new.name, _embedded(scene, new)):
+        keep = f" with `backend: {old.kind}`" if old.kind != new.kind else ""
         yield catalogue.CHANGE_DATABASE.hazard(
             f"the database would go from {old} to {new}. Nothing copies the data, so Temporal "
             "would start without its workflows",
-            "Keep the database, or restore a copy of it there first",
+            f"Keep the database{keep}, or restore a copy of it there first",
             subject=holder,
         )
     elif old.address != new.address:
@@ -193,7 +194,7 @@ def unmigrated_schema(scene: Scene) -> Iterator[Finding]:
 
 def _places(config_map: Json) -> list[tuple[str, str, str]]:
     configs = filter(None, map(observed.read_config, observed.config_maps([config_map])))
-    return [store.place for one in configs for store in (one.default, one.visibility) if store]
+    return [store.place for one in configs for store in _stores(one)]
 
 
 def _neighbours(scene: Scene, own: ServerConfig) -> Iterator[ServerConfig]:
@@ -209,28 +210,42 @@ def _neighbours(scene: Scene, own: ServerConfig) -> Iterator[ServerConfig]:
             yield config
 
 
+def _stores(config: ServerConfig | None) -> list[ConfiguredStore]:
+    return list(filter(None, (config.default, config.visibility))) if config else []
+
+
 def sharing(scene: Scene) -> Iterator[Finding]:
+    """What already shares a store may go on, but a restore would replace the other's data."""
     before, after = observed.config_of(scene.live), observed.config_of(scene.desired)
     if after is None:
         return
+    in_use = {store.place for store in _stores(before)}
     for other in _neighbours(scene, after):
+        theirs = {store.place for store in _stores(other)}
+        if not (shared := [store for store in _stores(after) if store.place in theirs]):
+            continue
+        effect = (
+            "Both would run the same workflows, and each with its own version and settings"
+            if after.default in shared
+            else "Each would list, and could delete, the other's workflows"
+        )
         who = f"the Temporal release {other.namespace}/{other.release}"
-        if other.default.place == after.default.place:
-            loss = (
-                f"{who} uses {after.default} too. Both would run the same workflows, and each "
-                "with its own version and settings"
-            )
-            fix = "Choose another spec.database.databaseName, or destroy that one first"
-            if before and before.default.place == after.default.place:
-                yield warning("spec.database", loss, fix)
-            else:
-                yield catalogue.SHARED_DATABASE.hazard(loss, fix)
-        elif (
-            other.visibility
-            and after.visibility
-            and other.visibility.place == after.visibility.place
-        ):
-            yield warning("", f"{who} keeps its visibility data in {after.visibility} too")
+        loss = f"{who} uses {' and '.join(map(str, shared))} too"
+        fields = " and ".join(_naming_field(after, store) for store in shared)
+        fix = f"Choose another {fields}, or destroy that one first"
+        if scene.restoring and any(store.kind != "elasticsearch" for store in shared):
+            loss += ", and a restore would replace its data"
+            yield catalogue.SHARED_DATABASE.hazard(loss, fix, condition_met=False)
+        elif all(store.place in in_use for store in shared):
+            yield warning("spec.database", f"{loss}. {effect}", fix)
+        else:
+            yield catalogue.SHARED_DATABASE.hazard(f"{loss}. {effect}", fix)
+
+
+def _naming_field(config: ServerConfig, store: ConfiguredStore) -> str:
+    if store.kind == "elasticsearch":
+        return "spec.externalElasticsearch.index"
+    return f"spec.database.{'databaseName' if store == config.default else 'visibilityName'}"
 
 
 def names(scene: Scene) -> Iterator[Finding]:
@@ -266,10 +281,8 @@ def passwords(scene: Scene) -> Iterator[Finding]:
 
 def external_data(scene: Scene) -> Iterator[Finding]:
     config = observed.config_of(scene.live) if scene.delete_data else None
-    if config is None:
-        return
-    for store in (config.default, config.visibility):
-        if store and not _embedded(scene, store):
+    for store in _stores(config):
+        if not _embedded(scene, store):
             yield note("", f"{store} is not part of the installation, and keeps its data")
 
 

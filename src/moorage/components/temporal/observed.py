@@ -15,6 +15,7 @@ from moorage.objects import Json, Ref, dig, labels_of
 from moorage.units import image_tag, version_numbers
 
 CONFIG_KEY = "config_template.yaml"
+_REDIRECTING = ("host", "hostaddr", "port", "dbname", "database", "service")
 _TextLoader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -27,6 +28,8 @@ class ConfiguredStore:
     port: str
     has_tls: bool = False
     replication_factor: int = 0
+    redirections: tuple[tuple[str, str], ...] = ()
+    """The attributes of its connection that lead to another schema, database or server."""
 
     @property
     def address(self) -> str:
@@ -108,7 +111,17 @@ def _store(datastore: Any, namespace: str) -> ConfiguredStore | None:
         port,
         has_tls,
         int(copies) if copies.isdecimal() else 0,
+        _redirections(dig(block, "connectAttributes")),
     )
+
+
+def _redirections(attributes: Any) -> tuple[tuple[str, str], ...]:
+    if not isinstance(attributes, dict):
+        return ()
+    found = {key: str(attributes[key]) for key in _REDIRECTING if key in attributes}
+    in_options = re.findall(r"search[-_]path=(\S+)", str(attributes.get("options")))
+    schema = str(attributes.get("search_path") or dig(in_options, -1, default="public"))
+    return tuple((found if schema == "public" else found | {"schema": schema}).items())
 
 
 def _host(host: str, namespace: str) -> str:

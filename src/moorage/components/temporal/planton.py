@@ -15,6 +15,8 @@ def from_planton(document: Block) -> Iterator[Notice]:
     drop_unset(spec, "version", "cassandraReplicas", "numHistoryShards")
     spec.fill("version", PLANTON_VERSION)
     _database(spec.child("database"))
+    if not spec.child("database").get("externalDatabase"):
+        _embedded(spec)
     yield from _elasticsearch(spec)
     yield from _ingress(spec.child("ingress"))
     limits = spec.child("dynamicConfig")
@@ -41,6 +43,13 @@ def _database(database: Block) -> None:
         # Planton always encrypts, and never checks the certificate.
         external.fill("tls.enabled", True)
         external.fill("tls.verifyHost", False)
+
+
+def _embedded(spec: Block) -> None:
+    """Planton's default is Cassandra."""
+    if spec.child("database").get("backend") in (None, 0, "unspecified"):
+        spec.child("database").pop("backend", None)
+        spec.fill("database.backend", "cassandra")
 
 
 def _elasticsearch(spec: Block) -> Iterator[Notice]:

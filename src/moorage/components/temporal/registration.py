@@ -6,27 +6,48 @@ away with the schema Job.
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator, Sequence
+
 from moorage.blueprint import KubeObject
+from moorage.blueprint.data import Retention
 from moorage.components.shared import common
 from moorage.components.temporal import admin_tools
 from moorage.components.temporal.layout import Temporal
+from moorage.components.temporal.observed import pod_spec_of
 from moorage.components.temporal.spec import TemporalSpec
 from moorage.components.temporal.storage import archival
 from moorage.components.temporal.storage.stores import Store
-from moorage.objects import digest
+from moorage.objects import Json, Query, dig, digest, matching, named
 
-# Its arguments are pairs of a name and a retention, which is empty to leave it alone.
+# Its arguments are pairs of a name and a retention, which is empty to leave it alone. A plan knows
+# only what moorage has set. So each namespace notes that, and any longer one is not cut.
 SCRIPT = """\
 set -e
+seconds() { echo "$found" | sed -n "s/.*\\"$1\\": *\\"\\([0-9]*\\).*/\\1/p"; }
 while [ "$#" -gt 0 ]; do
-  if ! temporal operator namespace describe --namespace "$1" >/dev/null 2>&1; then
-    temporal operator namespace create --namespace "$1" ${2:+--retention "$2"}
+  case $2 in
+    *d) wanted=$((${2%d} * 86400)) ;;
+    *h) wanted=$((${2%h} * 3600)) ;;
+    *) wanted=259200 ;;
+  esac
+  note=moorage_retention=$wanted
+  if ! found=$(temporal operator namespace describe --namespace "$1" -o json 2>/dev/null); then
+    temporal operator namespace create --namespace "$1" --retention "${2:-72h}" --data "$note"
   elif [ -n "$2" ]; then
-    temporal operator namespace update --namespace "$1" --retention "$2"
+    kept=$(seconds workflowExecutionRetentionTtl)
+    if [ "${kept:?}" -gt "$wanted" ] && [ "$kept" != "$(seconds moorage_retention)" ]; then
+      echo "shorten-retention: the namespace $1 keeps workflows for $((kept / 3600))h, which no" \\
+        "plan has compared with $2. Set its retention: $((kept / 3600))h and apply. You can" \\
+        "shorten it from there" >&2
+      exit 1
+    fi
+    temporal operator namespace update --namespace "$1" --retention "$2" --data "$note"
   fi
   shift 2
 done
 """
+_AT_CREATION = "3d"
 # A namespace that exists gets no default. With only the state, it takes the default address.
 _ARCHIVE = '  temporal operator namespace update --namespace "$1" {flags}\n  shift 2'
 
@@ -34,6 +55,22 @@ _ARCHIVE = '  temporal operator namespace update --namespace "$1" {flags}\n  shi
 def script(spec: TemporalSpec) -> str:
     flags = " ".join(f"--{kind}-archival-state enabled" for kind in archival.uris(spec))
     return SCRIPT.replace("  shift 2", _ARCHIVE.format(flags=flags)) if flags else SCRIPT
+
+
+def retentions(objects: Sequence[Json]) -> Iterator[Retention]:
+    """Those that the Jobs among these objects set."""
+    for obj in matching(objects, [Query("batch/v1", "Job")]):
+        words = dig(named(pod_spec_of(obj)["containers"], "register"), "args", default=[])
+        for name, given in zip(words[::2], words[1::2], strict=False):
+            if found := re.fullmatch(r"([0-9]+)([dh])", given or _AT_CREATION):
+                yield Retention(
+                    what=f"the closed workflows of the namespace {name}",
+                    amount=int(found[1]) * (24 if found[2] == "d" else 1),
+                    written=found[0],
+                    field=f"spec.temporalNamespaces[{words[::2].index(name)}].retention",
+                    outlasts_its_setting=True,
+                    is_assumed=not given,
+                )
 
 
 def job(manifest: Temporal, database: Store) -> KubeObject | None:

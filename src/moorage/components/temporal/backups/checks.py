@@ -11,6 +11,7 @@ from moorage.components.temporal.storage.stores import backend, has_elasticsearc
 from moorage.diagnostics import Notice, error, warning
 
 _PLACE_KEYS = {"connectAddr", "host", "port", "database", "databaseName", "numHistoryShards"}
+_PLACE_KEYS |= {"dbname", "search_path"}
 
 
 def check(manifest: Temporal) -> Iterator[Notice]:
@@ -33,7 +34,7 @@ def check(manifest: Temporal) -> Iterator[Notice]:
         yield error(
             "spec.backup",
             f"goes by the manifest's stores and shards, but helmValues or a patch sets {keys[0]}",
-            "Move that to spec.database or spec.numHistoryShards",
+            "Move that to spec.database or spec.numHistoryShards. Only the schema public is dumped",
         )
 
 

@@ -65,9 +65,6 @@ def _embedded_database(manifest: Temporal) -> Iterator[Notice]:
     if kind == "mysql":
         fix = "Give its host and login, or choose a backend that can be embedded"
         yield error(EXTERNAL_DATABASE, "is required for mysql", fix)
-    elif kind == "postgresql" and not database.embedded.enabled:
-        fix = "Give its host and login, or set spec.database.embedded.enabled: true to try Temporal"
-        yield error(EXTERNAL_DATABASE, "is required for postgresql", fix)
     elif database.embedded.enabled is False:
         yield error(EXTERNAL_DATABASE, "is required while database.embedded.enabled is false")
     elif database.disable_auto_schema_setup or not database.create_databases:

@@ -55,7 +55,7 @@ class EmbeddedStore(Model):
 
 class EmbeddedDatabase(EmbeddedStore):
     enabled: bool | None = None
-    """Run the database here. Cassandra does by default; PostgreSQL only when this is true."""
+    """Run the database here. Defaults to true when there is no externalDatabase."""
 
 
 class Database(Model):
@@ -63,7 +63,8 @@ class Database(Model):
         Backend | None,
         numbered(None, "cassandra", "postgresql", "mysql", unspecified="unspecified"),
     ] = None
-    """The kind of database. Defaults to cassandra when there is no external one."""
+    """The kind of database. Defaults to an embedded postgresql, or to cassandra with
+    cassandraReplicas."""
     external_database: ExternalDatabase | None = None
     """A database that you run."""
     embedded: EmbeddedDatabase = all_defaults()

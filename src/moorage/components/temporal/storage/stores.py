@@ -62,8 +62,12 @@ class Stores:
         return list({mount.name: mount for mount in found if mount}.values())
 
 
+def is_backend_chosen(spec: TemporalSpec) -> bool:
+    return bool(spec.database.backend) or "cassandra_replicas" in spec.model_fields_set
+
+
 def backend(spec: TemporalSpec) -> str:
-    return spec.database.backend or "cassandra"
+    return spec.database.backend or ("cassandra" if is_backend_chosen(spec) else "postgresql")
 
 
 def embedded_kinds(spec: TemporalSpec) -> list[str]:

@@ -43,7 +43,7 @@ def _differences(old: Copy, new: Copy) -> str:
 def shortened(blueprint: Blueprint, scene: Scene) -> Iterator[Hazard]:
     before = blueprint.retentions_in(scene.live, scene.retentions)
     for what, new in blueprint.retentions_in(scene.desired).items():
-        if (old := before.get(what)) and new.amount < old.amount:
+        if (old := before.get(what)) and new.amount < old.amount and not new.is_assumed:
             yield general_hazards.SHORTEN_RETENTION.hazard(
                 f"the retention of {what} would go from {old.written} to {new.written}, which "
                 "deletes the older ones",
