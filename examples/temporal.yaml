@@ -7,10 +7,6 @@ spec:
   namespace: temporal
   createNamespace: true
   version: 1.6.0
-  database:
-    backend: postgresql
-    embedded:
-      enabled: true
   pods:
     security: restricted
   temporalNamespaces:

@@ -26,7 +26,6 @@ spec:
   database:
     backend: postgresql
     embedded:
-      enabled: true
       storageClass: ceph-block
   pods:
     security: restricted

@@ -41,6 +41,7 @@ from moorage.blueprint import (
     workloads,
 )
 from moorage.blueprint.catalogue import declared_in
+from moorage.blueprint.data import Copy, Default, Retention, Store, place_in
 from moorage.blueprint.operation import Await, Move, RunJob
 from moorage.components.component import Component
 from moorage.components.shared import common, dependants, exposure, secret_fields, volume_hazards
@@ -75,7 +76,9 @@ __all__ = [
     "Chore",
     "ClusterView",
     "Component",
+    "Copy",
     "Crd",
+    "Default",
     "Fact",
     "Facts",
     "Finding",
@@ -112,6 +115,7 @@ __all__ = [
     "Ref",
     "Replaceable",
     "Resource",
+    "Retention",
     "Rule",
     "RunJob",
     "Running",
@@ -122,6 +126,7 @@ __all__ = [
     "Series",
     "Spread",
     "Stage",
+    "Store",
     "TeardownStep",
     "Upgrader",
     "Upkeep",
@@ -143,6 +148,7 @@ __all__ = [
     "no_effect",
     "note",
     "object_rules",
+    "place_in",
     "quantity",
     "secret_fields",
     "version_numbers",
