@@ -12,7 +12,8 @@ from moorage.blueprint import Hazard
 from moorage.components.clickhouse import operator, server
 from moorage.components.clickhouse.server.hazards import keeper_path
 from moorage.objects import Ref, merge
-from tests.clickhouse.test_hazards import BASE, DISK_KEY, KEEPERS, claims, external, storage_class
+from tests.clickhouse import test_hazards
+from tests.clickhouse.test_hazards import BASE, DISK_KEY, KEEPERS, claims, storage_class
 from tests.clickhouse.test_rules import operator as operator_objects
 from tests.support.manifests import errors, manifest, planned, rendered, with_spec
 from tests.support.paths import find
@@ -20,6 +21,7 @@ from tests.support.scenes import findings
 from tests.support.upstream import real_crds
 
 CHI, CHK = "ClickHouseInstallation", "ClickHouseKeeperInstallation"
+ROOT = "coordination.externalConfig.root"
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ def theirs(kind, patch):
 
 def configured(**configuration):
     return theirs(CHI, {"metadata": {"labels": None}, "spec": {"configuration": configuration}})
+
+
+def external(*nodes):
+    """At the top of the Keeper, where namesakes meet."""
+    return test_hazards.external(*nodes) | {ROOT: "/"}
 
 
 def elsewhere(name, changes):
@@ -100,7 +107,7 @@ UNMARKED = [
 ]
 KEEPER_USER = planned(elsewhere("user", external("keeper-db-keeper.db")))
 NAMESAKE = planned(elsewhere("db", external("zk.shared.svc.cluster.local:2181")))
-ROOT, DISK = "coordination.externalConfig.root", "settings.storage_configuration/disks/s3/endpoint"
+DISK = "settings.storage_configuration/disks/s3/endpoint"
 OPERATOR = manifest("KubernetesAltinityOperator", "op")
 
 CASES = [
@@ -156,11 +163,9 @@ CASES = [
     ("change-coordination", change(external("a")), allow),
     ("change-coordination", change({ROOT: "/b"}, external("a") | {ROOT: "/a"}), set_what_it_names),
     ("change-coordination", change({ROOT: None}, external("a") | {ROOT: "/a"}), set_what_it_names),
-    (
-        "change-coordination",
-        change({ROOT: "/a"}, external("a")),
-        edit(f"Remove spec.{ROOT}", {ROOT: None}),
-    ),
+    ("change-coordination", change({ROOT: "/a"}, external("a") | {ROOT: "/"}), set_what_it_names),
+    ("change-coordination", change({ROOT: "/"}, external("a") | {ROOT: None}), set_what_it_names),
+    ("change-coordination", change({"settings.zookeeper/root": "/a"}), set_what_it_names),
     ("change-coordination", configured(zookeeper={"root": "/prod"}), set_what_it_names),
     ("resize-keeper", change({f"{KEEPERS}.replicas": 5}), set_what_it_names),
     (

@@ -4,14 +4,16 @@ import pytest
 import yaml
 
 from moorage.charts.rendering import Capabilities, Renderer
+from moorage.components.clickhouse import default_profile
 from moorage.components.clickhouse.server import component
+from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.shared.importing import Running
 from moorage.importing import sources, writing
-from moorage.objects import merge, sha256
+from moorage.objects import dig, merge, sha256
 from moorage.patching import missing
 from tests.clickhouse.test_server_fields import BASE, PROOFS
-from tests.support.importing import assert_round_trip, move_in
-from tests.support.manifests import notices, planned, with_spec
+from tests.support.importing import assert_round_trip, from_values, move_in
+from tests.support.manifests import notices, planned, rendered, with_spec
 from tests.support.paths import find
 from tests.support.scenes import hazards
 from tests.support.upstream import EXAMPLES, real_crds
@@ -127,7 +129,9 @@ def test_a_field_survives_the_round_trip(proof):
 
 def test_the_specs_stay_as_they_are_and_only_the_keepers_restart_is_in_the_way():
     document = imported(SERVERS, KEEPER).manifest
-    for live in (SERVERS, KEEPER):
+    operators = {f"default/{name}": value for name, value in default_profile.CHARTS.items()}
+    for found in (configured(profiles=operators), KEEPER):
+        live = _with_policy(found, {"reclaimPolicy": "Retain"}, {})
         assert spec_of(find(planned(document), live["kind"])) == spec_of(live)
     spec = document["spec"]
     assert (spec["container"]["claimTemplate"], spec["cluster"]["name"]) == ("disk", "live")
@@ -211,3 +215,43 @@ def test_what_kubectl_installed_moves_in(cluster, monkeypatch):
     assert live["spec"]["configuration"]["settings"] == SERVERS["spec"]["configuration"]["settings"]
     assert list(missing(spec_of(SERVERS), spec_of(live))) == []
     assert cluster.secret("orders-user-app", "shop", "password") == "three"
+
+
+def _with_policy(obj, default, own):
+    obj = merge(obj, {"spec": {"defaults": {"storageManagement": default}}}) if default else obj
+    claims = [one | own for one in obj["spec"]["templates"]["volumeClaimTemplates"]]
+    return merge(obj, {"spec": {"templates": {"volumeClaimTemplates": claims}}})
+
+
+@pytest.mark.parametrize(
+    ("default", "own", "is_changed"),
+    [
+        (None, {}, True),
+        ({"provisioner": "Operator"}, {}, True),
+        ({"reclaimPolicy": "Delete"}, {}, True),
+        ({"reclaimPolicy": "Retain"}, {"reclaimPolicy": "Delete"}, True),
+        ({"reclaimPolicy": "Delete"}, {"reclaimPolicy": "Retain"}, True),
+        ({"reclaimPolicy": "Retain"}, {}, False),
+    ],
+)
+def test_no_policy_that_deletes_volumes_is_carried_over(default, own, is_changed):
+    live = [_with_policy(one, default, own) for one in (SERVERS, KEEPER)]
+    result = imported(*live)
+    assert "Delete" not in str(result.manifest)
+    for kind in (CHI, CHK):
+        assert Observed(find(planned(result.manifest), kind)).retains_volumes
+        said = [one.message for one in result.notices if f"deleting {kind} " in one.message]
+        assert ["Retain" in one for one in said] == [True] * is_changed
+    assert hazards(None, result.manifest, live=live) == ["restart-keepers"]
+
+
+@pytest.mark.long
+def test_nor_is_that_of_a_charts_stateful_set(tmp_path):
+    server = {"statefulSet": {"enabled": True, "pvcDeleteOnStsDelete": True}}
+    result = from_values(tmp_path, "temporal@0.73.2", {"prometheus": {"server": server}}, "t")
+    policies = [
+        dig(obj, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+        for obj in rendered(result.manifest)
+    ]
+    assert set(policies) == {None, "Retain"}
+    assert "pvcDeleteOnStsDelete to false" in str(result.notices)

@@ -5,11 +5,17 @@ import re
 import pytest
 import yaml
 
+import moorage
 from moorage.blueprint import Hazard
+from moorage.blueprint.workloads import is_ready
 from moorage.components.clickhouse.server import upkeep
 from moorage.components.clickhouse.server.restarts import restarts_pods
 from moorage.components.clickhouse.server.settings.files import as_read
+from moorage.engines.base import Options
 from moorage.objects import dig, merge
+from moorage.run import order
+from moorage.run.runner import plan_run
+from moorage.run.targets import Engines
 from tests.clickhouse import engine
 from tests.clickhouse.operator_model import altinity_operator
 from tests.clickhouse.test_hazards import BASE, COLD, KEEPERS, claims, external, mounting, patch
@@ -281,6 +287,23 @@ def test_a_lost_replica_is_refilled_and_a_lost_shard_is_refused(cluster, namespa
         cluster.run(*apply, "--allow", "db:lost-data").expect(0)
         cluster.run("status", "--check", document).expect(0)
         cluster.run("plan", "--detailed-exitcode", document).expect(0)
+
+
+@pytest.mark.long
+def test_the_first_applies_of_a_restore_bring_lost_servers_up(cluster, namespace):
+    with cluster.playing(roles.kubelet, altinity_operator):
+        document = replicated(cluster, namespace, external("zk"))
+        lose(cluster, namespace, "chi-db-db-0-0", "chi-db-db-0-1")
+        options = Options(
+            writing=True,
+            timeout=30,
+            only_stages=frozenset({"passwords", "servers"}),
+            solved=frozenset({"lost-data"}),
+        )
+        engines = Engines(moorage.Target(kubeconfig=cluster.kubeconfig), options.progress)
+        members = order.assemble(moorage.load(document))
+        plan_run(members, engines, options, (), destroying=False).carry_out(None)
+        assert list(map(is_ready, cluster.list("Pod", namespace))) == [True, True]
 
 
 @pytest.mark.long

@@ -15,7 +15,7 @@ from moorage.components.component import Component
 from moorage.components.shared.importing import Guess, Importer, Running
 from moorage.diagnostics import Notice, warning
 from moorage.errors import ManifestError
-from moorage.importing import remainder, secrets
+from moorage.importing import remainder, retaining, secrets
 from moorage.loading import load
 from moorage.manifest.envelope import API_VERSION
 from moorage.manifest.tree import format_path, parse_path
@@ -33,13 +33,13 @@ def manifest_for(
     renderer: Renderer,
     capabilities: Capabilities,
 ) -> Imported:
-    running = replace(running, objects=list(map(importer.respelt, running.objects)))
+    as_found = replace(running, objects=list(map(importer.respelt, running.objects)))
+    running = retaining.with_volumes_kept(importer, as_found)
     document, guesses, notices = typed_part(component, importer, running)
     settled = [path for guess in guesses for path in guess.settles]
-    rest = remainder.of(
-        member(document).blueprint, importer, running, settled, renderer, capabilities
-    )
-    notices += rest.notices
+    blueprint = member(document).blueprint
+    rest = remainder.of(blueprint, importer, running, settled, renderer, capabilities)
+    notices += [*rest.notices, *retaining.changes(as_found, running, blueprint)]
     whole = merge(document, {"spec": rest.fields})
     if importer.exact:
         remainder.require_exact(member(whole).blueprint, rest, running, renderer, capabilities)

@@ -11,4 +11,7 @@ def with_defaults_of_format_2(manifest: Json) -> Json:
     earlier: Json = {}
     if kind == "KubernetesTemporal" and not dig(spec, "database", "backend"):
         earlier = {"database": {"backend": "cassandra"}}
+    external = dig(spec, "coordination", "externalConfig")
+    if kind == "KubernetesClickHouse" and external and not external.get("root"):
+        earlier = {"coordination": {"externalConfig": {"root": "/"}}}
     return merge(manifest, {"spec": earlier}) if earlier else manifest

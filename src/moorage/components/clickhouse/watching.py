@@ -41,11 +41,11 @@ def operators(find: Callable[[Query], list[Json]]) -> Iterator[Operator]:
             ref = Ref.of(deployment)
             name = dig(deployment, "spec", "template", "spec", "volumes", 0, "configMap", "name")
             config = find(Query("v1", "ConfigMap", ref.namespace, name)) if name else []
-            yield Operator(ref, _patterns(dig(config, 0, "data", "config.yaml", default="")))
+            yield Operator(ref, patterns_in(dig(config, 0, "data", "config.yaml", default="")))
 
 
 @lru_cache  # every installation asks which operator watches it
-def _patterns(config: str) -> tuple[str, ...]:
+def patterns_in(config: str) -> tuple[str, ...]:
     try:
         parsed = yaml.load(config, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     except yaml.YAMLError:

@@ -104,6 +104,8 @@ class Importer:
     related: Callable[[Running], Iterable[Query]] = lambda running: ()
     respelt: Callable[[Json], Json] = lambda obj: obj
     """An object in the kind's own spelling, wherever its operator reads the two alike."""
+    retaining: Callable[[Json], Json] = lambda obj: obj
+    """An object whose operator would leave its volumes when it is deleted."""
     older_charts: tuple[str, ...] = ()
     """The charts that lead up to the oldest that moorage knows, one for each step of an upgrade."""
     exact: bool = False

@@ -2,7 +2,7 @@
 
 from moorage.blueprint.catalogue import declared_in
 from moorage.components.clickhouse.operator import catalogue
-from moorage.components.clickhouse.operator.build import build, check
+from moorage.components.clickhouse.operator.build import build, check, offers
 from moorage.components.clickhouse.operator.spec import (
     CHART_VERSIONS,
     VERSIONS,
@@ -31,6 +31,7 @@ component = Component(
     spec=AltinityOperatorSpec,
     build=build,
     check=check,
+    offers=offers,
     former_kinds=("AltinityOperatorKubernetes", "AltinityOperator"),
     hazards=declared_in(catalogue),
     versions=VERSIONS,

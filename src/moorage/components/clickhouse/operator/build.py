@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from moorage.blueprint import Blueprint, Chart, Facts, Generated, ManagedSecret
+from moorage.blueprint import Blueprint, Chart, Fact, Facts, Generated, ManagedSecret
+from moorage.components.clickhouse import default_profile, watching
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.components.clickhouse.operator.hazards import dependants
 from moorage.components.clickhouse.operator.spec import VERSIONS, AltinityOperatorSpec
 from moorage.components.shared import common, exposure, pods
+from moorage.components.shared.patches import patched_release
 from moorage.components.shared.secret_fields import BoundSecret, revision_annotation
 from moorage.diagnostics import Notice
 from moorage.manifest.envelope import Manifest
-from moorage.objects import Json, Query, compact, merge
+from moorage.objects import Json, Query, Ref, compact, dig, json_text, merge
 
 Operator = Manifest[AltinityOperatorSpec]
 
@@ -74,6 +76,21 @@ def build(manifest: Operator, facts: Facts) -> Blueprint:
     )
 
 
+def offers(manifest: Operator) -> Iterator[Fact]:
+    blueprint = build(manifest, Facts())
+    (release,) = blueprint.releases()
+    configs = patched_release(release, manifest.spec.patches).merged_values.get("configs")
+    ref = Ref(
+        "apps/v1", "Deployment", str(blueprint.outputs["deployment_name"]), manifest.namespace
+    )
+    config = dig(configs, "files", "config.yaml")
+    patterns = watching.patterns_in(config if isinstance(config, str) else json_text(config))
+    files = dig(configs, "usersdFiles")
+    is_replaced = isinstance(files, dict) and default_profile.FILE in files
+    departures = default_profile.departures(files) if is_replaced else default_profile.CHARTS
+    yield default_profile.fact(watching.Operator(ref, patterns), departures)
+
+
 def _values(manifest: Operator) -> Json:
     spec = manifest.spec
     # Entries are unanchored patterns, and none would mean the operator's own namespace only.
@@ -83,7 +100,10 @@ def _values(manifest: Operator) -> Json:
         "crdHook": {"enabled": False},  # we apply the CRDs; the hook runs a floating image
         "commonLabels": common.chart_labels(manifest),
         "commonAnnotations": manifest.metadata.annotations,
-        "configs": {"files": {"config.yaml": {"watch": {"namespaces": watched}}}},
+        "configs": {
+            "files": {"config.yaml": {"watch": {"namespaces": watched}}},
+            "usersdFiles": {default_profile.FILE: default_profile.OURS},
+        },
         "operator": {"resources": spec.container.resources.over(RESOURCES)},
         "metrics": {"resources": EXPORTER_RESOURCES},
         "imagePullSecrets": common.name_list(spec.image_pull_secrets),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.components.clickhouse import default_profile
 from moorage.components.clickhouse.operator.build import CHART, NOBODY, REPOSITORY
 from moorage.components.shared import importing
 from moorage.components.shared.importing import Guess, Importer, Running
@@ -21,6 +22,12 @@ def _guess(running: Running) -> Iterator[Guess | Notice]:
     yield from _watched(running)
     yield from _pods(running)
     yield from _login(running)
+    if names := default_profile.departures(running.value("configs.usersdFiles", {})):
+        yield note(
+            "spec.helmValues.configs.usersdFiles",
+            f"keeps the profile that runs, in which {' and '.join(names)} can change results",
+            f"Remove {default_profile.FILE} from it for ClickHouse's own",
+        )
     yield from running.copied({"metadata.annotations": "commonAnnotations"})
     yield Guess({"metadata.labels": running.value("commonLabels", {})}, ("commonLabels",))
     yield Guess({}, ("crdHook",))  # moorage applies the CRDs itself

@@ -1,6 +1,7 @@
 """KubernetesClickHouse."""
 
 from moorage.blueprint.catalogue import declared_in
+from moorage.components.clickhouse import default_profile
 from moorage.components.clickhouse.server import catalogue
 from moorage.components.clickhouse.server.build import build
 from moorage.components.clickhouse.server.checks import check
@@ -42,6 +43,7 @@ component = Component(
     build=build,
     check=check,
     cross_check=cross_check,
+    lookups=lambda manifest: (default_profile.LOOKUP,),
     from_planton=from_planton,
     former_kinds=("ClickHouseKubernetes",),
     hazards=(*declared_in(catalogue), *declared_in(volume_hazards)),

@@ -12,7 +12,7 @@ from moorage.components.clickhouse.server import keeper, keeper_roll, made_pods,
 from moorage.components.clickhouse.server.backups import access
 from moorage.components.clickhouse.server.backups.jobs import restoring, system
 from moorage.components.clickhouse.server.features import monitors, network, tls
-from moorage.components.clickhouse.server.hazards import topology, volumes
+from moorage.components.clickhouse.server.hazards import root, topology, volumes
 from moorage.components.clickhouse.server.hazards.configuration import configuration
 from moorage.components.clickhouse.server.hazards.keeper_path import keeper_path
 from moorage.components.clickhouse.server.health import health
@@ -22,6 +22,7 @@ from moorage.components.clickhouse.server.observed import claim_names, made_for
 from moorage.components.clickhouse.server.operations import metrics, upgrade, verify
 from moorage.components.clickhouse.server.restarts import restarts_pods
 from moorage.components.clickhouse.server.secrets import ADMIN, Bound
+from moorage.components.clickhouse.server.settings import stock_results
 from moorage.components.clickhouse.server.settings.system_logs import lifetimes, unbounded_logs
 from moorage.components.clickhouse.server.stores import stores
 from moorage.components.shared import alerts, common, exposure, pods
@@ -36,7 +37,8 @@ if TYPE_CHECKING:
 def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
     layout = layout_of(manifest)
     bound = secrets.bind(manifest)
-    servers = installation(manifest, layout, bound)
+    stock = stock_results.entries(manifest, facts)
+    servers = installation(manifest, layout, bound, stock)
     final = as_patched(manifest, servers)
     owners = [
         (INSTALLATION, layout.installation),
@@ -51,8 +53,10 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
         topology.shared_keeper,
         keeper_path,
         volumes.kept_volumes,
+        root.changed_root,
         configuration,
         partial(unbounded_logs, manifest.spec),
+        partial(stock_results.held_back, stock),
         volumes.destruction,
         topology.operator_watches,
     ]
@@ -95,6 +99,8 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
         claim_names={INSTALLATION.kind: claim_names, KEEPER.kind: claim_names},
         stores=stores,
         retentions=(retention, partial(lifetimes, manifest.spec)),
+        defaults=tuple(root.defaults(layout)),
+        unguarded_errors=tuple(root.unguarded_errors(layout)),
         pod_templates=dict.fromkeys((INSTALLATION.kind, KEEPER.kind), made_pods.of),
         resource_fields={
             INSTALLATION.query(): "spec.container.resources",

@@ -13,7 +13,7 @@ from moorage.components.clickhouse.server.layout import ClickHouse, Layout
 from moorage.components.clickhouse.server.mounts import with_data_mount
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.clickhouse.server.secrets import Bound, reference
-from moorage.components.clickhouse.server.settings import system_logs
+from moorage.components.clickhouse.server.settings import stock_results, system_logs
 from moorage.components.clickhouse.server.settings.spelling import escaped, spelt_as
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
 from moorage.components.clickhouse.server.spec.values import Settings
@@ -38,7 +38,7 @@ def _by_name(groups: dict[str, Settings]) -> Json:
     return {k: v for name, one in groups.items() for k, v in escaped(one, f"{name}/").items()}
 
 
-def _configuration(spec: ClickHouseSpec, layout: Layout, bound: Bound) -> Json:
+def _configuration(spec: ClickHouseSpec, layout: Layout, bound: Bound, stock: Json) -> Json:
     secret = bound.cluster.get("secret")
     cluster = {
         "name": layout.cluster,
@@ -53,7 +53,7 @@ def _configuration(spec: ClickHouseSpec, layout: Layout, bound: Bound) -> Json:
         {
             "clusters": [cluster],
             "users": logins.users(spec, bound),
-            "profiles": _by_name(spec.profiles),
+            "profiles": stock | _by_name(spec.profiles),
             "quotas": _by_name(spec.quotas),
             "settings": escaped(system_logs.retention(spec) | typed | spec.settings)
             | {key: reference(secret) for key, secret in bound.settings.items()}
@@ -94,7 +94,10 @@ def _pod_template(manifest: ClickHouse, layout: Layout, bound: Bound) -> Json:
     return pods.template(manifest, name, pod, secrets.pod_annotations(spec, bound))
 
 
-def installation(manifest: ClickHouse, layout: Layout, bound: Bound) -> KubeObject:
+def installation(
+    manifest: ClickHouse, layout: Layout, bound: Bound, stock: Json | None = None
+) -> KubeObject:
+    """`stock` has the entries of `profiles` that undo the operator's."""
     spec, container = manifest.spec, manifest.spec.container
     claim = {
         "name": container.claim_template,
@@ -104,7 +107,7 @@ def installation(manifest: ClickHouse, layout: Layout, bound: Bound) -> KubeObje
         manifest,
         INSTALLATION,
         layout.installation,
-        configuration=_configuration(spec, layout, bound),
+        configuration=_configuration(spec, layout, bound, stock or {}),
         in_use={
             "podTemplate": _pod_template(manifest, layout, bound),
             "dataVolumeClaimTemplate": claim if container.persistence_enabled else None,
@@ -115,6 +118,7 @@ def installation(manifest: ClickHouse, layout: Layout, bound: Bound) -> KubeObje
 
     def settle(body: Json, live: Json | None) -> Json:
         body = system_logs.without_new_default(spec, with_data_mount(body), live)
+        body = stock_results.without_restart(spec, body, live)
         return spelt_as(live, with_task_id(body, live))
 
     return KubeObject(wanted, settle=settle)

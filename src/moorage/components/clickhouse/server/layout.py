@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from moorage.components.clickhouse.server.settings.files import as_read
 from moorage.components.clickhouse.server.spec import ClickHouseSpec, KeeperConfig
 from moorage.components.clickhouse.server.spec.values import ZOOKEEPER_PORT, split_node
 from moorage.components.shared import common
 from moorage.manifest.envelope import Manifest
-from moorage.objects import sha256
+from moorage.objects import dig, sha256
 
 ClickHouse = Manifest[ClickHouseSpec]
 
@@ -31,7 +32,8 @@ class Layout:
     keeper_config: KeeperConfig
     nodes: tuple[tuple[str, int], ...]
     root: str | None = None
-    """The path in an external Keeper."""
+    """The path in an external Keeper. None for its top."""
+    is_root_default: bool = False
 
     @property
     def service(self) -> str:
@@ -55,6 +57,16 @@ def external_nodes(spec: ClickHouseSpec) -> list[str]:
     return spec.zookeeper.nodes if spec.zookeeper and spec.zookeeper.use_external else []
 
 
+def _has_root_elsewhere(spec: ClickHouseSpec) -> bool:
+    """Whether a setting, a file or a patch decides it."""
+    key, unset = "zookeeper/root", object()
+    settings = spec.settings | dict.fromkeys(spec.secret_settings)
+    patches = [dig(one.merge, "spec", "configuration") for one in spec.patches]
+    return as_read({key: unset}, settings, spec.files).get(key) is not unset or any(
+        dig(one, "zookeeper", "root") or dig(one, "settings", key) for one in patches
+    )
+
+
 def layout_of(manifest: ClickHouse) -> Layout:
     spec = manifest.spec
     installation = spec.cluster_name or manifest.name
@@ -70,6 +82,10 @@ def layout_of(manifest: ClickHouse) -> Layout:
         keepers = config.replicas or (3 if replicas > 1 else 1)
         service = common.service_host(manifest, f"keeper-{keeper}")
         nodes = list(map(split_node, config.nodes)) or [(service, ZOOKEEPER_PORT)]
+    root, is_default = None, False
+    if external and nodes and not keepers:
+        is_default = external.root is None and not _has_root_elsewhere(spec)
+        root = f"/{manifest.namespace}/{installation}" if is_default else external.root
     return Layout(
         installation=installation,
         cluster=spec.cluster.name or cluster_name(installation),
@@ -79,5 +95,6 @@ def layout_of(manifest: ClickHouse) -> Layout:
         keepers=keepers,
         keeper_config=config,
         nodes=tuple(nodes),
-        root=external.root if external and nodes and not keepers else None,
+        root=None if root == "/" else root,
+        is_root_default=is_default,
     )

@@ -19,6 +19,8 @@ def from_planton(document: Block) -> list[Notice]:
     drop_unset(spec.child("ingress"), "hostname")
     drop_unset(spec.child("coordination", "keeperConfig"), "replicas", "diskSize")
     spec.fill("version", PLANTON_VERSION)
+    if spec.child("coordination", "externalConfig").get("nodes"):
+        spec.fill("coordination.externalConfig.root", "/")
     # A `coordination` block would outrank the user's `zookeeper` nodes.
     uses_zookeeper = "coordination" not in spec and any(spec.child("zookeeper").values())
     is_managed = spec.child("coordination").get("type", 0) in (0, 1, "unspecified", "keeper")

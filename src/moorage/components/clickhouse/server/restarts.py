@@ -23,13 +23,16 @@ def restarts(before: Observed, after: Observed) -> bool:
     old, new = _read_at_start(before), _read_at_start(after)
     if any(new.get(host, read) != read for host, read in old.items()):
         return True
-    # The operator copies labels and annotations to the pods, and forgets which settings came from
-    # Secrets, so at every new task those seem changed.
+    # The operator copies labels and annotations to the pods.
     is_relabelled = own_marks(before.obj) != own_marks(after.obj)
-    has_secrets = any(isinstance(value, dict) for value in after.section("settings").values())
-    is_asked = str(dig(after.obj, "spec", "restart")).lower() == "rollingupdate"
     is_new_task = dig(before.obj, "spec", "taskID") != dig(after.obj, "spec", "taskID")
-    return is_new_task and (is_relabelled or has_secrets or is_asked)
+    return is_new_task and (is_relabelled or restarts_at_any_task(after))
+
+
+def restarts_at_any_task(one: Observed) -> bool:
+    """The operator forgets which settings came from Secrets, so those always seem changed."""
+    has_secrets = any(isinstance(value, dict) for value in one.section("settings").values())
+    return has_secrets or str(dig(one.obj, "spec", "restart")).lower() == "rollingupdate"
 
 
 def restarts_pods(live: Json, body: Json) -> bool:

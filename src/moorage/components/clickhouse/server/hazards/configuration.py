@@ -10,11 +10,9 @@ from moorage.blueprint import Finding, Scene
 from moorage.components.clickhouse.crds import INSTALLATION
 from moorage.components.clickhouse.server import catalogue
 from moorage.components.clickhouse.server.features.logins import password_entries
-from moorage.components.clickhouse.server.hazards.advice import RESTORE_REPLICAS
-from moorage.components.clickhouse.server.hazards.keeper_path import ROOT_FIELD
 from moorage.components.clickhouse.server.hosts import Host, successors
 from moorage.components.clickhouse.server.marks import KIND_LABEL
-from moorage.components.clickhouse.server.observed import Observed, pair
+from moorage.components.clickhouse.server.observed import pair
 from moorage.components.clickhouse.server.secrets import DISK_KEY, disk_key_annotation
 from moorage.components.clickhouse.server.settings.files import settings_in
 from moorage.objects import Json, annotations_of, dig, labels_of, map_leaves, sha256
@@ -28,26 +26,11 @@ def configuration(scene: Scene) -> Iterator[Finding]:
     before, after = pair(scene, INSTALLATION)
     if not before or not after:
         return
-    yield from _replication_root(before, after)
     pairs = successors(before.hosts, after.hosts)
     yield from dict.fromkeys(found for hosts in pairs for found in _disks(*hosts))
     yield from dict.fromkeys(found for hosts in pairs for found in _disk_keys(*hosts))
     if KIND_LABEL not in labels_of(before.obj):
         yield from _adopted_logins(scene, before.section("users"), after.section("users"))
-
-
-def _replication_root(before: Observed, after: Observed) -> Iterator[Finding]:
-    if before.root != after.root and before.nodes:
-        loss = (
-            f"the replication state is under {before.root or '/'}, where the servers would no "
-            "longer look, so replicated tables turn read-only"
-        )
-        has_field = after.section("zookeeper").get("root")
-        field = ROOT_FIELD if has_field else "spec.settings.zookeeper/root"
-        advice = f"Set {field}: {before.root}" if before.root else f"Remove {field}"
-        yield catalogue.CHANGE_COORDINATION.hazard(
-            loss, f"{advice}. Or allow this, and then {RESTORE_REPLICAS}"
-        )
 
 
 def _policies(settings: Json) -> dict[str, set[str]]:

@@ -14,6 +14,7 @@ from typing import Any
 from moorage.blueprint import Finding, Scene
 from moorage.components.clickhouse.crds import INSTALLATION
 from moorage.components.clickhouse.server import catalogue
+from moorage.components.clickhouse.server.hazards import root
 from moorage.components.clickhouse.server.installation import as_patched, installation
 from moorage.components.clickhouse.server.layout import ClickHouse, layout_of
 from moorage.components.clickhouse.server.observed import Observed, pair
@@ -23,9 +24,6 @@ from moorage.diagnostics import Notice, error, warning
 from moorage.errors import AccessDenied
 from moorage.manifest.envelope import Manifest
 from moorage.objects import Json, Ref
-
-ROOT_FIELD = "spec.coordination.externalConfig.root"
-
 
 # By the id of a manifest that is still in use. Each is asked about once for every other of its run.
 _known_queues: dict[int, _Queue] = {}
@@ -52,7 +50,7 @@ class _Queue:
 
     @property
     def advice(self) -> str:
-        return f"Set {ROOT_FIELD}: /{self.owner.namespace}/{self.owner.name}"
+        return f"Set {root.FIELD}: /{self.owner.namespace}/{self.owner.name}"
 
 
 def _queue_of(manifest: ClickHouse) -> _Queue:

@@ -12,12 +12,13 @@ from moorage.components.clickhouse.server.settings.spelling import SECTIONS, as_
 from moorage.components.clickhouse.server.spec.values import ZOOKEEPER_PORT
 from moorage.components.shared.common import POD_MONITOR
 from moorage.components.shared.importing import Guess, Importer, Running
-from moorage.diagnostics import Notice, note, warning
-from moorage.objects import Json, Query, dig, map_leaves
+from moorage.diagnostics import Notice, note
+from moorage.objects import Json, Query, dig, map_leaves, merge
 
 
 def _related(running: Running) -> Iterator[Query]:
     servers = Observed(running.objects[0])
+    yield Query("v1", "ConfigMap", running.namespace, configuration.users_files(servers))
     if servers.nodes:
         yield from (crd.query(running.namespace) for crd in (KEEPER, INSTALLATION))
     if monitors.SETTINGS.keys() <= servers.section("settings").keys():
@@ -56,6 +57,23 @@ def _write_defaults_out(configuration: Json) -> None:
             cluster["layout"] = {"shardsCount": 1, "replicasCount": 1} | given
 
 
+def _retaining(live: Json) -> Json:
+    """The operator deletes a claim unless its template, or else `defaults`, says Retain."""
+    if live["kind"] not in (INSTALLATION.kind, KEEPER.kind):
+        return live
+    one = Observed(map_leaves(live, lambda leaf: leaf))
+    for claim in dig(one.obj, "spec", "templates", "volumeClaimTemplates", default=[]):
+        if claim.get("reclaimPolicy"):
+            claim["reclaimPolicy"] = "Retain"
+    claims = [claim for host in one.hosts for claim in host.claims.values()]
+    has_default = one.storage_management(None, "reclaimPolicy")
+    if not claims or (all(map(one.retains, claims)) and not has_default):
+        return one.obj
+    return merge(
+        one.obj, {"spec": {"defaults": {"storageManagement": {"reclaimPolicy": "Retain"}}}}
+    )
+
+
 def _guess(running: Running) -> Iterator[Guess | Notice]:
     servers = Observed(running.objects[0])
     keeper = layout.own_keeper(servers, running)
@@ -66,9 +84,6 @@ def _guess(running: Running) -> Iterator[Guess | Notice]:
     if is_monitored and keeper and monitors.SETTINGS.items() <= keeper.section("settings").items():
         yield Guess({"monitors.keepers": True})
     yield from users.guesses(running, servers)
-    if servers.has_volumes and not servers.retains_volumes:
-        cause = "the operator deletes this installation's volumes with it, or with a removed server"
-        yield warning("spec.patches", cause, "To keep them, let no patch remove reclaimPolicy")
     if dig(servers.obj, "spec", "useTemplates"):
         cause = (
             "the ClickHouseInstallationTemplates that it uses stay yours, and no check sees them"
@@ -76,4 +91,6 @@ def _guess(running: Running) -> Iterator[Guess | Notice]:
         yield note("spec.patches", cause)
 
 
-IMPORTER = Importer(guess=_guess, resource=INSTALLATION, related=_related, respelt=_respelt)
+IMPORTER = Importer(
+    guess=_guess, resource=INSTALLATION, related=_related, respelt=_respelt, retaining=_retaining
+)

@@ -9,6 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from moorage import credentials
+from moorage.components.clickhouse import default_profile
 from moorage.components.clickhouse.crds import INSTALLATION
 from moorage.components.clickhouse.server.features import monitors, storage, tls
 from moorage.components.clickhouse.server.hosts import main_container
@@ -60,7 +61,33 @@ def guesses(running: Running, servers: Observed) -> Iterator[Guess]:
             name, _, setting = key.partition("/")
             if plain(value) is not None and not is_credential(setting, value):
                 yield Guess({format_path((section, name, setting)): plain(value)})
+    yield from _operators_profile(running, servers)
     yield from _files(running, servers, files)
+
+
+def users_files(servers: Observed) -> str:
+    """The ConfigMap in which the operator has put its files for them."""
+    return f"chi-{servers.ref.name}-common-usersd"
+
+
+def _operators_profile(running: Running, servers: Observed) -> Iterator[Guess]:
+    """What the operator sets is written out, so that the results stay under any operator."""
+    made = [obj.get("data") or {} for obj in running.objects if obj["kind"] == "ConfigMap"]
+    files = dict(made[0]) if made else servers.section("files")
+    files.pop("chop-generated-profiles.xml", None)
+    departures = default_profile.departures(files) if made else default_profile.CHARTS
+    for name, stock in default_profile.STOCK.items():
+        field, place = f"profiles.default.{name}", at("profiles", f"default/{name}")
+        if f"default/{name}" in servers.section("profiles"):
+            continue
+        if any(name in str(text) for key, text in files.items() if key != default_profile.FILE):
+            continue  # someone's own file decides, and nothing of ours may override it
+        if name in departures:
+            cause = "is what the operator has set, and can change what queries return"
+            notice = note(f"spec.{field}", cause, f"Remove it for ClickHouse's own value, {stock}")
+            yield Guess({field: departures[name]}, (place,), notice)
+        else:
+            yield Guess({}, (place,))
 
 
 def _take(settings: Json, made: Json) -> bool:

@@ -98,4 +98,4 @@ def _external(zookeeper: Json) -> Iterator[Guess]:
             else "external_zookeeper"
         )
         yield Guess({"coordination": {"type": kind, "externalConfig": {"nodes": nodes}}})
-        yield Guess({"coordination.externalConfig.root": zookeeper.get("root")})
+        yield Guess({"coordination.externalConfig.root": zookeeper.get("root") or "/"}, stays=True)

@@ -115,7 +115,7 @@ class ExternalConfig(Model):
     nodes: Annotated[list[Node], Field(min_length=1), unique(str)]
     """Each as host, host:port or [IPv6]:port. The port defaults to 2181."""
     root: KeeperPath | None = None
-    """Keeps this installation's state under a path of its own. It cannot be changed later."""
+    """Where its state is kept: /NAMESPACE/NAME by default, or / for the top. It cannot change."""
 
 
 class Coordination(Model):

@@ -54,7 +54,7 @@ ClusterName = Annotated[
     str,
     matches(CLUSTER_NAME, "a name of lowercase letters, digits and '-'", 15),
 ]
-KeeperPath = Annotated[str, matches(r"(/[-\w][-\w.]*)+", "a path such as /prod/events")]
+KeeperPath = Annotated[str, matches(r"/|(/[-\w][-\w.]*)+", "a path such as /prod/events")]
 Count = Annotated[int, Field(ge=1, le=999)]
 KeeperCount = Annotated[
     Literal[1, 3, 5],

@@ -1,0 +1,50 @@
+"""A policy that deletes volumes with their installation is never carried over."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from moorage.blueprint import Blueprint
+from moorage.components.shared.importing import Importer, Running
+from moorage.diagnostics import Notice, note
+from moorage.manifest.tree import format_path
+from moorage.objects import Json, Ref, dig, json_text
+from moorage.patching import Place, differences
+
+# As charts have them: the last keys of the path, the value that deletes, and the one that keeps.
+_IN_VALUES = (
+    (("persistentVolumeClaimRetentionPolicy", "whenDeleted"), "Delete", "Retain"),
+    (("statefulSet", "pvcDeleteOnStsDelete"), True, False),
+)
+
+
+def with_volumes_kept(importer: Importer, running: Running) -> Running:
+    releases = [
+        replace(one, given=_kept(one.given), values=_kept(one.values)) for one in running.releases
+    ]
+    objects = list(map(importer.retaining, running.objects))
+    return replace(running, releases=releases, objects=objects)
+
+
+def _kept(tree: Any, above: Place = ()) -> Any:
+    if isinstance(tree, dict):
+        return {key: _kept(value, (*above, key)) for key, value in tree.items()}
+    return next((safe for *found, safe in _IN_VALUES if found == [above[-2:], tree]), tree)
+
+
+def changes(before: Running, after: Running, blueprint: Blueprint) -> Iterator[Notice]:
+    """Of the objects that were read, only those that the manifest takes over change."""
+    taken = {item.ref for item in blueprint.resources()}
+    for old, new in zip(before.releases, after.releases, strict=True):
+        yield from _changed(f"the release {old.name}", old.given, new.given)
+    for live, kept in zip(before.objects, after.objects, strict=True):
+        if Ref.of(live) in taken:
+            yield from _changed(str(Ref.of(live)), live, kept)
+
+
+def _changed(what: str, old: Json, new: Json) -> Iterator[Notice]:
+    places = (f"{format_path(at)} to {json_text(dig(new, *at))}" for at in differences(old, new))
+    if listed := ", ".join(places):
+        yield note("", f"deleting {what} would delete its volumes, so the manifest sets {listed}")
