@@ -1,15 +1,18 @@
 """An installation on an external Keeper gets a root of its own, and none is switched in silence."""
 
+import json
 import re
 
 import pytest
 
 import moorage
 from moorage.blueprint import Hazard
+from moorage.components.clickhouse.server.restarts import restarts_pods
 from moorage.manifest.stored import with_defaults_of_format_2
 from moorage.objects import dig
 from tests.clickhouse.test_hazards import BASE, external, patch
 from tests.clickhouse.test_importing import configured, imported
+from tests.released.release import LAST, run_release, unpack
 from tests.support.manifests import planned, with_spec
 from tests.support.paths import find
 from tests.support.scenes import findings, hazards
@@ -89,3 +92,19 @@ def test_what_runs_at_the_top_stops_once_and_applies_after_either_line(cluster, 
     chosen = with_spec(silent, {ROOT: value})
     cluster.sandboxed("apply", "--yes", chosen, *flags.split()).expect(0)
     cluster.sandboxed("plan", "--detailed-exitcode", chosen).expect(0)
+
+
+@pytest.mark.long
+def test_what_the_last_release_applied_keeps_its_root_and_its_pods(cluster, namespace, tmp_path):
+    cluster.put(*real_crds("clickhouse*"))
+    place = {"namespace": namespace, "createNamespace": True, "container": {}}
+    silent, file = with_spec(SILENT, place | external("zk")), tmp_path / "db.yaml"
+    file.write_text(json.dumps(silent))
+    run_release(unpack(LAST, tmp_path), cluster, "apply", "--yes", "--sandbox", file)
+    before = cluster.get("ClickHouseInstallation", "db", namespace)
+    assert "changed-default" in cluster.sandboxed("plan", file).expect(3).text
+    cluster.sandboxed("apply", "--yes", with_spec(silent, {ROOT: "/"})).expect(0)
+    cluster.sandboxed(
+        "rollback", "--yes", "--to", "1", "KubernetesClickHouse/db", "-n", namespace
+    ).expect(0)
+    assert not restarts_pods(before, cluster.get("ClickHouseInstallation", "db", namespace))

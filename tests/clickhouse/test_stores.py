@@ -111,6 +111,7 @@ def test_a_further_volume_can_move_too():
         server(**mount("data-volume", DATA)),
         server(SCRATCH, **mount("scratch", f"{DATA}/tmp")),
         mounting("/cold"),
+        server("malformed", args=5, env=[3]),
         in_yaml(f"path: {DATA}/"),
         in_yaml("zookeeper: {session_timeout_ms: 9000}"),
         in_yaml("a: &a [*a"),

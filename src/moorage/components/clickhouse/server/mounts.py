@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
+from typing import Any
 
 from moorage.blueprint import Crd
 from moorage.components.clickhouse.crds import KEEPER
@@ -18,12 +19,18 @@ from moorage.objects import Json, compact, dig, map_leaves, named
 _ARGUMENT = re.compile(r"(?<!\S)--([\w.]+)[= ](?!-)(\S+)")
 
 
+def _listed(block: Json | None, key: str, kind: type) -> list[Any]:
+    """The CRDs check no pod, so a patch may have put anything there."""
+    items = dig(block, key)
+    return [one for one in items if isinstance(one, kind)] if isinstance(items, list) else []
+
+
 def usual_folder(crd: Crd) -> str:
     return DATA_FOLDERS[crd == KEEPER]
 
 
 def variable(host: Host, crd: Crd, name: str) -> str:
-    entry = named(main_container(host.pod_template, crd).get("env"), name)
+    entry = named(_listed(main_container(host.pod_template, crd), "env", dict), name)
     return str(dig(entry, "value") or dig(entry, "valueFrom") or "")
 
 
@@ -36,8 +43,8 @@ def settings_read(host: Host, crd: Crd) -> Json:
     for key, value in read.items():
         if name := dig(value, "from_env"):
             read[key] = variable(host, crd, name) or f"${name}"
-    words = (*(container.get("command") or ()), *(container.get("args") or ()))
-    given = _ARGUMENT.findall(" ".join(map(str, words)))
+    words = (*_listed(container, "command", str), *_listed(container, "args", str))
+    given = _ARGUMENT.findall(" ".join(words))
     return read | {key.replace(".", "/"): value for key, value in given}
 
 
@@ -61,7 +68,7 @@ def as_made(host: Host, crd: Crd, claim_of: Callable[[str], str]) -> tuple[Json,
         {"name": template, "persistentVolumeClaim": {"claimName": claim_of(template)}}
         for template in host.claims
     ]
-    own = dig(host.pod_template, "spec", "volumes", default=[])
+    own = _listed(dig(host.pod_template, "spec"), "volumes", dict)
     return {"volumes": [*own, *made]}, container | {"volumeMounts": mounts}
 
 
