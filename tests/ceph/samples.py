@@ -68,6 +68,26 @@ def volume(driver="rbd", cluster="rook-ceph", policy="Delete", **attributes):
     return obj("v1", "PersistentVolume", "pvc-1", spec=spec)
 
 
+def checks(*warnings, errors=(), health=None, **messages):
+    """A CephCluster's `status.ceph`, as Rook copies it from Ceph."""
+    levels = dict.fromkeys((*warnings, *messages), "HEALTH_WARN")
+    levels |= dict.fromkeys(errors, "HEALTH_ERR")
+    return {
+        "health": health or ("HEALTH_ERR" if errors else "HEALTH_WARN" if levels else "HEALTH_OK"),
+        "details": {
+            name: {"severity": level, "message": messages.get(name, "so")}
+            for name, level in levels.items()
+        },
+    }
+
+
+OUTAGE = checks(
+    "OSD_DOWN",
+    "PG_DEGRADED",
+    PG_AVAILABILITY="Reduced data availability: 45 pgs inactive, 8 pgs down",
+)
+
+
 def listed(**devices):
     return storage(nodes=[{"name": name, "devices": disks} for name, disks in devices.items()])
 

@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.objects import merge
-from tests.ceph.samples import ceph, obj, rook
+from tests.ceph.samples import OUTAGE, ceph, checks, obj, rook
 from tests.support.manifests import blueprint
 from tests.support.scenes import StaticCluster
 
@@ -25,7 +25,8 @@ def judge(kind, status, cluster=(OSD,), **metadata):
 
 
 def reporting(health):
-    return READY | {"ceph": {"health": health, "details": {"MON_DOWN": {"message": "1/3 down"}}}}
+    details = {"MON_DOWN": {"severity": health, "message": "1/3 down"}}
+    return READY | {"ceph": {"health": health, "details": details}}
 
 
 @pytest.mark.parametrize(
@@ -49,6 +50,51 @@ def test_cluster(status, state, words):
     assert health.state == state
     assert words in health.reason
     assert (health.grace_seconds > 0) == (state == "failed")
+
+
+def unavailable(states, *others, minutes=60):
+    """With the overall health unchanged for so long."""
+    times = {"lastChanged": "2026-01-02T00:00:00Z"}
+    times["lastChecked"] = f"2026-01-02T{minutes // 60:02}:{minutes % 60:02}:00Z"
+    return checks(*others, PG_AVAILABILITY=f"Reduced data availability: {states}") | times
+
+
+@pytest.mark.parametrize(
+    ("report", "state"),
+    [
+        (OUTAGE, "failed"),
+        (OUTAGE | {"health": "HEALTH_OK"}, "failed"),  # muted
+        (unavailable("1 pg inactive", minutes=0), "failed"),
+        (unavailable("1 pg peering, 3 pgs stale", minutes=0), "failed"),
+        (unavailable("2 pgs inactive, 1 pg peering", minutes=1), "ready"),
+        (unavailable("3 pgs peering"), "failed"),
+        (unavailable("1 pg inactive, 3 pgs peering", "AUTH_INSECURE_KEYS_ALLOWED"), "ready"),
+        (unavailable("45 pgs inactive, 3 pgs peering", "OSD_DOWN"), "failed"),
+        (unavailable("3 pgs peering", "SLOW_OPS"), "failed"),
+        (checks("OSD_DOWN", "PG_DEGRADED"), "ready"),
+        (checks(errors=["OSD_FULL"], health="HEALTH_WARN"), "failed"),
+        (checks(errors=["AUTH_INSECURE_SERVICE_TICKETS"], health="HEALTH_WARN"), "ready"),
+    ],
+)
+def test_a_cluster_is_ready_only_while_it_serves(report, state):
+    health = judge("CephCluster", READY | {"ceph": report})
+    assert health.state == state
+    assert all(name in health.reason for name in report["details"])
+    assert (health.grace_seconds > 0) == (state == "failed")
+
+
+@pytest.mark.parametrize(("generation", "state"), [(1, "waiting"), (2, "failed")])
+def test_old_keys_are_no_failure_before_the_metadata_servers_have_theirs(generation, state):
+    def keyed(kind, number, *roles, **status):
+        status["cephx"] = {role: {"keyGeneration": number} for role in roles}
+        return obj("ceph.rook.io/v1", kind, "x", "rook-ceph", status=status)
+
+    report = checks(errors=["AUTH_INSECURE_SERVICE_KEY_TYPE"])
+    live = keyed("CephCluster", 2, "mon", "mgr", "osd", ceph=report)
+    daemon = {"keyRotationPolicy": "KeyGeneration", "keyGeneration": 2}
+    live["spec"] = {"security": {"cephx": {"daemon": daemon}}}
+    others = StaticCluster([OSD, keyed("CephFilesystem", generation, "daemon")])
+    assert blueprint(ceph()).health["CephCluster"](live, others).state == state
 
 
 @pytest.mark.parametrize(

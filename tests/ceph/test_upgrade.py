@@ -12,7 +12,7 @@ from moorage.components.shared import common
 from moorage.components.shared.upgrading import Installed
 from moorage.errors import MoorageError
 from moorage.objects import dig, merge
-from tests.ceph.samples import NEWEST, OLD_CEPH, OLDEST, VERSIONS, ceph, obj, rook
+from tests.ceph.samples import NEWEST, OLD_CEPH, OLDEST, VERSIONS, ceph, checks, obj, rook
 from tests.support.manifests import blueprint, with_spec
 from tests.support.rules import pods_of
 from tests.support.scenes import StaticCluster
@@ -171,13 +171,20 @@ def test_a_cluster_that_is_left_out_stops_it_until_it_is_added():
     assert titles([rook(), ceph()], *live, env=unwatched)
 
 
-def test_a_ceph_in_error_stops_it_unless_new_keys_are_the_cure():
-    def reporting(name):
-        return running(ceph={"health": "HEALTH_ERR", "details": {name: {"severity": "HEALTH_ERR"}}})
-
-    with pytest.raises(MoorageError, match="rook-ceph/ceph reports OSD_FULL"):
-        moves([rook(), ceph()], reporting("OSD_FULL"))
-    assert titles([rook(), ceph()], reporting("AUTH_INSECURE_SERVICE_KEY_TYPE"))
+@pytest.mark.parametrize(
+    ("report", "named"),
+    [
+        *((checks(name), name) for name in ("PG_AVAILABILITY", "PG_DEGRADED", "OSD_DOWN")),
+        (checks("MON_DOWN", "OSD_NEARFULL"), "reports MON_DOWN, so"),
+        (checks(errors=["OSD_FULL"]), "rook-ceph/ceph reports OSD_FULL"),
+        (checks("OSD_NEARFULL", errors=["AUTH_INSECURE_SERVICE_KEY_TYPE"]), ""),
+    ],
+)
+def test_a_degraded_ceph_stops_its_own_steps_and_its_operators(report, named):
+    live = StaticCluster([running(ceph=report), running(namespace="more")])
+    for document, words in ((rook(), named), (ceph(), named), (second(), "")):
+        obstacle = UPGRADER.obstacle(moorage.load(document)[0], live)
+        assert words in obstacle if words else not obstacle
 
 
 def test_there_is_no_way_from_a_rook_before_the_known_charts():
@@ -211,3 +218,41 @@ def test_one_command_takes_every_step_though_it_is_killed_in_each(empty_cluster)
         *("1.19.10", "1.19.10", "1.20.6", "1.20.6", "v20.2.4"),
     ]
     cluster.sandboxed("plan", *final, "--detailed-exitcode").expect(0)
+
+
+@pytest.mark.long
+def test_no_step_starts_on_a_degraded_ceph(empty_cluster, monkeypatch):
+    require_charts(*(f"rook-ceph{part}-{one}" for one in VERSIONS for part in ("", "-cluster")))
+    cluster, operator = empty_cluster, rook(crdsEnabled=True, createNamespace=True)
+    old = with_spec(operator, {"operatorVersion": "v1.19.10"}), ceph(helmChartVersion="v1.19.10")
+    cluster.sandboxed("apply", *old, "--yes").expect(0)
+    monkeypatch.setenv("MOORAGE_SANDBOX", str(cluster.folder))
+
+    def report(*names):
+        live = cluster.get("CephCluster", "ceph", "rook-ceph")
+        for value in (None, checks(*names)):
+            cluster.edit(live, {"status": {"ceph": value}}, "status")
+
+    def upgrade(on_event, **options):
+        target = moorage.Target(sandbox=True)
+        return moorage.upgrade([operator, ceph()], target, progress=on_event, **options)
+
+    report("PG_DEGRADED")
+    with cluster.unwritten():
+        refusal = cluster.sandboxed("upgrade", operator, ceph(), "--yes").expect(1)
+    assert "reports PG_DEGRADED" in " ".join(refusal.err.split())
+
+    report()
+    with pytest.raises(moorage.UpgradeFailed) as stopped:
+        upgrade(lambda event: event.subject == "step 2 of 2" and report("MON_DOWN"), timeout=5)
+    assert "not started: the Ceph cluster rook-ceph/ceph reports MON_DOWN" in str(stopped.value)
+    assert cluster.releases()["rook-ceph/ceph"] == 1
+
+    def degrades_for_a_while(event):
+        if event.subject == "step 1 of 1":
+            report("OSD_DOWN")
+        elif "OSD_DOWN" in event.detail:
+            report()
+
+    report()
+    assert [step.state for step in upgrade(degrades_for_a_while).steps] == ["done"]

@@ -9,6 +9,7 @@ from cel_expr_python.ext import ext_optional
 from moorage.blueprint.object_rules import Readiness
 from moorage.charts.documents import dump_yaml
 from moorage.objects import dig, merge
+from tests.ceph.samples import OUTAGE, checks
 from tests.support.examples import kubernetes_runs
 from tests.support.manifests import blueprints, rendered
 from tests.support.paths import find
@@ -72,6 +73,10 @@ CASES = {
         (WAITING, ceph("HEALTH_OK", observedGeneration=1)),
         (WAITING, status(phase="Progressing")),
         (FAILED, ceph("HEALTH_ERR")),
+        (READY, ceph("", ceph=checks("OSD_DOWN", "PG_DEGRADED", "SLOW_OPS"))),
+        (WAITING, ceph("", ceph=OUTAGE)),
+        (FAILED, ceph("", ceph=checks("PG_AVAILABILITY", "SLOW_OPS"))),
+        (FAILED, ceph("", ceph=checks(errors=["OSD_FULL"], health="HEALTH_WARN"))),
         (FAILED, status(phase="Progressing", state="Error")),
     ],
     "CephBlockPool": _POOL,

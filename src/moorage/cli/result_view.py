@@ -120,7 +120,9 @@ def overview(items: Sequence[Installation], for_cluster: Callable[[str], str]) -
         yield from (line for one in notable[:_PROBLEMS_SHOWN] for line in _resource(one))
         if more := notable[_PROBLEMS_SHOWN:]:
             yield f"  and {len(more)} more that need attention"
-        if rest := len(item.resources) - len(notable):
+        remarked = [one for one in _with_warnings(item) if one not in notable]
+        yield from (line for one in remarked for line in _resource(one))
+        if rest := len(item.resources) - len(notable) - len(remarked):
             yield f"  {rest} other resources are fine", "dim"
         advice, command = _next_step(item, notable)
         yield from (f"  Next: {advice}", for_cluster(f"    {command}"), "")
@@ -129,6 +131,15 @@ def overview(items: Sequence[Installation], for_cluster: Callable[[str], str]) -
         for item in quiet
     ]
     yield from table([("INSTALLATION", "NAMESPACE", "STATE", "UPGRADE TO"), *rows]) if rows else ()
+    for item in filter(_with_warnings, quiet):
+        yield from ("", (f"{item.identity} in {item.identity.namespace} warns:", "yellow"))
+        yield from (line for one in _with_warnings(item) for line in _resource(one))
+
+
+def _with_warnings(item: Installation) -> list[ResourceStatus]:
+    """Those that serve, and have something to say. A release always names its revision."""
+    ready = (one for one in item.resources if one.state == "ready")
+    return [one for one in ready if one.reason and one.ref.kind != "HelmRelease"]
 
 
 def _in_short(item: Installation) -> str:

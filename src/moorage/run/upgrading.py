@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
-from moorage.blueprint import Identity
+from moorage.blueprint import ClusterView, Identity
 from moorage.blueprint.operation import Move
 from moorage.components import component as registry
 from moorage.components.shared.upgrading import Installed, Upgrader
@@ -26,6 +27,15 @@ from moorage.run.runner import plan_run
 from moorage.run.targets import Engines
 
 _AS_IT_IS = Move.title
+_PAUSE_SECONDS = 2
+
+
+@runtime_checkable
+class _Cautious(Protocol):
+    """An upgrader whose steps must not start in every state of the system."""
+
+    def obstacle(self, manifest: Manifest[Any], cluster: ClusterView) -> str:
+        """Why no step of this manifest may start now. Empty if one may."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,7 @@ def upgrade(
     steps = [one for one in steps if one.move.title != _AS_IT_IS or _is_due(one, changing, engines)]
     for step in steps:
         _require_backups_installed(step, engines)
+    _require_no_obstacle(steps, engines)
     steps = [_with_soak(step, soak, is_last=step is steps[-1]) for step in steps]
     shown = [_shown(step, engines) for step in steps]
     if confirm and not confirm(Upgrade(plan, tuple(shown))):
@@ -66,6 +77,7 @@ def upgrade(
         position = f"{index + 1} of {len(steps)}"
         options.progress(Event(step.move.identity, f"step {position}", "working", step.move.title))
         try:
+            _await_no_obstacle(step, engines, options)
             checks = _take(step, position, engines.afresh(), options)
             error = next((f"{c.title}: {c.detail}" for c in checks if c.state == "failed"), "")
         except MoorageError as problem:
@@ -184,6 +196,41 @@ def _has_data_to_save(member: Member, engines: Engines) -> bool:
     return wanted and engines.cluster(member.place).installed_chart(member) is not None
 
 
+def _is_begun(step: Step, engines: Engines) -> bool:
+    member = step.member
+    cursor = member.blueprint.is_on_kubernetes and engines.cluster(member.place).cursor(member)
+    return bool(cursor and cursor.title == step.move.title)
+
+
+def _obstacle(step: Step, engines: Engines) -> str:
+    """A step that has begun may be the cause itself, and must be able to finish."""
+    member, upgrader = step.member, _upgrader(step.member)
+    if not isinstance(upgrader, _Cautious) or _is_begun(step, engines):
+        return ""
+    return upgrader.obstacle(member.manifest, engines.cluster(member.place).view())
+
+
+def _require_no_obstacle(steps: Sequence[Step], engines: Engines) -> None:
+    obstacle = next(filter(None, (_obstacle(step, engines) for step in steps)), "")
+    if obstacle and not any(_is_begun(step, engines) for step in steps):
+        raise MoorageError(
+            f"{obstacle}. Nothing was written.\nRun this command again once that has passed. If "
+            "the mending takes a change to a manifest, `apply` it with the versions that run now"
+        )
+
+
+def _await_no_obstacle(step: Step, engines: Engines, options: Options) -> None:
+    """The step before may have left work that ends by itself."""
+    deadline, told = time.monotonic() + options.timeout, ""
+    while obstacle := _obstacle(step, engines):
+        if time.monotonic() >= deadline:
+            raise MoorageError(f"it was not started: {obstacle}")
+        if obstacle != told:
+            told = obstacle
+            options.progress(Event(step.move.identity, step.move.title, "waiting", obstacle))
+        options.pause(_PAUSE_SECONDS)
+
+
 def _take(step: Step, position: str, engines: Engines, options: Options) -> tuple[CheckResult, ...]:
     move = step.move
     (member,) = engines.members([step.manifest()], facts_required=not move.removes)
@@ -197,7 +244,7 @@ def _take(step: Step, position: str, engines: Engines, options: Options) -> tupl
     options = replace(options, cursor=cursor)
     run = plan_run([member], engines, options, (), destroying=False)
     # Once a step has begun, a backup would be of neither version, and may not be possible.
-    is_begun = earlier and earlier.title == move.title
+    is_begun = _is_begun(step, engines)
     saved = () if is_begun or run.plan.is_refused else _backup(member, engines, options)
     if any(check.state == "failed" for check in saved):
         return saved

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from moorage.blueprint import Fact, Lookup, Scene
 from moorage.components.ceph import crds
@@ -41,6 +42,16 @@ def version_of(operator: Json | None) -> str:
 def watches(operator: Json, namespace: str) -> bool:
     setting = named(_container(operator).get("env"), "ROOK_CURRENT_NAMESPACE_ONLY")
     return dig(setting, "value") != "true" or Ref.of(operator).namespace == namespace
+
+
+def served(find: Find, operator_namespace: str) -> list[Json]:
+    """The CephClusters that the operator there looks after."""
+    running = find(replace(OPERATORS, namespace=operator_namespace))
+    return [
+        cluster
+        for cluster in find(crds.CLUSTER.query())
+        if all(watches(one, Ref.of(cluster).namespace) for one in running)
+    ]
 
 
 def driver_name(operator_namespace: str, driver_type: str) -> str:

@@ -7,8 +7,7 @@ import json
 from moorage.blueprint import ClusterView, Health
 from moorage.blueprint.workloads import READY, is_observed, is_ready
 from moorage.components.ceph import crds
-from moorage.components.ceph.cluster import keys
-from moorage.components.ceph.cluster.observed import ceph_errors
+from moorage.components.ceph.cluster import keys, reported
 from moorage.objects import Json, Query, Ref, condition, dig
 
 # Rook reports an error and tries again, often with success.
@@ -32,21 +31,26 @@ def _deletion(obj: Json) -> Health | None:
     return Health("failed", "; ".join(["it is being deleted", *causes]))
 
 
-def _ceph_says(status: Json) -> str:
-    details = dig(status, "ceph", "details", default={})
-    checks = [f"{name}: {dig(details, name, 'message')}" for name in sorted(details)]
-    return "; ".join([dig(status, "ceph", "health", default=""), *checks])
-
-
 def _has_only(ceph: Json, names: set[str]) -> bool:
-    errors = ceph_errors(ceph)
+    errors = reported.errors(ceph)
     return bool(errors) and errors <= names
 
 
-def _ceph_error(obj: Json, rooks_error: str, daemons: Query) -> Health:
-    reason = _ceph_says(obj["status"]) + (f"; Rook: {rooks_error}" if rooks_error else "")
-    if keys.is_rotating(obj):
-        # These last until the last OSD has its new key.
+def _is_broken(ceph: Json) -> bool:
+    """Muting an error mends nothing, though with old keys Ceph does serve."""
+    return (
+        dig(ceph, "status", "ceph", "health") == "HEALTH_ERR"
+        or bool(reported.errors(ceph) - keys.CLEARED_BY_ROTATION)
+        or reported.has_outage(ceph)
+    )
+
+
+def _ceph_error(obj: Json, rooks_error: str, daemons: Query, cluster: ClusterView) -> Health:
+    reason = reported.summary(obj) + (f"; Rook: {rooks_error}" if rooks_error else "")
+    if reported.has_outage(obj):
+        reason = f"placement groups do not serve, so reads and writes hang: {reason}"
+    elif keys.is_rotating(obj) or keys.is_rotating_filesystems(obj, cluster):
+        # These last until the last daemon has its new key.
         if _has_only(obj, keys.CLEARED_BY_ROTATION) and not rooks_error:
             return Health("waiting", f"{reason}; Rook is replacing the keys", daemons)
     elif keys.reports_old_keys(obj):
@@ -63,8 +67,8 @@ def cluster_health(obj: Json, cluster: ClusterView) -> Health:
         return Health("waiting", f"no status yet: is a Rook operator watching {namespace}?")
     message = status.get("message") or "Rook gives no reason"
     has_failed = status.get("state") == "Error"  # the phase stays Progressing
-    if dig(status, "ceph", "health") == "HEALTH_ERR":
-        return _ceph_error(obj, message if has_failed else "", daemons)
+    if _is_broken(obj):
+        return _ceph_error(obj, message if has_failed else "", daemons, cluster)
     if has_failed:
         return Health("failed", message, daemons, _GRACE_SECONDS)
     if status.get("phase") not in _UP:
@@ -83,7 +87,7 @@ def cluster_health(obj: Json, cluster: ClusterView) -> Health:
         case "HEALTH_OK":
             return READY
         case "HEALTH_WARN":
-            return Health("ready", _ceph_says(status))
+            return Health("ready", reported.summary(obj))
     return Health("waiting", "Ceph has not reported its health yet", daemons)
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from moorage.components.ceph.cluster.observed import ceph_errors
-from moorage.objects import Json, dig
+from moorage.blueprint import ClusterView
+from moorage.components.ceph import crds
+from moorage.components.ceph.cluster import reported
+from moorage.objects import Json, Ref, dig
 
 FIELD = "spec.cluster.daemonKeyGeneration"
 _CORE_DAEMONS = ("mon", "mgr", "osd")
@@ -34,8 +36,14 @@ def is_rotating(cluster: Json, daemons: tuple[str, ...] = _CORE_DAEMONS) -> bool
     return asked_generation(cluster) > min(_generations(cluster, daemons))
 
 
+def is_rotating_filesystems(ceph: Json, cluster: ClusterView) -> bool:
+    """Rook comes to the metadata servers after the OSDs, and reports on each filesystem."""
+    filesystems = cluster.find(crds.FILESYSTEM.query(Ref.of(ceph).namespace))
+    return any(asked_generation(ceph) > _generations(one, ("daemon",))[0] for one in filesystems)
+
+
 def reports_old_keys(cluster: Json) -> bool:
-    return bool(ceph_errors(cluster) & _OLD_KEY_ERRORS)
+    return bool(reported.errors(cluster) & _OLD_KEY_ERRORS)
 
 
 def rotation_advice(generation: int) -> str:

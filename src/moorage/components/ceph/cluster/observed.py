@@ -35,12 +35,6 @@ def mount_mode(network: Json | None) -> str:
     return "prefer-crc" if needs_msgr2 else ""
 
 
-def ceph_errors(cluster: Json) -> set[str]:
-    """The names of the health checks that are worse than a warning."""
-    details = dig(cluster, "status", "ceph", "details", default={})
-    return {name for name in details if dig(details, name, "severity") != "HEALTH_WARN"}
-
-
 @dataclass(frozen=True)
 class Pool:
     """One pool of a CephBlockPool, CephFilesystem or CephObjectStore."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from moorage.blueprint import ClusterView
 from moorage.blueprint.operation import Move
 from moorage.components.ceph import versions
 from moorage.components.ceph.operator import catalogue
@@ -18,6 +19,13 @@ def _moves(manifests: Sequence[Manifest[Any]], installed: Installed) -> list[Mov
     return order.moves(manifests, installed)
 
 
-UPGRADER = Upgrader(
+class _RookUpgrader(Upgrader):
+    def obstacle(self, manifest: Manifest[Any], cluster: ClusterView) -> str:
+        from moorage.components.ceph.upgrade import degraded
+
+        return degraded.obstacle(manifest, cluster)
+
+
+UPGRADER = _RookUpgrader(
     moves=_moves, solves=(versions.SKIP_ROOK_VERSION, catalogue.CEPH_TOO_OLD), together=True
 )

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from moorage.blueprint.operation import Move
 from moorage.components.ceph import crds, faults, rook, versions
 from moorage.components.ceph.cluster import keys
 from moorage.components.ceph.cluster.build import final_values
-from moorage.components.ceph.cluster.observed import ceph_errors
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
 from moorage.components.ceph.cluster.values import image_in
 from moorage.components.ceph.operator.spec import OperatorManifest, RookOperatorSpec
@@ -38,10 +36,8 @@ def moves(manifests: Sequence[Manifest[Any]], installed: Installed) -> list[Move
     placed: list[Placed] = []
     for operator in (one for one in present if isinstance(one.spec, RookOperatorSpec)):
         if charts := _charts(operator, operator.spec.operator_version, installed):
-            served = _served(operator, installed)
+            served = rook.served(installed.cluster.find, operator.namespace)
             _refuse_clusters_left_out(served, clusters)
-            if not _is_running(operator, charts[0], installed):  # else that step is to be repeated
-                _refuse_sick_clusters(served)
             placed += _of_operator(operator, charts)
     for cluster in clusters:
         placed += _of_cluster(cluster, installed)
@@ -62,23 +58,6 @@ def _charts(manifest: Manifest[Any], wanted: str, installed: Installed) -> list[
     return [*versions.ROOK.charts_between(old, new), wanted.removeprefix("v")]
 
 
-def _deployments(operator: OperatorManifest, installed: Installed) -> list[Json]:
-    return installed.cluster.find(replace(rook.OPERATORS, namespace=operator.namespace))
-
-
-def _is_running(operator: OperatorManifest, chart: str, installed: Installed) -> bool:
-    return f"v{chart}" in map(rook.version_of, _deployments(operator, installed))
-
-
-def _served(operator: OperatorManifest, installed: Installed) -> list[Json]:
-    running = _deployments(operator, installed)
-    return [
-        cluster
-        for cluster in installed.cluster.find(crds.CLUSTER.query())
-        if all(rook.watches(one, Ref.of(cluster).namespace) for one in running)
-    ]
-
-
 def _refuse_clusters_left_out(served: Sequence[Json], clusters: Sequence[ClusterManifest]) -> None:
     namespaces = {one.namespace for one in clusters}
     if others := [ref for ref in map(Ref.of, served) if ref.namespace not in namespaces]:
@@ -89,17 +68,6 @@ def _refuse_clusters_left_out(served: Sequence[Json], clusters: Sequence[Cluster
             "with `moorage import` and `apply --adopt`. To upgrade it by other means, raise "
             "operatorVersion with `apply`, one minor at a time"
         )
-
-
-def _refuse_sick_clusters(served: Sequence[Json]) -> None:
-    """Errors about old keys are let through, since the last step is what mends them."""
-    for cluster in served:
-        if errors := ceph_errors(cluster) - keys.CLEARED_BY_ROTATION:
-            raise MoorageError(
-                f"the Ceph cluster {common.listing([Ref.of(cluster)])} reports "
-                f"{', '.join(sorted(errors))}, and a new operator would restart its daemons. "
-                "Nothing was written.\nMend that, and run this command again"
-            )
 
 
 def _of_operator(manifest: OperatorManifest, charts: Sequence[str]) -> Iterator[Placed]:
