@@ -14,7 +14,7 @@ spec:
   cluster:
     dataDirHostPath: /var/lib/rook-zonal
     mon:
-      volume: {storageClass: gp3, size: 10Gi}
+      volume: {size: 10Gi} # of the device set's class
     storage:
       encrypted: true
       deviceSets:

@@ -168,7 +168,8 @@ def _run_clusters(cluster, operator_namespace):
         if not _is_leaving(ceph):
             if "status" not in ceph:
                 _tell_csi(cluster, ceph, operator_namespace)
-            _reconcile(cluster, ceph, state="Created", ceph={"health": "HEALTH_OK"})
+            new = {"health": "HEALTH_OK", "fsid": ceph["metadata"]["uid"]}
+            _reconcile(cluster, ceph, state="Created", ceph=dig(ceph, "status", "ceph") or new)
         elif all(Ref.of(pool).namespace != Ref.of(ceph).namespace for pool in pools):
             _remove_parts(cluster, ceph)
             _set_finalizers(cluster, ceph)

@@ -44,6 +44,7 @@ SETS = {"cluster.storage": {"deviceSets": [DEVICE_SET]}}
 SET = "storage.storageClassDeviceSets[0]"
 SET_CLAIM = f"{SET}.volumeClaimTemplates[0].spec"
 MON_VOLUME = {"cluster.mon.volume": {"storageClass": "gp3"}}
+NO_MON_VOLUME = {"cluster.mon.volume": {"storageClass": "gp3", "enabled": False}}
 MON_CLAIM = "mon.volumeClaimTemplate.spec"
 ON_HOST = {"cluster.network.hostNetwork": True}
 NO_DISKS = {"cluster.storage": {}}
@@ -62,6 +63,7 @@ DAEMON_PROOFS = [
     daemon("mon.allowMultiplePerNode", True),
     daemon("mon.volume.size", "77Gi", f"{MON_CLAIM}.resources.requests.storage", given=MON_VOLUME),
     daemon("mon.volume.storageClass", "io2", f"{MON_CLAIM}.storageClassName", given=MON_VOLUME),
+    daemon("mon.volume.enabled", True, f"{MON_CLAIM}.storageClassName", "gp3", given=NO_MON_VOLUME),
     daemon("mgr.count", 1),
     daemon("mgr.allowMultiplePerNode", True),
     daemon(

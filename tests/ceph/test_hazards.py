@@ -182,7 +182,7 @@ def test_change(name):
         (BASE, SELECTED, "no longer fit it cannot start again"),
         (ceph({f"{POOL}.replicatedSize": 5}), BASE, "goes from 5 copies to 3 copies"),
         (ceph({"cluster.mon.count": 5}), BASE, "mons go from 5 to 3"),
-        (BASE, MON_VOLUME, "only when the mon is replaced"),
+        (BASE, MON_VOLUME, "Rook replaces each mon in turn"),
         (None, BASE, "CephBlockPool volumes keeps 3 copies: 33% of its raw space is usable"),
         (None, BASE, "CephObjectStore s3 keeps 2+1 chunks: 67% of its raw space is usable"),
     ],

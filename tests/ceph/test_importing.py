@@ -240,3 +240,11 @@ def test_releases_of_plain_helm_move_in_and_nothing_restarts(cluster):
         "mountOptions": ["discard"],
         "parameters": {"imageFeatures": "layering,fast-diff"},
     }
+
+
+def test_imported_mons_stay_on_their_nodes(tmp_path):
+    claims = [{"metadata": {"name": "data"}, "spec": CLAIM}]
+    one = {"name": "set1", "count": 3, "portable": True, "volumeClaimTemplates": claims}
+    values = {"cephClusterSpec": {"storage": {"storageClassDeviceSets": [one]}}}
+    document = imported(tmp_path, values).manifest
+    assert document["spec"]["cluster"]["mon"] == {"volume": {"enabled": False}}

@@ -5,11 +5,13 @@ import shlex
 
 import pytest
 
+from moorage.components.ceph import recovery
 from moorage.components.ceph.cluster import health
 from moorage.errors import MoorageError
 from moorage.objects import dig, merge
+from moorage.run.recovery import _for_another_cluster
 from tests.ceph.operator_model import failing_rook, rook_operator
-from tests.ceph.samples import DEVICE_SET, ceph, rook, volume
+from tests.ceph.samples import DEVICE_SET, OUTAGE, ceph, checks, rook, volume
 from tests.support.cluster import request_log
 from tests.support.manifests import rendered, with_spec
 from tests.support.paths import find
@@ -208,6 +210,61 @@ def test_the_real_schema_takes_a_key_generation_and_never_a_lower_one(cluster, i
             cluster.client.apply(with_generation(2))
     finally:
         cluster.delete("CephCluster", "keys", "default")
+
+
+def report(cluster, said):
+    live = cluster.get("CephCluster", "ceph", "storage")
+    fsid = {"fsid": dig(live, "status", "ceph", "fsid")}
+    for value in (None, fsid | said):
+        cluster.edit(live, {"status": {"ceph": value}}, "status")
+
+
+def test_an_outage_is_unhealthy_and_apply_can_still_mend_it(cluster, installed, monkeypatch):
+    monkeypatch.setattr(health, "_GRACE_SECONDS", 0)
+    report(cluster, OUTAGE)
+    for files in ([], [CEPH]):
+        assert "45 pgs" in " ".join(cluster.run("status", *files, "--check").expect(4).text.split())
+    mended, installed.applied = with_spec(CEPH, {"cephConfig.osd.osd_op_queue": "wpq"}), None
+    with cluster.playing(kubelet, rook_operator):
+        assert "PG_AVAILABILITY" in cluster.run("apply", mended, "--yes").expect(1).text
+    assert "wpq" in str(cluster.get("CephCluster", "ceph", "storage")["spec"])
+    report(cluster, checks("OSD_NEARFULL"))
+    installed.apply(mended)
+    assert "OSD_NEARFULL" in cluster.run("status", "--check").expect(0).out
+    report(cluster, checks())
+
+
+def remove(cluster, obj):
+    cluster.edit(obj, {"metadata": {"finalizers": None}})
+    cluster.delete(obj["kind"], obj["metadata"]["name"], "storage")
+
+
+def test_a_pool_that_was_deleted_is_not_made_again_unasked(cluster, installed):
+    for kind, name in (("CephBlockPool", "volumes"), ("CephObjectStore", "s3")):
+        remove(cluster, cluster.get(kind, name, "storage"))
+    with cluster.unwritten():
+        refusal = " ".join(cluster.run("apply", CEPH, "--yes").expect(3).text.split())
+    assert "CephBlockPool volumes has lost its data" in refusal
+    assert "s3 has lost" not in refusal  # its pools are preserved
+    installed.apply(CEPH, "--allow", "ceph:lost-data")
+    cluster.run("plan", CEPH, "--detailed-exitcode").expect(0)
+
+
+def test_another_ceph_is_lost_data_and_the_one_from_the_bundle_is_not(cluster, installed):
+    fsid = dig(cluster.get("CephCluster", "ceph", "storage"), "status", "ceph", "fsid")
+    report(cluster, checks() | {"fsid": "another"})
+    assert "lost-data" in cluster.run("status", CEPH, "--check").expect(4).text
+    report(cluster, checks() | {"fsid": fsid})
+    saved = [one for one in recovery.objects("storage", cluster.client) if "Ceph" in one["kind"]]
+    for one in saved:
+        remove(cluster, one)
+    assert "Ceph cluster has lost its data" in cluster.run("plan", CEPH).expect(3).text
+    cluster.put(*map(_for_another_cluster, saved))
+    with cluster.playing(rook_operator):
+        cluster.run("plan", CEPH, "--adopt").expect(0)
+    report(cluster, checks() | {"fsid": fsid})
+    installed.apply(CEPH, "--adopt")
+    cluster.run("status", CEPH, "--check").expect(0)
 
 
 def test_a_lasting_error_ends_the_wait_although_rook_retries(cluster, installed, monkeypatch):

@@ -5,10 +5,20 @@ from __future__ import annotations
 from moorage.blueprint import ClusterView
 from moorage.components.ceph import crds
 from moorage.errors import MoorageError
-from moorage.objects import Json, Query
+from moorage.objects import Json, Query, dig, merge
 
 _IDENTITY = "rook-ceph-mon"  # the Secret with the cluster's fsid
 _NOT_CEPHS = ("helm.sh/release.v1", "kubernetes.io/service-account-token")
+_FIRST_UID = "moorage.dev/first-uid"
+
+
+def first_uid(obj: Json) -> str:
+    """The uid that it had before any recovery from a bundle."""
+    return str(dig(obj, "metadata", "annotations", _FIRST_UID) or obj["metadata"]["uid"])
+
+
+def _marked(obj: Json) -> Json:
+    return merge(obj, {"metadata": {"annotations": {_FIRST_UID: first_uid(obj)}}})
 
 
 def objects(namespace: str, cluster: ClusterView) -> list[Json]:
@@ -25,5 +35,5 @@ def objects(namespace: str, cluster: ClusterView) -> list[Json]:
         *secrets,
         *(one for one in maps if one["metadata"]["name"].startswith("rook-")),
         *mons,
-        *(one for found in custom for one in found),
+        *(_marked(one) for found in custom for one in found),
     ]

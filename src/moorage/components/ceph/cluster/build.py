@@ -18,6 +18,7 @@ from moorage.blueprint import (
 )
 from moorage.components.ceph import crds, privileges, recovery, rook, versions
 from moorage.components.ceph.cluster import daemon_pods, outputs
+from moorage.components.ceph.cluster.defaults import defaults
 from moorage.components.ceph.cluster.hazards import (
     capacity,
     daemons,
@@ -29,6 +30,7 @@ from moorage.components.ceph.cluster.hazards import (
 )
 from moorage.components.ceph.cluster.health import WIPE, cluster_health, pool_health, pool_obstacle
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
+from moorage.components.ceph.cluster.stores import stores
 from moorage.components.ceph.cluster.values import chart_values
 from moorage.components.ceph.cluster.verifying import classes
 from moorage.components.shared import alerts, common, pods
@@ -83,6 +85,8 @@ def build(manifest: ClusterManifest, facts: Facts) -> Blueprint:
             for name in outputs.class_names(values, key)
         ),
         data_holders=tuple(crd.query() for crd in crds.ROOK),
+        stores=stores,
+        defaults=tuple(defaults(spec)),
         replaceable=(Replaceable(crds.STORAGE_CLASSES, _IMMUTABLE),),
         pod_templates=daemon_pods.TEMPLATES,
         resource_fields={crds.CLUSTER.query(): "spec.cluster.resources"},

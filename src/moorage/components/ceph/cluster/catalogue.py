@@ -49,9 +49,10 @@ CHANGE_ERASURE_CODING = HazardType(
 )
 MOVE_DATA = HazardType(
     "move-data",
-    raised_by="Another `failureDomain` or `deviceClass`",
-    effect="Ceph moves most of the pool's data, or ignores the change",
-    condition="only for replicated pools with `enableCrushUpdates`",
+    raised_by="Another `failureDomain` or `deviceClass`; `helmValues` or a patch that name other "
+    "pools, claims, data folders or another key store",
+    effect="Ceph moves most of the pool's data, ignores the change, or starts without the data",
+    condition="for a pool's spread, only if it is replicated and has `enableCrushUpdates`",
 )
 SHRINK_DEVICE_SET = HazardType(
     "shrink-device-set",

@@ -31,6 +31,8 @@ def from_planton(document: Block) -> list[Notice]:
         for key in NOT_FOR_BUCKETS:
             if store.child("storageClass").get(key) is False:
                 del store["storageClass"][key]
+    if storage.get("deviceSets") and not spec.child("cluster", "mon").get("volume"):
+        spec.fill("cluster.mon.volume.enabled", False)
     spec.fill("helmChartVersion", PLANTON_VERSION)
     spec.fill("cephImage.tag", PLANTON_CEPH_TAG)
     spec.fill("operatorNamespace", USUAL_NAMESPACE)

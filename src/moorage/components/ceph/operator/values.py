@@ -40,6 +40,9 @@ def operator_values(manifest: OperatorManifest) -> Json:
         **spec.placement.pod_fields(),
     }
     csi_operator: Json = {"imagePullSecrets": pull_secrets}
+    if minor(spec.operator_version) >= (1, 20):
+        # Rook would delete every rule that no pool uses at the moment, whoever made it.
+        values["deleteUnusedCrushRules"] = False
     if has_drivers_chart(spec):
         csi_operator["controllerManager"] = compact(
             spec.placement.pod_fields() | {"priorityClassName": priority}

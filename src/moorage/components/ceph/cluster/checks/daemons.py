@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
 from moorage.components.ceph.cluster.spec.daemons import Storage
-from moorage.components.ceph.cluster.values.daemons import wanted_mount_mode
+from moorage.components.ceph.cluster.values.daemons import mon_class, wanted_mount_mode
 from moorage.components.shared import common
 from moorage.diagnostics import Notice, error, no_effect, warning
 from moorage.objects import dig
@@ -27,6 +27,7 @@ def check_daemons(manifest: ClusterManifest) -> Iterator[Notice]:
     yield from _contradictions(daemons.storage)
     yield from _encrypted_devices(daemons.storage)
     yield from _mount_modes(manifest.spec)
+    yield from _mon_volume(manifest)
     for folder in filter(
         PurePosixPath(daemons.data_dir_host_path).is_relative_to, _CEPHS_OWN_FOLDERS
     ):
@@ -65,6 +66,16 @@ def check_daemons(manifest: ClusterManifest) -> Iterator[Notice]:
                     f'spec.cluster.placement.{role}.nodeSelector["{key}"]',
                     f"no node can have both this and the {everywhere[key]!r} of placement.all",
                 )
+
+
+def _mon_volume(manifest: ClusterManifest) -> Iterator[Notice]:
+    volume, path = manifest.spec.cluster.mon.volume, "spec.cluster.mon.volume"
+    if volume and not volume.enabled:
+        fields = (f"{path}.storageClass", f"{path}.size")
+        yield from common.unused(manifest, "while the volume is not enabled", *fields)
+    elif volume and not mon_class(manifest.spec):
+        message = "is required without a portable device set"
+        yield error(f"{path}.storageClass", message, "Name a class, or set enabled: false")
 
 
 def _encrypted_devices(storage: Storage) -> Iterator[Notice]:

@@ -47,7 +47,8 @@ def mons(scene: Scene) -> Iterator[Finding]:
     if old_claim and new_claim:
         yield from claim_changes("each mon's volume", old_claim, new_claim, (), scene.cluster)
     elif old_claim or new_claim:
-        message = "a mon's store moves between its node and a claim only when the mon is replaced"
+        home = "a claim" if new_claim else "its node"
+        message = f"Rook replaces each mon in turn, with one that keeps its store on {home}"
         yield warning("spec.cluster.mon.volume", message)
 
 

@@ -39,6 +39,8 @@ def guesses(running: Running) -> Iterator[Guess]:
     yield from _missing_mount_mode(spec)
     if claim := dig(spec, "mon", "volumeClaimTemplate"):
         yield Guess({"cluster.mon.volume": _volume(claim)})
+    elif dig(spec, "storage", "storageClassDeviceSets"):
+        yield Guess({"cluster.mon.volume.enabled": False})
     if modules := dig(running.releases[0].given, "cephClusterSpec", "mgr", "modules"):
         listed = [{"name": one.get("name"), "enabled": bool(one.get("enabled"))} for one in modules]
         yield Guess({"cluster.mgr.modules": listed})

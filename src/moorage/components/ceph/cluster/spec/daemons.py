@@ -23,8 +23,10 @@ from moorage.manifest.model import Model, all_defaults
 
 
 class MonVolume(Model):
-    storage_class: ObjectName
-    """A class that Ceph itself does not provide."""
+    enabled: bool = True
+    """false keeps the stores on the nodes, under dataDirHostPath."""
+    storage_class: ObjectName | None = None
+    """A class that Ceph does not provide. Defaults to that of the first portable device set."""
     size: Size = "10Gi"
     """The size of each mon's claim."""
 
@@ -35,7 +37,10 @@ class Mon(Model):
     allow_multiple_per_node: bool = False
     """Let mons share a node. For tests only."""
     volume: MonVolume | None = None
-    """Keep each mon's store on a volume claim, so that it outlives its node."""
+    """Keep each mon's store on a volume claim, so that it outlives its node.
+
+    This is the default with a portable device set. Rook replaces running mons to change it.
+    """
 
 
 class MgrModule(Model):
@@ -97,6 +102,11 @@ class Storage(Model):
     @property
     def has_filter(self) -> bool:
         return bool(self.device_filter or self.device_path_filter)
+
+    @property
+    def portable_class(self) -> str | None:
+        """A local volume is lost with its node, and a class of them may have none to spare."""
+        return next((one.storage_class for one in self.device_sets if one.portable), None)
 
     @property
     def takes_all_nodes(self) -> bool:
@@ -181,7 +191,7 @@ class Daemons(Model):
 
     def claim_classes(self) -> Iterator[tuple[str, str]]:
         """The classes that Ceph's own volumes come from, each with its path."""
-        if self.mon.volume:
+        if self.mon.volume and self.mon.volume.enabled and self.mon.volume.storage_class:
             yield "spec.cluster.mon.volume.storageClass", self.mon.volume.storage_class
         for index, one in enumerate(self.storage.device_sets):
             yield f"spec.cluster.storage.deviceSets[{index}].storageClass", one.storage_class

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from moorage.components.ceph.cluster.observed import mount_mode
 from moorage.components.ceph.cluster.spec import CephClusterSpec
-from moorage.components.ceph.cluster.spec.daemons import DeviceSet, Mon, Network, StorageNode
+from moorage.components.ceph.cluster.spec.daemons import DeviceSet, MonVolume, Network, StorageNode
 from moorage.components.shared import common
 from moorage.components.shared.patches import given_to_the_chart
 from moorage.manifest.fields import Placement
@@ -23,7 +23,7 @@ def daemon_values(spec: CephClusterSpec) -> Json:
     return compact(
         {
             "dataDirHostPath": daemons.data_dir_host_path,
-            "mon": _mon(daemons.mon),
+            "mon": _mon(spec),
             "mgr": compact(daemons.mgr.as_written()),
             "dashboard": _dashboard(spec),
             "cephConfig": spec.ceph_config,
@@ -81,10 +81,20 @@ def _placements(spec: CephClusterSpec) -> Json:
     return compact(roles | {"prepareosd": roles["osd"]})
 
 
-def _mon(mon: Mon) -> Json:
+def mon_class(spec: CephClusterSpec) -> str | None:
+    """That of the mons' claims. None if the fields give them none."""
+    volume, usual = spec.cluster.mon.volume, spec.cluster.storage.portable_class
+    if volume:
+        return (volume.storage_class or usual) if volume.enabled else None
+    is_given = given_to_the_chart(spec, "cephClusterSpec", "mon", "volumeClaimTemplate")
+    return None if is_given else usual
+
+
+def _mon(spec: CephClusterSpec) -> Json:
+    mon = spec.cluster.mon
     values: Json = {"count": mon.count, "allowMultiplePerNode": mon.allow_multiple_per_node}
-    if mon.volume:
-        claim = common.claim_spec(mon.volume.size, mon.volume.storage_class)
+    if name := mon_class(spec):
+        claim = common.claim_spec((mon.volume or MonVolume()).size, name)
         values["volumeClaimTemplate"] = {"spec": claim}
     return values
 
