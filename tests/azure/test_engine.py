@@ -7,6 +7,7 @@ import pytest
 import moorage
 from moorage.blueprint import Crd
 from moorage.engines.kube.plan.crds import placeholder
+from moorage.objects import merge
 from tests.azure.samples import (
     BASE,
     LARGE_JOB,
@@ -22,6 +23,7 @@ from tests.azure.samples import (
     VAULT,
     runners,
 )
+from tests.support.cli import cli
 from tests.support.manifests import blueprint, manifest
 from tests.support.upstream import EXAMPLES
 
@@ -206,6 +208,27 @@ def test_changes_that_lose_logs_or_cannot_work_are_hazards(target):
         ({"azure.location": "northeurope"}, "change-location"),
     ):
         assert hazards(moorage.plan(runners(kept_longer, changes), target)) == [hazard]
+
+
+def test_a_deleted_retention_line_is_a_hazard_between_versions_too(target):
+    longer = runners({"monitoring.retentionDays": 90})
+    moorage.apply(longer, target)
+    assert hazards(moorage.plan(BASE, target)) == ["shorten-retention"]
+    assert "shorten-retention" in cli("plan", BASE, "--against", longer).expect(3).text
+    cli("plan", longer, "--against", BASE).expect(0)
+
+
+def test_another_environment_neither_applies_nor_destroys(command_line, arm):
+    dev, prod = (merge(BASE, {"metadata": {"env": name}}) for name in ("dev", "prod"))
+    for document in (BASE, prod):
+        command_line("apply", document, "--yes").expect(0)
+    arm.requests.clear()
+    for verb, document in (("apply", dev), ("apply", BASE), ("destroy", dev)):
+        assert "ci:change-environment" in command_line(verb, document, "--yes").expect(3).text
+    assert arm.writes() == []
+    command_line("apply", dev, "--yes", "--allow", "ci:change-environment").expect(0)
+    command_line("destroy", dev, "--yes").expect(0)
+    command_line("apply", prod, "--yes").expect(3)  # the logs that were kept are dev's
 
 
 def test_kept_logs_stay_as_they_are_and_stay_guarded(arm, target):

@@ -16,8 +16,13 @@ RUNNING_JOBS = HazardType(
 )
 SHORTEN_RETENTION = HazardType(
     "shorten-retention",
-    raised_by="A lower `retentionDays`",
+    raised_by="A lower `retentionDays`, or deleting a line that set more than the default",
     effect="Older logs are deleted",
+)
+CHANGE_ENVIRONMENT = replace(
+    general_hazards.CHANGE_ENVIRONMENT,
+    raised_by="Applying or destroying with another `metadata.env` than the installation has",
+    effect="One environment gets the settings of another",
 )
 DELETE_DATA = replace(
     general_hazards.DELETE_DATA,

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping
 from moorage.blueprint import Hazard, general_hazards
 from moorage.blueprint.azure import AzureTemplate, ref_of, same, type_of
 from moorage.engines.azure import diff
-from moorage.objects import Json, Ref
+from moorage.objects import Json, Ref, dig
 from moorage.results import Change
 
 Resources = Mapping[str, Json]
+_ENVIRONMENT_TAG = "moorage-env"
 
 
 def _body(resources: Resources, resource_id: str) -> Json | None:
@@ -38,6 +39,30 @@ def dropped_data(stack: AzureTemplate, before: Resources, after: Resources) -> l
 def hazards(stack: AzureTemplate, before: Resources, after: Resources) -> Iterator[Hazard]:
     yield from map(deleted_data, dropped_data(stack, before, after))
     yield from moved({one: _body(before, one) for one in after}, after)
+    yield from _shortened(stack, before, after)
+
+
+def _shortened(stack: AzureTemplate, before: Resources, after: Resources) -> Iterator[Hazard]:
+    for resource_id in (one for one in after if holds_data(stack, one)):
+        bodies = (_body(before, resource_id), after[resource_id])
+        old, new = (dig(body, "properties", "retentionInDays") for body in bodies)
+        if old and new and new < old:
+            yield general_hazards.SHORTEN_RETENTION.hazard(
+                f"{ref_of(resource_id)} keeps logs for {old} days, and those over {new} would be "
+                "deleted",
+                f"Keep the retention at {old} days",
+            )
+
+
+def other_environment(stack: AzureTemplate, installed: Json | None) -> Iterator[Hazard]:
+    """Naming the environment of an installation that had none is no change of it."""
+    old = dig(installed, "tags", _ENVIRONMENT_TAG)
+    if old and old != (new := stack.tags.get(_ENVIRONMENT_TAG)):
+        yield general_hazards.CHANGE_ENVIRONMENT.hazard(
+            f"this installation is of the environment {old}, but the manifest is for "
+            f"{new or 'none'}",
+            "Check the overlay. Environments need a resource group or a name each",
+        )
 
 
 def deleted_data(holder: Ref) -> Hazard:

@@ -25,6 +25,7 @@ def plan_apply(
     changes += [Change(ref_of(one), "delete") for one in leaving]
     found = [
         *_foreign(observed, options),
+        *offline.other_environment(observed.wanted, observed.stack),
         *offline.moved(observed.live, {one.id: one.body for one in wanted}),
         *_findings_of_rules(observed, observed.scene(leaving), options),
     ]
@@ -68,7 +69,11 @@ def plan_destroy(observed: Observation, options: Options) -> InstallationPlan:
         changes.append(Change(observed.ref, "delete"))
     elif leaving or observed.content != KEPT or not observed.succeeded:
         changes.append(Change(observed.ref, "update", (FieldChange("holds", "all", "data only"),)))
-    found = list(_findings_of_rules(observed, observed.scene(leaving, destroying=True), options))
+    scene = observed.scene(leaving, destroying=True)
+    found = [
+        *offline.other_environment(observed.wanted, observed.stack),
+        *_findings_of_rules(observed, scene, options),
+    ]
     return verdict(observed.member, observed.target, changes, found, options, map(ref_of, kept))
 
 
