@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,18 +15,21 @@ require_sdks()
 
 import pulumi
 
-from moorage.diagnostics import Notice
+from moorage.blueprint.general_hazards import CHANGED_DEFAULT
+from moorage.charts.rendering import Renderer
+from moorage.diagnostics import Notice, note
 from moorage.engines import translation
-from moorage.engines.base import DEFAULT_TIMEOUT
+from moorage.engines.base import DEFAULT_TIMEOUT, Options
 from moorage.engines.pulumi import late_values, provider_config
 from moorage.engines.pulumi.late_values import text
 from moorage.engines.pulumi.resources import COMPONENT_TYPE, Installation, Settings
 from moorage.errors import MoorageError
+from moorage.exports.folder import read_marker
 from moorage.loading import Loaded, Source, load
 from moorage.loading.stack_input import StackInput, parse_stack_input, read_stack_input
 from moorage.member import Member
 from moorage.objects import Ref
-from moorage.run import order
+from moorage.run import comparing, order
 
 __all__ = ["Deployment", "deploy", "main", "text"]
 
@@ -95,6 +99,8 @@ def deploy(
         shared=_shared.setdefault(owner, {}) if owner else {},
     )
     members = _members(loaded)
+    if isinstance(manifest, str | os.PathLike):
+        _require_defaults_as_exported(Path(manifest).parent, members, settings.renderer)
     context = translation.context_of(members)
     if context and not provider and pulumi.Config("kubernetes").get("context") != context:
         # The default provider would deploy to whatever cluster is current.
@@ -142,10 +148,36 @@ def _members(loaded: Loaded) -> list[Member]:
     notices: list[Notice] = [
         *loaded.notices,
         *(notice for member in members for notice in member.notices),
+        *(notice for member in members for notice in _defaults_taken(member)),
     ]
     for notice in notices:
         (pulumi.warn if notice.level == "warning" else pulumi.info)(str(notice))
     return members
+
+
+def _defaults_taken(member: Member) -> Iterator[Notice]:
+    """Where protection then stops the update, Pulumi's own advice is to remove the protection."""
+    for default in member.blueprint.defaults:
+        message = f"is left out, so it is {default.value}, whatever may run already"
+        fix = "Write it out. `moorage plan --hazards-only` gives the line that keeps what runs"
+        yield member.manifest.locate(note(default.field, message, fix))
+
+
+def _require_defaults_as_exported(
+    folder: Path, members: Sequence[Member], renderer: Renderer
+) -> None:
+    """An exported project runs whichever moorage is installed, and that may have other defaults."""
+    silent = [member for member in members if member.blueprint.defaults]
+    exported = read_marker(folder).installations if silent else None
+    identities = {member.identity for member in silent}
+    if older := [one for one in exported or () if one.identity in identities]:
+        plan = comparing.against(older, silent, renderer, Options(), f"the export in {folder}")
+        for item in plan.installations:
+            for hazard in (one for one in item.refused if one.name == CHANGED_DEFAULT.name):
+                raise MoorageError(
+                    f"{item.identity}: {hazard.name}: {hazard.loss}\n{hazard.advice}\n"
+                    "Then export to this folder again"
+                )
 
 
 def _provider_in(opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource | None:

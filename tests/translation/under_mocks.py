@@ -46,8 +46,13 @@ def plain(value):
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+@dataclass
 class _Mocks(mocks.Mocks):
+    live: dict
+
     def new_resource(self, args):
+        if args.resource_id:
+            return args.resource_id, {"data": self.live[args.resource_id]["data"]}
         state = dict(args.inputs)
         if args.typ.endswith("RandomPassword"):
             state["result"] = PASSWORD
@@ -57,7 +62,8 @@ class _Mocks(mocks.Mocks):
         return {}, []
 
 
-def run(program, config=None):
+def run(program, config=None, live=None):
+    """`live` has the Secrets that the program may read, by id."""
     stack = Stack()
 
     class Monitor(mocks.MockMonitor):
@@ -78,7 +84,7 @@ def run(program, config=None):
 
     async def main():
         pulumi.runtime.settings.set_root_resource(None)
-        pulumi.runtime.set_mocks(_Mocks(), preview=False, monitor=Monitor(_Mocks()))
+        pulumi.runtime.set_mocks(_Mocks(live), preview=False, monitor=Monitor(_Mocks(live)))
         pulumi.runtime.set_all_config(config or {})
         await run_pulumi_func(collect)
 

@@ -28,16 +28,18 @@ def first_body(resource: KubeObject) -> Json:
     return resource.settle(resource.body, None) if resource.settle else resource.body
 
 
-def data_holders(blueprint: Blueprint, resource: Resource, renderer: Renderer) -> list[Ref]:
-    """The resource itself if it holds data, or those of a release's objects that do."""
-    if isinstance(resource, ManagedSecret) or not blueprint.data_holders:
-        return []
+def objects_of(resource: Resource, renderer: Renderer) -> list[Json]:
+    """With a chart expanded, and without the Secrets whose values are ours."""
     if isinstance(resource, HelmRelease):
         values = without_tokens(resource.merged_values)
         rendered = renderer.objects(resource, values, Capabilities())
-        objects = [placed(obj, resource.namespace) for obj in rendered]
-    else:
-        objects = [resource.body]
+        return [placed(obj, resource.namespace) for obj in rendered]
+    return [] if isinstance(resource, ManagedSecret) else [without_tokens(resource.body)]
+
+
+def data_holders(blueprint: Blueprint, resource: Resource, renderer: Renderer) -> list[Ref]:
+    """The resource itself if it holds data, or those of a release's objects that do."""
+    objects = objects_of(resource, renderer) if blueprint.data_holders else []
     return [Ref.of(obj) for obj in matching(objects, blueprint.data_holders)]
 
 

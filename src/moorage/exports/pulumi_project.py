@@ -44,6 +44,13 @@ pulumi up
 `pulumi state unprotect` on the URN that Pulumi names. Never pass `--skip-preview`, which would let
 a Helm release drop its data before Pulumi objects.
 
+A new stack never overwrites a password that an earlier one left in the cluster. It fails with a
+field conflict on that Secret. Do not force it, but take the password over:
+
+```sh
+pulumi config set moorage:keptSecrets NAMESPACE/NAME,NAMESPACE/OTHER
+```
+
 `requirements.txt` points to where moorage was installed from. Change it for another machine.
 """
 

@@ -83,7 +83,7 @@ class PulumiEngine:
             raise MoorageError("rotate and --adopt need the kube engine")
         names = self._stacks(members)
         checked = self.checker.check_apply(members, options)
-        work = Update(self.workspace, names, self.checker, checked, options, self._load)
+        work = Update(self.workspace, names, self.checker, checked, options, self._load, self.read)
         work.plans = {member: self._announced(member, work.preview(member)) for member in members}
         return work
 

@@ -33,6 +33,8 @@ from moorage.engines.pulumi.stack_removal import StackRemoval
 from moorage.objects import Json, Ref, dig, map_leaves, merge
 
 COMPONENT_TYPE = "moorage:index:"
+KEPT_SECRETS = "keptSecrets"
+"""The config that lists, as NAMESPACE/NAME, the Secrets whose passwords a program takes over."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +48,8 @@ class Settings:
     """By moorage's own engine, before the program runs."""
     live_secrets: Mapping[str, Json] = field(default_factory=dict, repr=False)
     """By name. Only moorage's own engine can read the cluster before the program runs."""
+    notes: Json = field(default_factory=dict)
+    """What moorage's own engine keeps in the state, as further outputs of the component."""
     shared: dict[Ref, pulumi.Resource] = field(default_factory=dict)
     """Namespaces and CRDs that an installation of this program has declared already."""
 
@@ -73,7 +77,7 @@ class Installation(pulumi.ComponentResource):
         after = [*after, *(self._shared(obj, after) for obj in self._blueprint.namespaces)]
         for step in self._blueprint.steps():
             after = [self._translate(resource, after) for resource in step]
-        self.register_outputs(self.outputs)
+        self.register_outputs(self.outputs | self._settings.notes)
 
     def _options(
         self, after: Sequence[pulumi.Resource], *, holds_data: bool = False, keep: bool = False
@@ -108,10 +112,12 @@ class Installation(pulumi.ComponentResource):
                 f"{COMPONENT_TYPE}DataHolder", translation.label_of(ref), None, options
             ).register_outputs({})
 
-    def _object(self, body: Json, options: pulumi.ResourceOptions) -> pulumi.CustomResource:
+    def _object(
+        self, body: Json, options: pulumi.ResourceOptions, *, overwrites: bool = True
+    ) -> pulumi.CustomResource:
         """As the SDK's own classes register it, but with no key renamed on the way."""
         ref = Ref.of(body)
-        annotations = {"pulumi.com/patchForce": "true"}
+        annotations = {"pulumi.com/patchForce": "true"} if overwrites else {}
         if not self._settings.wait or ref.kind == "PersistentVolumeClaim":  # binds only when used
             annotations["pulumi.com/skipAwait"] = "true"
         elif condition := self._blueprint.ready_when.get(ref.kind):
@@ -141,8 +147,14 @@ class Installation(pulumi.ComponentResource):
         return self._settings.shared[ref]
 
     def _secret(self, secret: ManagedSecret, options: pulumi.ResourceOptions) -> pulumi.Resource:
+        is_generated = any(isinstance(source, Generated) for source in secret.data.values())
+        kept = self._kept_data(secret) if is_generated else {}
+        # Where a Secret may exist unseen, the server must refuse another password for it.
+        is_blind = secret.keep and is_generated and kept is None
+        if is_blind:
+            options = options.merge(pulumi.ResourceOptions(ignore_changes=["data"]))
         data = {
-            key: pulumi.Output.secret(self._value(secret, key, source)).apply(_encoded)
+            key: pulumi.Output.secret(self._value(secret, key, source, kept)).apply(_encoded)
             for key, source in secret.data.items()
         }
         head = {
@@ -151,14 +163,30 @@ class Installation(pulumi.ComponentResource):
             "metadata": self._resolved(secret.metadata),
             "type": "Opaque",
         }
-        made = self._object(head | {"data": data}, options)
+        made = self._object(head | {"data": data}, options, overwrites=not is_blind)
         self._secrets[secret.ref.name] = (
             vars(made)["metadata"].apply(lambda metadata: metadata.get("uid", "")),
             data,
         )
         return made
 
-    def _value(self, secret: ManagedSecret, key: str, source: SecretSource | str) -> Any:
+    def _kept_data(self, secret: ManagedSecret) -> pulumi.Input[Any] | None:
+        """That of the Secret in the cluster. None if it is not known whether there is one."""
+        ref = secret.ref
+        if self._settings.hazards_checked:
+            known: Json = dig(self._settings.live_secrets, ref.name, "data", default={})
+            return known
+        listed = (pulumi.Config("moorage").get(KEPT_SECRETS) or "").replace(",", " ").split()
+        if (name := f"{ref.namespace}/{ref.name}") not in listed:
+            return None  # reading a Secret that does not exist would fail the update
+        from pulumi_kubernetes.core.v1 import Secret
+
+        options = pulumi.ResourceOptions(parent=self, additional_secret_outputs=["data"])
+        return Secret.get(f"kept-{translation.label_of(ref)}", name, options).data
+
+    def _value(
+        self, secret: ManagedSecret, key: str, source: SecretSource | str, kept: pulumi.Input[Any]
+    ) -> Any:
         if isinstance(source, str):
             return late_values.filled(source)
         if isinstance(source, Generated):
@@ -169,8 +197,8 @@ class Installation(pulumi.ComponentResource):
                 opts=self._options((), keep=secret.keep),
             )
             # A password that outlived its stack still opens the volumes that did too.
-            kept = dig(self._settings.live_secrets, secret.ref.name, "data", key)
-            return base64.b64decode(kept).decode() if kept else password.result
+            old = pulumi.Output.from_input(kept).apply(lambda data: dig(data, key))
+            return old.apply(lambda text: _decoded(text) if text else password.result)
         if isinstance(source, Given) and late_values.is_late(source.value):
             return late_values.filled(source.value).apply(source.decode or str)
         return secret_sources.read(source)
@@ -251,6 +279,10 @@ class Installation(pulumi.ComponentResource):
 
 def _encoded(text: str) -> str:
     return base64.b64encode(text.encode()).decode()
+
+
+def _decoded(text: str) -> str:
+    return base64.b64decode(text).decode()
 
 
 def _nulls(values: Json) -> Json:

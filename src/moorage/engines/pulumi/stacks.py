@@ -124,3 +124,12 @@ def unprotect(stack: automation.Stack) -> None:
         del resource["protect"]
     if protected:
         stack.import_stack(state)
+
+
+def set_output(stack: automation.Stack, type_: str, key: str, value: Any) -> None:
+    """On the component of that type, for what is known only after an update."""
+    state: Any = stack.export_stack()
+    for resource in dig(state.deployment, "resources", default=[]):
+        if resource["type"] == type_:
+            resource.setdefault("outputs", {})[key] = value
+    stack.import_stack(state)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from pulumi import automation
 
 from moorage.engines.kube.state.record import ObjectEntry, Record, ReleaseEntry, memory_of
+from moorage.engines.pulumi import holders
+from moorage.manifest.envelope import ENVIRONMENT_LABEL
 from moorage.manifest.tree import parse_path
 from moorage.member import Member
-from moorage.objects import Json, Ref, dig, matching
+from moorage.objects import Json, Ref, dig, matching, merge
 from moorage.results import Action, Change, FieldChange
 
 APPLIED_BY = "Pulumi"
@@ -25,6 +28,21 @@ def _ref(type_: str, inputs: Json) -> Ref | None:
     if type_.endswith("helm.sh/v3:Release"):
         return Ref("helm.sh/v4", "HelmRelease", inputs["name"], inputs["namespace"])
     return Ref.of(inputs) if type_.startswith("kubernetes:") else None
+
+
+def _environment(node: Any) -> str:
+    """By the first such label, in an object or in a release's values. Empty if there is none."""
+    if isinstance(node, dict):
+        return node.get(ENVIRONMENT_LABEL) or _environment(list(node.values()))
+    return next(filter(None, map(_environment, node)), "") if isinstance(node, list) else ""
+
+
+def _last_manifest(member: Member, resources: list[Json]) -> Json:
+    """The state holds none. Today's stands in, with the environment that was deployed."""
+    own = (item.get("inputs") for item in resources if not item.get("retainOnDelete"))
+    environment = _environment(list(own))
+    manifest = member.manifest.to_mapping()
+    return merge(manifest, {"metadata": {"env": environment}}) if environment else manifest
 
 
 def as_record(member: Member, resources: list[Json], earlier: Record | None) -> Record:
@@ -54,7 +72,8 @@ def as_record(member: Member, resources: list[Json], earlier: Record | None) -> 
         volumes=tuple(dict.fromkeys((*base.volumes, *blueprint.volumes))),
         remembered=tuple(remembered.values()),
         outputs=outputs,
-        manifest=member.manifest.to_mapping(),
+        holders=base.holders | holders.read(resources),
+        manifest=_last_manifest(member, resources),
         applied_by=APPLIED_BY,
     )
 

@@ -9,15 +9,17 @@ from typing import Any
 import pulumi
 from pulumi import automation
 
-from moorage.blueprint import NeededObject
+from moorage.blueprint import Identity, NeededObject
 from moorage.diagnostics import warning
 from moorage.engines.base import Options
 from moorage.engines.kube.checker import CheckedApply, Checker
-from moorage.engines.pulumi import provider_config, stacks
-from moorage.engines.pulumi.resources import Installation, Settings
+from moorage.engines.kube.state.record import Record
+from moorage.engines.pulumi import holders, provider_config, stacks
+from moorage.engines.pulumi.resources import COMPONENT_TYPE, Installation, Settings
 from moorage.engines.pulumi.stacks import StackName, Workspace
 from moorage.engines.pulumi.state import change_of
 from moorage.member import Member
+from moorage.objects import Ref
 from moorage.results import Change, Event, EventState, InstallationPlan, InstallationResult
 
 _MEND = "It comes back with the next change to its Helm release"
@@ -32,6 +34,8 @@ class Update:
     options: Options
     reload: Callable[[Member], object]
     """Reads the stack again, for the checker."""
+    record: Callable[[Identity], Record | None]
+    """As the stack was last read."""
     plans: Mapping[Member, InstallationPlan] = field(default_factory=dict)
     previewed: set[Member] = field(default_factory=set)
 
@@ -84,6 +88,7 @@ class Update:
                 timeout=self.options.timeout,
                 hazards_checked=True,
                 live_secrets={live["metadata"]["name"]: live for live in found},
+                notes={holders.OUTPUT: holders.stored(self._known_holders(member))},
             )
             if len(connection.files) == 1:
                 provider = provider_config.provider(
@@ -116,11 +121,24 @@ class Update:
             self._up(member)
             self.checker.store.delete(member.identity)  # the stack knows the kept data again
         self.checked.await_health(member)  # Pulumi's waits can say only part of our rules
+        self._note_holders(member)
         return InstallationResult(
             identity=member.identity,
             state="applied" if plan.pending else "unchanged",
             outputs=member.blueprint.outputs,
         )
+
+    def _known_holders(self, member: Member) -> dict[Ref, str]:
+        record = self.record(member.identity)
+        return record.holders if record else {}
+
+    def _note_holders(self, member: Member) -> None:
+        known = self._known_holders(member)
+        if (found := holders.after_update(self.checker, member.blueprint, known)) != known:
+            with self.workspace.open(self.names[member]) as stack:
+                assert stack is not None
+                type_ = COMPONENT_TYPE + member.identity.kind
+                stacks.set_output(stack, type_, holders.OUTPUT, holders.stored(found))
 
     def _up(self, member: Member) -> None:
         def say(change: Change, state: EventState, detail: str) -> None:
