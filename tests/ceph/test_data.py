@@ -1,5 +1,7 @@
 """Where Ceph's data and its mons' stores live, and which holders must stay the same."""
 
+import json
+
 import pytest
 
 from moorage.blueprint import Hazard
@@ -7,6 +9,7 @@ from moorage.errors import ManifestError
 from moorage.objects import dig
 from tests.ceph.findings import found, hazards
 from tests.ceph.samples import DEVICE_SET, ceph, rook, sets, storage
+from tests.released.release import LAST, run_release, unpack
 from tests.support.manifests import blueprint, rendered, with_spec
 from tests.support.paths import find
 
@@ -126,3 +129,18 @@ def test_a_cluster_is_known_by_its_fsid_alone():
 def test_rook_leaves_alone_the_crush_rules_that_no_pool_uses_yet():
     settings = find(rendered(rook()), "ConfigMap/rook-ceph-operator-config")
     assert settings["data"]["ROOK_DELETE_UNUSED_CRUSH_RULES"] == "false"
+
+
+@pytest.mark.long
+def test_mons_that_the_last_release_left_on_nodes_stop_one_apply(empty_cluster, tmp_path):
+    document, file = with_spec(sets(), {"createNamespace": True}), tmp_path / "ceph.yaml"
+    rendered(document)  # skips without the chart
+    file.write_text(json.dumps(document))
+    run_release(unpack(LAST, tmp_path), empty_cluster, "apply", "--yes", "--sandbox", file)
+    with empty_cluster.unwritten():
+        assert "changed-default" in empty_cluster.sandboxed("apply", "--yes", file).expect(3).err
+    for has_claims in (False, True):
+        followed = with_spec(document, {ENABLED: has_claims})
+        empty_cluster.sandboxed("apply", "--yes", followed).expect(0)
+        mon = empty_cluster.get("CephCluster", "ceph", "rook-ceph")["spec"]["mon"]
+        assert ("volumeClaimTemplate" in mon) == has_claims
