@@ -38,7 +38,7 @@ class Refused(MoorageError):
         self.reassurance = reassurance or self.reassurance
         super().__init__(
             "\n".join(
-                f"{item.identity}: {hazard.name}: {hazard.loss}"
+                f"{item.identity}: {hazard.name}: {hazard.loss}. {hazard.advice}".removesuffix(". ")
                 for item in plan.installations
                 for hazard in item.refused
             )

@@ -219,7 +219,8 @@ class History:
 @dataclass(frozen=True)
 class CheckResult:
     title: str
-    state: Literal["passed", "failed", "skipped"]
+    state: Literal["passed", "failed", "skipped", "warning"]
+    """A warning is about the cluster around it, and does not count in the outcome."""
     detail: str = ""
 
 
@@ -231,7 +232,7 @@ class Verification:
 
     @property
     def state(self) -> Literal["passed", "failed", "skipped"]:
-        states = {check.state for check in self.checks}
+        states = {check.state for check in self.checks} - {"warning"}
         return "failed" if "failed" in states else "passed" if states == {"passed"} else "skipped"
 
 

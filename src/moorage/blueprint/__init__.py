@@ -1,7 +1,15 @@
 """The vocabulary between components and engines. Frozen data and pure functions only."""
 
 from moorage.blueprint.catalogue import HazardType
-from moorage.blueprint.core import Blueprint, Identity, Output, Replaceable, Stage, TeardownStep
+from moorage.blueprint.core import (
+    Blueprint,
+    Identity,
+    Opening,
+    Output,
+    Replaceable,
+    Stage,
+    TeardownStep,
+)
 from moorage.blueprint.needs import Crd, Fact, Facts, KubernetesVersion, Lookup, Need, NeededObject
 from moorage.blueprint.resources import Chart, HelmRelease, KubeObject, ManagedSecret, Resource
 from moorage.blueprint.rules import (
@@ -53,6 +61,7 @@ __all__ = [
     "ManagedSecret",
     "Need",
     "NeededObject",
+    "Opening",
     "Output",
     "Replaceable",
     "Resource",

@@ -69,6 +69,16 @@ class TeardownStep:
 
 
 @dataclass(frozen=True)
+class Opening:
+    """A way in, or a way out for a secret, that the manifest must close or expressly choose."""
+
+    field: str
+    risk: str
+    """As it follows the field's name."""
+    advice: str
+
+
+@dataclass(frozen=True)
 class Replaceable:
     """Objects that hold no data, and are deleted and made again when these fields change."""
 
@@ -123,6 +133,8 @@ class Blueprint:
     rules: tuple[Rule, ...] = ()
     flaws: tuple[Notice, ...] = ()
     """Why `helmValues` or a patch leaves it unable to work. It can still be destroyed."""
+    openings: tuple[Opening, ...] = ()
+    """With any of these, no engine or export deploys it. It still validates and renders."""
     unguarded_errors: tuple[Notice, ...] = ()
     """Why it must not go to a tool that applies it unchecked, unless the manifest consents. A first
     export has nothing to be compared with, and a Pulumi program takes no `--allow`."""

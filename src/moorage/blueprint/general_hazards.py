@@ -37,6 +37,13 @@ CHANGED_DEFAULT = HazardType(
     effect="Clients are cut off, or data is left behind",
     overridable=False,
 )
+LEFT_OPEN = HazardType(
+    "left-open",
+    raised_by="An ingress with no login, credentials in plain text, or a like choice that the "
+    "manifest does not write out",
+    effect="Strangers get in, or read a secret",
+    overridable=False,
+)
 DELETE_NEEDED = HazardType(
     "delete-needed",
     raised_by="Deleting a Secret or class that a manifest of the run names",
@@ -118,4 +125,4 @@ CHANGE_LOCATION = HazardType(
 
 # Every entry holds on Kubernetes, unless it is for Azure only.
 AZURE_ONLY = (CHANGE_LOCATION,)
-ON_AZURE = (DELETE_DATA, UNCHECKED, *AZURE_ONLY)
+ON_AZURE = (LEFT_OPEN, DELETE_DATA, UNCHECKED, *AZURE_ONLY)

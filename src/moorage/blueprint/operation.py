@@ -31,6 +31,8 @@ class RunJob:
     They are made in this order, and go with it in the reverse. After a killed run, one outside
     its namespace stays until the next.
     """
+    is_advice: bool = False
+    """It judges the cluster. Only `verify` runs it, and its failure is a warning."""
 
 
 @dataclass(frozen=True)

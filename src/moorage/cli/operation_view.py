@@ -11,6 +11,7 @@ from moorage.cli.terminal import Line, wrapped
 from moorage.results import CheckResult, FieldChange, History, Revision, Upgrade, Verification
 
 _STYLES = {"passed": "green", "done": "green", "failed": "red", "skipped": "dim", "pending": "dim"}
+_STYLES["warning"] = "yellow"
 _CHANGES_SHOWN = 6
 _VALUE_SHOWN = 60
 

@@ -16,9 +16,12 @@ from moorage.blueprint import (
 from moorage.blueprint.azure import AzureTemplate
 from moorage.blueprint.masking import without_tokens
 from moorage.charts.rendering import Capabilities, Renderer, placed
-from moorage.errors import ManifestError, MoorageError
+from moorage.engines.base import Options
+from moorage.engines.verdicts import left_open, verdict
+from moorage.errors import ManifestError, MoorageError, Refused
 from moorage.member import Member
 from moorage.objects import Json, Ref, compact, matching
+from moorage.results import Plan
 
 STACK_TYPE, STACK_API_VERSION = "Microsoft.Resources/deploymentStacks", "2024-03-01"
 
@@ -104,6 +107,9 @@ def context_of(members: Sequence[Member]) -> str:
 
 def check_unguarded(members: Sequence[Member]) -> None:
     """Refuses what is safe only behind moorage's own hazard check."""
+    plans = (verdict(one, "", (), left_open(one.blueprint), Options()) for one in members)
+    if (plan := Plan(tuple(plans), mode="hazards-only")).is_refused:
+        raise Refused(plan)
     problems = [
         member.manifest.locate(problem)
         for member in members

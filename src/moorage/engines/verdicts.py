@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from moorage.blueprint import Finding, Hazard
+from moorage.blueprint import Blueprint, Finding, Hazard, general_hazards
 from moorage.diagnostics import Notice
 from moorage.engines.base import Options
 from moorage.errors import MoorageError
@@ -36,6 +36,13 @@ def verdict(
         scope=member.scope,
         after=tuple(other.identity for other in member.after),
     )
+
+
+def left_open(blueprint: Blueprint) -> list[Hazard]:
+    return [
+        general_hazards.LEFT_OPEN.hazard(f"{one.field} {one.risk}", one.advice)
+        for one in blueprint.openings
+    ]
 
 
 def differing(ref: Ref, fields: Iterable[FieldChange]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.diagnostics import Notice
+from moorage.diagnostics import Notice, warning
 from moorage.errors import ManifestError
 from moorage.loading import Source, load
 from moorage.run import order
@@ -18,4 +18,9 @@ def validate(source: Source) -> list[Notice]:
             for one in flawed
             for notice in (*one.notices, *map(one.manifest.locate, one.blueprint.flaws))
         )
-    return [*loaded.notices, *(notice for member in members for notice in member.notices)]
+    openings = (
+        member.manifest.locate(warning(one.field, f"{one.risk}. It will be refused", one.advice))
+        for member in members
+        for one in member.blueprint.openings
+    )
+    return [*loaded.notices, *(one for member in members for one in member.notices), *openings]

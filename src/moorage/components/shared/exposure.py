@@ -5,9 +5,10 @@ from __future__ import annotations
 import ipaddress
 from collections.abc import Iterator, Mapping, Sequence
 
-from moorage.blueprint import KubeObject
+from moorage.blueprint import KubeObject, Opening
 from moorage.components.shared import common
 from moorage.diagnostics import Notice, error
+from moorage.manifest.model import Model
 from moorage.objects import Json, compact
 
 EXTERNAL_DNS = "external-dns.alpha.kubernetes.io/hostname"
@@ -33,13 +34,43 @@ def load_balancer(
     return common.kube_object("v1", "Service", meta, spec=compact(spec))
 
 
-def is_public(annotations: Mapping[str, str], source_ranges: Sequence[str]) -> bool:
+class Consent(Model):
+    """What every `ingress` block has."""
+
+    allow_anonymous: bool = False
+    """Something in front checks who calls, or nobody need be checked. It allows plain text too."""
+    allow_plain_text: bool = False
+    """Passwords and tokens may leave the cluster without TLS, as when a balancer adds that."""
+
+    def anonymous(self, field: str, fix: str) -> Iterator[Opening]:
+        if not self.allow_anonymous:
+            risk = "is open to anyone who reaches it, with no login"
+            advice = f"{fix}. Or set spec.ingress.allowAnonymous: true, if that is meant"
+            yield Opening(field, risk, advice)
+
+    def plain_text(self, field: str, what: str, fix: str) -> Iterator[Opening]:
+        if not (self.allow_anonymous or self.allow_plain_text):
+            advice = f"{fix}. Or set spec.ingress.allowPlainText: true, if a balancer adds TLS"
+            yield Opening(field, f"sends {what} outside the cluster in plain text", advice)
+
+
+def is_internal(annotations: Mapping[str, str]) -> bool:
     """Each cloud has its own annotation for an internal balancer. All say "internal"."""
-    for key, value in annotations.items():
-        says = value.lower()
-        if "balancer" in key and (says == "internal" or ("internal" in key and says != "false")):
-            return False
-    return not source_ranges or any(ipaddress.ip_network(r).prefixlen == 0 for r in source_ranges)
+    said = ((key, value.lower()) for key, value in annotations.items() if "balancer" in key)
+    return any(
+        value == "internal" or ("internal" in key and value != "false") for key, value in said
+    )
+
+
+def is_public(annotations: Mapping[str, str], source_ranges: Sequence[str]) -> bool:
+    """Whether a balancer admits the whole internet, or a half of it."""
+    is_wide = any(ipaddress.ip_network(one).prefixlen <= 1 for one in source_ranges)
+    return not is_internal(annotations) and (is_wide or not source_ranges)
+
+
+def crosses_the_internet(annotations: Mapping[str, str], source_ranges: Sequence[str]) -> bool:
+    are_private = all(ipaddress.ip_network(one).is_private for one in source_ranges)
+    return is_public(annotations, source_ranges) or not (is_internal(annotations) or are_private)
 
 
 def check_service_name(name: str) -> Iterator[Notice]:

@@ -3,15 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import Final, Literal, Self
 
 from pydantic import model_validator
 
 from moorage.blueprint import KubeObject
+from moorage.blueprint.operation import CANNOT_TELL, RunJob
 from moorage.components.shared import common
 from moorage.manifest.fields import Cidr, DnsLabel, Labels
 from moorage.manifest.model import Model
-from moorage.objects import Json, compact
+from moorage.objects import Json, compact, dig
+
+# The images have either BusyBox or bash.
+_TRY_PORTS = f"""\
+reaches() {{
+  if command -v bash >/dev/null; then
+    timeout 5 bash -c ': </dev/tcp/$0/$1' "${{1%:*}}" "${{1##*:}}"
+  else
+    nc -z -w 5 "${{1%:*}}" "${{1##*:}}"
+  fi 2>/dev/null
+}}
+if reaches "$1"; then
+  echo "A pod that is not one of its own reached $1, so any pod of the cluster can"
+  exit 1
+fi
+if ! getent hosts "${{1%:*}}" >/dev/null || {{ [ -n "$2" ] && ! reaches "$2"; }}; then
+  echo "{CANNOT_TELL}the pod that tried cannot reach what it may, either"
+  exit 1
+fi
+"""
 
 
 class Source(Model):
@@ -28,6 +48,11 @@ class Source(Model):
             raise ValueError("needs either cidr, or namespace and podLabels or one of those two")
         return self
 
+    def in_words(self) -> str:
+        labels = ",".join(f"{key}={value}" for key, value in self.pod_labels.items())
+        pods = f"pods with {labels}" if labels else "pods"
+        return self.cidr or f"{pods} in {self.namespace or 'its namespace'}"
+
     def peer(self) -> Json:
         if self.cidr:
             return {"ipBlock": {"cidr": self.cidr}}
@@ -38,14 +63,51 @@ class Source(Model):
         )
 
 
+Sources = list[Source] | Literal["anyone"]
+ANYONE: Final = "anyone"
+
+
 class NetworkPolicy(Model):
-    allow_from: list[Source] = []
-    """Who may reach the ports for clients. The installation's own pods always may."""
+    allow_from: Sources = []
+    """Who may reach the ports for clients: a list, or `anyone`. Its own pods always may."""
 
     def rules(self, ports: Iterable[int]) -> list[Json]:
-        """No rule for an empty list, since a rule without sources admits everyone."""
-        peers = [source.peer() for source in self.allow_from]
-        return [{"from": peers, "ports": tcp(ports)}] if peers else []
+        return rules(self.allow_from, ports)
+
+
+def rules(sources: Sources, ports: Iterable[int]) -> list[Json]:
+    """No rule for an empty list, since a rule without sources admits everyone."""
+    if sources == ANYONE:
+        return [{"ports": tcp(ports)}]
+    peers = [source.peer() for source in sources]
+    return [{"from": peers, "ports": tcp(ports)}] if peers else []
+
+
+def in_words(sources: Sources) -> str:
+    if sources == ANYONE:
+        return ANYONE
+    return ", ".join(dict.fromkeys(source.in_words() for source in sources)) or "only its own pods"
+
+
+def is_open(policy: Json | None, port: int) -> bool:
+    """Whether this policy, or the lack of one, admits anyone to the port."""
+    given = dig(policy, "spec", "ingress", default=[])
+    ports = (
+        [one.get("port") for one in rule.get("ports") or ()]
+        for rule in given
+        if not rule.get("from")
+    )
+    return policy is None or any(not listed or port in listed for listed in ports)
+
+
+def enforcement_check(job: Json) -> RunJob:
+    """For a Job that runs `enforcement_command` in a pod which no policy takes for one of ours."""
+    return RunJob("the network enforces its NetworkPolicies", job, is_advice=True)
+
+
+def enforcement_command(closed: str, control: str = "") -> list[str]:
+    """Each is HOST:PORT of something that listens. `control` is one that a stranger may reach."""
+    return ["sh", "-c", _TRY_PORTS, "try", closed, control]
 
 
 def tcp(ports: Iterable[int]) -> list[Json]:

@@ -11,7 +11,7 @@ from moorage.diagnostics import error, note
 from moorage.engines.azure import diff, offline
 from moorage.engines.azure.observation import KEPT, Observation, provisioning_state
 from moorage.engines.base import Options
-from moorage.engines.verdicts import differing, verdict
+from moorage.engines.verdicts import differing, left_open, verdict
 from moorage.errors import AccessDenied, MoorageError
 from moorage.results import Change, FieldChange, InstallationPlan
 
@@ -28,6 +28,7 @@ def plan_apply(
         *offline.other_environment(observed.wanted, observed.stack),
         *offline.moved(observed.live, {one.id: one.body for one in wanted}),
         *_findings_of_rules(observed, observed.scene(leaving), options),
+        *left_open(observed.member.blueprint),
     ]
     found += (offline.deleted_data(ref_of(one)) for one in filter(observed.holds_data, leaving))
     if validate and any(change.action != "unchanged" for change in changes):

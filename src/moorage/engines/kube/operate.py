@@ -30,7 +30,7 @@ def verify(
         health = status.health()
         if cluster.sandbox and health.state == "passed":
             health = replace(health, state="skipped", detail=NOTHING_RUNS)
-        rest = () if health.state == "failed" else take(run, usual_checks(member))
+        rest = () if health.state == "failed" else take(run, _all_checks(member))
         return Verification(member.identity, (health, *rest))
 
 
@@ -72,8 +72,17 @@ def context(
     return RunContext(cluster, options, member, lock, scrub)
 
 
-def usual_checks(member: Member) -> list[Check]:
+def _all_checks(member: Member) -> list[Check]:
     return list(member.blueprint.verification()) if member.blueprint.verification else []
+
+
+def usual_checks(member: Member) -> list[Check]:
+    """Those that show whether a step of an operation has left it working."""
+    return [one for one in _all_checks(member) if not _is_advice(one)]
+
+
+def _is_advice(check: Check) -> bool:
+    return isinstance(check, RunJob) and check.is_advice
 
 
 def take(run: RunContext, steps: Sequence[Check]) -> Iterator[CheckResult]:
@@ -96,6 +105,10 @@ def take(run: RunContext, steps: Sequence[Check]) -> Iterator[CheckResult]:
         except Stopped:
             raise
         except MoorageError as problem:
+            if _is_advice(step):
+                run.report(step.title, "done", "warning")
+                yield CheckResult(step.title, "warning", run.scrub(str(problem)))
+                continue
             run.report(step.title, "failed")
             yield CheckResult(step.title, "failed", run.scrub(str(problem)))
             return

@@ -114,7 +114,8 @@ def _open_doors(spec: TemporalSpec) -> Iterator[Notice]:
 def _network_policy(spec: TemporalSpec) -> Iterator[Notice]:
     frontend, policy = spec.ingress.frontend, spec.network_policy
     is_balanced = frontend.enabled and not frontend.classic
-    if policy and is_balanced and not any(source.cidr for source in policy.allow_from):
+    listed = policy.allow_from if policy and policy.allow_from != "anyone" else None
+    if listed is not None and is_balanced and not any(source.cidr for source in listed):
         cause = "has no cidr, so it shuts out the clients of the frontend's load balancer"
         yield warning("spec.networkPolicy.allowFrom", cause, "Add their range, or the nodes'")
 

@@ -12,6 +12,7 @@ from moorage.engines.kube.checks import data
 from moorage.engines.kube.plan import crds
 from moorage.engines.kube.plan.objections import to_denial
 from moorage.engines.kube.state.record import Record
+from moorage.engines.verdicts import left_open
 from moorage.errors import AccessDenied
 from moorage.member import Member
 from moorage.objects import Json, Query, Ref, dig, matching
@@ -70,6 +71,7 @@ def findings(
                 found.append(finding)  # one by one: a denied read must not lose the earlier ones
         except AccessDenied as denial:
             found.append(to_denial(denial, writing=options.writing))
+    found += [] if scene.destroying else left_open(blueprint)
     found += list(data.moves(blueprint, scene, found))
     explained = {finding.subject for finding in found if isinstance(finding, Hazard)}
     # A destroy removes data holders by design: their component's rules say when that loses data.

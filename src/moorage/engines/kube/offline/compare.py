@@ -17,7 +17,7 @@ from moorage.engines.kube.plan.objections import to_default_version
 from moorage.engines.kube.plan.objects import restarts_pods
 from moorage.engines.side_by_side import for_each
 from moorage.engines.snapshot import Snapshot
-from moorage.engines.verdicts import verdict
+from moorage.engines.verdicts import left_open, verdict
 from moorage.errors import MoorageError
 from moorage.member import Member
 from moorage.objects import Json, Query, Ref, dig, matching
@@ -136,7 +136,7 @@ def _plan(
     member, plans, blueprint = pair.member, whole.plans[pair], pair.member.blueprint
     found, asked = whole.findings(pair)
     if pair.before and pair.after:  # the change is judged, and not what the older version had
-        standing = at_rest.findings(pair)[0]
+        standing = [one for one in at_rest.findings(pair)[0] if one not in left_open(blueprint)]
         found = [as_warning(one) if one in standing else one for one in found]
     listed = [*changes(whole.before[pair], whole.after[pair], plans)]
     holders = [Ref.of(obj) for obj in matching(whole.deleted(pair), blueprint.data_holders)]
