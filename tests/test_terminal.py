@@ -118,7 +118,7 @@ def compared(tmp_path, old, new):
     ("old", "new", "start"),
     [
         (
-            "files: {config.d/storage.yaml: 'storage_configuration: {}'}",
+            "files: {config.d/storage.yaml: 'storage_configuration: ['}",
             "files: {}",
             "config.d/storage.yaml",
         ),

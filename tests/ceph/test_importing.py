@@ -101,6 +101,12 @@ def working_parts(objects):
     return [obj | {"metadata": {"name": obj["metadata"]["name"]}} for obj in objects]
 
 
+def preserved(obj):
+    """The one change that an import makes."""
+    is_filesystem = obj["kind"] == "CephFilesystem"
+    return merge(obj, {"spec": {"preserveFilesystemOnDelete": True}}) if is_filesystem else obj
+
+
 def imported(folder, values, version=NEWEST, chart="rook-ceph-cluster"):
     return from_values(folder, f"{chart}@{version}", values, "mine", "rook-ceph")
 
@@ -135,7 +141,7 @@ def test_every_field_of_the_operator_survives_an_import(version, proof):
 def test_a_cluster_comes_out_as_it_runs(tmp_path, version, values):
     manifest = imported(tmp_path, values, version).manifest
     before, after = by_helm("rook-ceph-cluster", version, values), rendered(manifest)
-    exactness.require_same(working_parts(before), working_parts(after))
+    exactness.require_same(working_parts(map(preserved, before)), working_parts(after))
     assert manifest["spec"]["cephImage"]["tag"] in at(before, "CephCluster:spec.cephVersion.image")
 
 
@@ -219,7 +225,7 @@ def test_releases_of_plain_helm_move_in_and_nothing_restarts(cluster):
 
     def live():
         found = [
-            obj
+            preserved(obj)
             for kind in (*KINDS, "Driver", "OperatorConfig", "Deployment")
             for obj in cluster.list(kind, "" if kind == "StorageClass" else namespace)
         ]
@@ -248,3 +254,22 @@ def test_imported_mons_stay_on_their_nodes(tmp_path):
     values = {"cephClusterSpec": {"storage": {"storageClassDeviceSets": [one]}}}
     document = imported(tmp_path, values).manifest
     assert document["spec"]["cluster"]["mon"] == {"volume": {"enabled": False}}
+
+
+def test_a_policy_that_erases_data_is_not_carried_over(tmp_path):
+    pools = {"metadataPool": {"replicated": {"size": 3}}, "dataPool": {"replicated": {"size": 3}}}
+    store = {
+        "name": "s3",
+        "spec": pools | {"preservePoolsOnDelete": False, "gateway": {"port": 80}},
+    }
+    values = {
+        "cephClusterSpec": {"cleanupPolicy": {"confirmation": "yes-really-destroy-data"}},
+        "cephFileSystems": UNUSUAL["cephFileSystems"],
+        "cephObjectStores": [store | {"storageClass": {"enabled": False}}],
+    }
+    found = imported(tmp_path, values)
+    objects = rendered(found.manifest)
+    assert at(objects, "CephObjectStore:spec.preservePoolsOnDelete") is True
+    assert at(objects, "CephFilesystem:spec.preserveFilesystemOnDelete") is True
+    assert at(objects, "CephCluster:spec.cleanupPolicy.confirmation") == ""
+    assert str(found.notices).count("so the manifest sets") == 3

@@ -288,7 +288,7 @@ def test_the_advice_on_narrowing_what_the_operator_watches_arrives():
 
 def test_every_hazard_has_a_case():
     declared = {one.name for kind in (server, operator) for one in kind.component.hazards}
-    assert declared == {name for name, _, _ in CASES} | {"take-volumes"}
+    assert declared == {name for name, _, _ in CASES} | {"take-volumes", "move-data"}
 
 
 def test_namesakes_in_one_run_need_a_root_each():

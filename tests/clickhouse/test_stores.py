@@ -9,7 +9,6 @@ import moorage
 from moorage.blueprint import Hazard
 from moorage.blueprint.workloads import is_ready
 from moorage.components.clickhouse.server import upkeep
-from moorage.components.clickhouse.server.restarts import restarts_pods
 from moorage.components.clickhouse.server.settings.files import as_read
 from moorage.engines.base import Options
 from moorage.objects import dig, merge
@@ -123,10 +122,9 @@ def test_what_leaves_the_data_where_it_is_passes(change):
     assert hazards(BASE, with_spec(BASE, change)) == []
 
 
-def test_another_provisioner_restarts_the_servers_on_the_same_claims():
+def test_taking_the_claims_from_the_operator_is_refused():
     changed = with_spec(BASE, managed(provisioner="StatefulSet"))
-    assert hazards(BASE, changed) == []
-    assert restarts_pods(*(find(planned(one), CHI) for one in (BASE, changed)))
+    assert (hazards(BASE, changed), hazards(changed, changed)) == (["move-data"], [])
 
 
 @pytest.mark.parametrize(
@@ -273,7 +271,7 @@ def replicated(cluster, namespace, change):
 
 def test_a_lost_replica_is_refilled_and_a_lost_shard_is_refused(cluster, namespace):
     with cluster.playing(roles.kubelet, altinity_operator):
-        document = replicated(cluster, namespace, external("zk"))
+        document = replicated(cluster, namespace, {})
         apply = ("apply", "--yes", "--timeout", "30", document)
         lose(cluster, namespace, "chi-db-db-0-1")
         assert "shard 0 has lost 1 of its 2 replicas" in cluster.run(*apply).expect(0).text
@@ -284,7 +282,7 @@ def test_a_lost_replica_is_refilled_and_a_lost_shard_is_refused(cluster, namespa
         assert "db:lost-data" in refusal
         assert "moorage restore" in refusal
         assert "lost-data" in cluster.run("status", "--check", document).expect(4).text
-        assert cluster.names("PersistentVolumeClaim", namespace) == []
+        assert "-chi-" not in str(cluster.names("PersistentVolumeClaim", namespace))
         cluster.run(*apply, "--allow", "db:lost-data").expect(0)
         cluster.run("status", "--check", document).expect(0)
         cluster.run("plan", "--detailed-exitcode", document).expect(0)

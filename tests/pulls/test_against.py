@@ -74,3 +74,9 @@ def test_each_version_has_its_own_overlays():
 )
 def test_flags_that_make_no_plan_are_an_error(flags, message):
     assert message in cli("plan", CLICKHOUSE, *flags).expect(1).err
+
+
+def test_another_environment_is_refused():
+    prod, dev = (manifest("KubernetesClickHouse", "db", env=env) for env in ("prod", "dev"))
+    assert "change-environment" in cli("plan", dev, "--against", prod).expect(3).err
+    cli("plan", prod, "--against", prod).expect(0)

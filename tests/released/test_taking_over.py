@@ -47,7 +47,9 @@ def test_the_platform_example_is_planned_applied_and_destroyed(
     }
     cluster.sandboxed("plan", platform).expect(0)
     cluster.sandboxed("apply", "--yes", platform).expect(0)
-    assert pod_templates(cluster) == before
+    # Altinity's operator reads its corrected profile only at start.
+    restarted = {ref.name for ref, one in pod_templates(cluster).items() if before.pop(ref) != one}
+    assert (restarted, before) == ({"clickhouse-operator"}, {})
     cluster.sandboxed("plan", "--detailed-exitcode", platform).expect(0)
     cluster.sandboxed("destroy", "--yes", "--delete-data", platform).expect(0)
     assert pod_templates(cluster) == {}

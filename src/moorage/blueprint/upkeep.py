@@ -25,6 +25,8 @@ class Chore:
 class Upkeep:
     objects: Query
     """The own objects that the operator acts on."""
+    further: tuple[Query, ...] = ()
+    """Those of other kinds, which are treated the same."""
     chores: Callable[[Json, LiveView, float], Iterable[Chore]]
     """Is given such an object and the time when the wait began, at each look. An object that is
     about to be deleted is shown once with a `deletionTimestamp` already."""
@@ -33,3 +35,10 @@ class Upkeep:
     users: Callable[[Json, ClusterView], Sequence[Ref]] | None = None
     """What still needs any own object that is due to go. While there is something, pruning is
     left to a later run, and leaked finalizers stay."""
+
+    @property
+    def kinds(self) -> set[str]:
+        return {query.kind for query in (self.objects, *self.further)}
+
+    def covers(self, obj: Json) -> bool:
+        return any(query.matches(obj) for query in (self.objects, *self.further))

@@ -17,6 +17,7 @@ from moorage.patching import Place, differences
 _IN_VALUES = (
     (("persistentVolumeClaimRetentionPolicy", "whenDeleted"), "Delete", "Retain"),
     (("statefulSet", "pvcDeleteOnStsDelete"), True, False),
+    (("cleanupPolicy", "confirmation"), "yes-really-destroy-data", ""),
 )
 
 

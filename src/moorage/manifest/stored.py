@@ -14,4 +14,7 @@ def with_defaults_of_format_2(manifest: Json) -> Json:
     external = dig(spec, "coordination", "externalConfig")
     if kind == "KubernetesClickHouse" and external and not external.get("root"):
         earlier = {"coordination": {"externalConfig": {"root": "/"}}}
+    cluster = spec.get("cluster") if kind == "KubernetesRookCephCluster" else None
+    if dig(cluster, "storage", "deviceSets") and not dig(cluster, "mon", "volume"):
+        earlier = {"cluster": {"mon": {"volume": {"enabled": False}}}}
     return merge(manifest, {"spec": earlier}) if earlier else manifest

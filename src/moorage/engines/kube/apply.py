@@ -91,7 +91,9 @@ class Apply:
                 if not self.surveyed.client.is_known_to_lack(lease_ref(member.identity)):
                     clear_abandoned(cluster.client, member.identity, options, marks)
                 run = RunContext(cluster, options, member, scrub=observed.secrets.scrub)
-                wait.until_healthy(run, observed.workloads(*member.blueprint.stages))
+                only, stages = options.only_stages, member.blueprint.stages
+                due = (stage for stage in stages if only is None or stage.name in only)
+                wait.until_healthy(run, observed.workloads(*due))
         except MoorageError as problem:
             raise MoorageError(observed.secrets.scrub(str(problem))) from None
         told = {notice.message for notice in shown.notices}

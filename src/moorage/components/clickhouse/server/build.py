@@ -110,7 +110,9 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
         rules=tuple(rules),
         health={INSTALLATION.kind: health, KEEPER.kind: health},
         object_rules=_object_rules,
-        upkeep=Upkeep(objects=owners[-1][0].query(), chores=upkeep.chores),
+        upkeep=Upkeep(
+            objects=INSTALLATION.query(), further=(KEEPER.query(),), chores=upkeep.chores
+        ),
         verification=partial(verify.checks, manifest, final),
         backups=jobs.for_blueprint(restoring(final)) if jobs else None,
         ready_when=dict.fromkeys(

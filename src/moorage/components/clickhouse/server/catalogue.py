@@ -85,6 +85,10 @@ TAKE_VOLUMES = replace(
     general_hazards.TAKE_VOLUMES,
     raised_by="A `clusterName` whose volumes another installation kept",
 )
+MOVE_DATA = replace(
+    general_hazards.MOVE_DATA,
+    raised_by="Another data folder, provisioner, Keeper or root, in a setting, a file or a patch",
+)
 DOWNGRADE = HazardType(
     "downgrade",
     raised_by="A lower `version`",

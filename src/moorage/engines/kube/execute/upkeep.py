@@ -24,13 +24,13 @@ class Caretaker:
         self._done: set[tuple[str, str]] = set()
 
     def look_after(self, refs: Iterable[Ref]) -> None:
-        kind = self._upkeep.objects.kind if self._upkeep else None
-        for live in filter(None, (self._run.client.get(ref) for ref in refs if ref.kind == kind)):
+        kinds = self._upkeep.kinds if self._upkeep else ()
+        for live in filter(None, (self._run.client.get(ref) for ref in refs if ref.kind in kinds)):
             self.do_chores(live)
 
     def before_deleting(self, live: Json) -> list[Json]:
         """Returns what it deleted, which the operator may need `live` to finish with."""
-        if not self._upkeep or not self._upkeep.objects.matches(live):
+        if not self._upkeep or not self._upkeep.covers(live):
             return []
         now = datetime.fromtimestamp(CachedView(self._run.client).now(), UTC).isoformat()
         fresh = self._run.client.get(Ref.of(live))
@@ -40,7 +40,7 @@ class Caretaker:
 
     def do_chores(self, live: Json) -> list[Json]:
         """Returns what it deleted."""
-        if not self._upkeep or not self._upkeep.objects.matches(live):
+        if not self._upkeep or not self._upkeep.covers(live):
             return []
         view, deleted = CachedView(self._run.client), []
         self._began = self._began or view.now()
@@ -69,7 +69,7 @@ class Caretaker:
         return True
 
     def leaving(self, live: Json) -> Health | None:
-        if self._upkeep and self._upkeep.leaving and self._upkeep.objects.matches(live):
+        if self._upkeep and self._upkeep.leaving and self._upkeep.covers(live):
             return self._upkeep.leaving(live, CachedView(self._run.client))
         return None
 

@@ -84,6 +84,7 @@ class _Comparison:
             name: LiveRelease(one.chart.name, one.chart.version, one.values)
             for name, one in self.before[pair].releases.items()
         }
+        installed_for = dig(pair.before and pair.before.manifest, "metadata", "env", default="")
         scene = Scene(
             live=list(self.before[pair].objects.values()),
             desired=list(self.after[pair].objects.values()),
@@ -91,7 +92,7 @@ class _Comparison:
             releases=installed,
             others=place.together.others(pair.member),
             leaving=place.together.leaving(pair.member),
-            environment=dig(pair.before and pair.before.manifest, "metadata", "env", default=""),
+            environment=installed_for if self.before is not self.after else "",
             destroying=pair.after is None,
             delete_data=pair.after is None,  # `_removal` asks for that consent
             sandbox=True,

@@ -63,15 +63,26 @@ def taken_as_intact(store: Store, known: Mapping[Ref, str]) -> Holding:
 def _fate(known: str, live: Json | None, identities: list[str]) -> str:
     if live is None:
         return "is gone"
+    if dig(live, "status", "phase") == "Lost":
+        return "has lost its volume"
     if identities and known not in identities:
         return f"is not the one on record: it was made at {live['metadata']['creationTimestamp']}"
     return "has been deleted, and lasts only while it is in use" if is_terminating(live) else ""
 
 
 def _by_age(client: Client, copy: Copy, live: Json | None, record: Record) -> str:
-    """For a holder that no apply has seen: it is new if it is younger than its workload."""
-    if not (live and copy.made_with and record.applied_at and record.state == "applied"):
+    """For a holder that no apply has noted: it is new if it is younger than its workload."""
+    if not (record.applied_at and record.state == "applied"):
         return ""
+    was_applied = copy.holder in (*record.objects, *map(Ref.of, record.remembered))
+    if live is None and was_applied and not record.holders:
+        return "is gone"
+    if copy.made_with is None:
+        return ""
+    if live is None:
+        made = dig(client.get(copy.made_with, metadata_only=True), "metadata", "creationTimestamp")
+        is_older = made and moment(made) < moment(record.applied_at)
+        return "is gone" if is_older else ""
     made = live["metadata"]["creationTimestamp"]
     if moment(made) <= moment(record.applied_at):
         return ""

@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from moorage.components.ceph.cluster.values.pools import CHARTS_PARAMETERS, FS_TYPE
 from moorage.components.shared import importing
 from moorage.components.shared.importing import Guess, Running
+from moorage.diagnostics import note
 from moorage.manifest.tree import format_path
 from moorage.objects import Json, compact, dig
 
+_PRESERVING = {"filesystems": "preserveFilesystemOnDelete", "objectStores": "preservePoolsOnDelete"}
 _NAMESPACE = re.compile(r"\{\{-? *\$?\.Release\.Namespace *-?}}")
 
 
@@ -32,7 +34,14 @@ def guesses(running: Running) -> Iterator[Guess]:
             for item in items
             if not dig(item, "storageClass", "labels")
         )
-        yield Guess({field: listed}, tuple(unlabelled))
+        erasing = [
+            format_path((key, str(item.get("name")), "spec", _PRESERVING[field]))
+            for item in items
+            if field in _PRESERVING and not dig(item, "spec", _PRESERVING[field])
+        ]
+        said = f"deleting them would erase their data, so the manifest sets {', '.join(erasing)}"
+        notice = note(f"spec.{field}", said) if erasing else None
+        yield Guess({field: listed}, (*unlabelled, *erasing), notice)
     for field, key in (
         ("block", "cephBlockPoolsVolumeSnapshotClass"),
         ("filesystem", "cephFileSystemVolumeSnapshotClass"),
@@ -76,7 +85,6 @@ def _object_store(spec: Json) -> Json:
         "dataPoolErasureDataChunks": dig(data, "erasureCoded", "dataChunks"),
         "dataPoolErasureCodingChunks": dig(data, "erasureCoded", "codingChunks"),
         "dataPoolReplicatedSize": _copies(data),
-        "preservePoolsOnDelete": bool(spec.get("preservePoolsOnDelete")),
         "gatewayPort": dig(gateway, "port"),
         "gatewayInstances": dig(gateway, "instances"),
         **importing.resources("gatewayResources", dig(gateway, "resources")).fields,

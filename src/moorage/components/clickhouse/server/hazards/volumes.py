@@ -15,12 +15,13 @@ from moorage.components.clickhouse.server.hazards.advice import (
 )
 from moorage.components.clickhouse.server.hosts import LOG_FOLDER, Host, successors
 from moorage.components.clickhouse.server.keeper_roll import restarts_pods
+from moorage.components.clickhouse.server.marks import KIND_LABEL
 from moorage.components.clickhouse.server.observed import Observed, claim_names, pair
 from moorage.components.clickhouse.server.restarts import restarts
 from moorage.components.clickhouse.server.spec import KEEPERS
 from moorage.components.shared.common import listing
 from moorage.components.shared.volume_hazards import claim_changes
-from moorage.objects import Json, Ref, labels_of
+from moorage.objects import Json, Ref, dig, labels_of
 
 _CLAIM = "PersistentVolumeClaim"
 
@@ -34,6 +35,19 @@ def changes(scene: Scene) -> Iterator[Finding]:
             yield from dict.fromkeys(found)
             yield from _sizes_and_classes(scene, before, pairs)
             yield from _reclaim_policy(before, after, pairs)
+            yield from _provisioner(before, after)
+
+
+def _provisioner(before: Observed, after: Observed) -> Iterator[Finding]:
+    """Adopting changes it too, which has been seen to keep the claims."""
+    path = ("spec", "defaults", "storageManagement", "provisioner")
+    old, new = (dig(one.obj, *path, default="StatefulSet") for one in (before, after))
+    if old == "Operator" != new and KIND_LABEL in labels_of(before.obj):
+        yield catalogue.MOVE_DATA.hazard(
+            f"{_whose(before)} claim would pass from the operator to a StatefulSet that it makes "
+            "anew. The data stays only if that mounts the same claim",
+            "Let no patch change provisioner: Operator",
+        )
 
 
 def _whose(one: Observed) -> str:
