@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from moorage.blueprint import Hazard, Identity, Output
 from moorage.blueprint.backups import Backup as Backup
+from moorage.blueprint.backups import Connection as Connection
 from moorage.diagnostics import Notice
 from moorage.objects import Ref
 
@@ -276,6 +277,8 @@ class Restore:
     """The id of the copy of what it overwrote."""
     steps: tuple[CheckResult, ...] = ()
     """They end at the first that fails."""
+    left_out: tuple[Connection, ...] = ()
+    """What a clone goes without, since it would consume or write where its source does."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,10 @@ from moorage.blueprint.workloads import containers_of
 from moorage.components.clickhouse.server.backups import access
 from moorage.components.clickhouse.server.settings.grants import check_grant
 from moorage.components.shared.backups.jobs import program
+from moorage.engines.base import Cursor
+from moorage.engines.restore_point import RestorePoint
 from moorage.objects import labels_of
+from moorage.run.restoring import starting_point
 from tests.clickhouse import engine
 from tests.live.clickhouse import shop
 from tests.live.node.policies import admits
@@ -199,6 +203,142 @@ def test_a_backup_that_does_not_fit_says_what_to_set(document, facts, advice):
     assert [text.partition(". Set ")[2] for text in misfits] == advice
 
 
+CONNECTED = r"""
+CREATE DATABASE d;
+CREATE TABLE d.t (n UInt32) ENGINE = MergeTree ORDER BY n COMMENT ' ENGINE = Kafka(';
+CREATE TABLE d.`q. \\ \`` AS d.t ENGINE = Kafka('127.0.0.1:1', 'e', 'g', 'JSONEachRow');
+CREATE MATERIALIZED VIEW d.fill TO d.t AS SELECT n FROM d.`q. \\ \``;
+CREATE MATERIALIZED VIEW d.own ENGINE = Log AS SELECT n FROM d.`q. \\ \``;
+CREATE TABLE d.`it's far` AS d.t ENGINE = URL('http://127.0.0.1:1/hush-hush', 'CSV');
+CREATE TABLE d.function (n UInt32) AS url('http://127.0.0.1:1/hush-hush', 'CSV', 'n UInt32');
+CREATE TABLE d.far AS d.t ENGINE = Buffer(d, `it's far`, 1, 1, 1, 1, 1, 1, 1);
+CREATE TABLE d.near AS d.t ENGINE = Buffer(d, t, 1, 1, 1, 1, 1, 1, 1);
+CREATE TABLE d.ours AS d.t ENGINE = Distributed(db, d, t);
+CREATE TABLE d.theirs AS d.t ENGINE = Distributed(other, d, t);
+CREATE MATERIALIZED VIEW d.chain TO d.far AS SELECT n FROM d.t;
+CREATE MATERIALIZED VIEW d.spread TO d.theirs AS SELECT n FROM d.t;
+CREATE MATERIALIZED VIEW d.inside TO d.near AS SELECT n FROM d.own WHERE 'd.far' != '';
+CREATE MATERIALIZED VIEW d.direct ENGINE = URL('http://127.0.0.1:1/', 'CSV') AS SELECT n FROM d.t;
+CREATE MATERIALIZED VIEW d.daily REFRESH EVERY 1 YEAR APPEND TO d.function EMPTY AS SELECT 1 AS n
+"""
+
+
+def head(source="data/db", **facts):
+    fields = {"id": "", "kind": "", "purpose": "regular", "base": "", "size": 0, "is_own": False}
+    return Backup(**fields, source=source, facts={"needs_keeper": False} | facts)
+
+
+def contents(document, backup, report):
+    (loaded,) = moorage.load(document).manifests
+    return blueprint(document).backups.restoring.contents(loaded, backup, report)
+
+
+@pytest.mark.long
+def test_the_default_release_finds_what_a_clone_must_leave_out(tmp_path):
+    """In an incremental backup, which has most definitions only in its base."""
+    names = {"FOLDER": tmp_path, "ID": "b", "OWN": "b/data", "BASE": "a/data", "BOTH": "{a,b}/data"}
+    query = program(access.__package__, "definitions.sql")
+    query = re.sub("@([A-Z]+)@", lambda found: str(names[found[1]]), query)
+    query = re.sub(
+        r"s3\(moorage_backup, filename = (.*?), format = (.*?),\s+structure =",
+        r"file(\1, \2,",
+        query,
+    )
+    settings = {"backups/allowed_path": str(tmp_path)}
+    for cluster in ("db", "other"):
+        replica = f"remote_servers/{cluster}/shard/replica"
+        settings |= {f"{replica}/host": "127.0.0.1", f"{replica}/port": "1"}
+    *earlier, last = CONNECTED.split(";\n")
+    full, added = (f"File('{tmp_path}/{one}/data')" for one in "ab")
+    with engine.started({"settings": settings}) as ask:
+        ask(";".join(earlier))
+        ask(f"BACKUP DATABASE d TO {full}")
+        ask(last)
+        ask(f"BACKUP DATABASE d TO {added} SETTINGS base_backup = {full}")
+        (tmp_path / "b/backup.json").write_text('{"manifest": {}}')
+        report = ask(query)
+    assert "hush-hush" not in report
+    assert {one.name: one.reason for one in contents(ONE, head(), report).connections} == {
+        "d.q. \\ `": "consumes through Kafka",
+        "d.fill": "reads d.q. \\ `",
+        "d.far": "writes to d.it's far",
+        "d.chain": "writes to d.far",
+        "d.theirs": "sends rows to the cluster other",
+        "d.spread": "writes to d.theirs",
+        "d.direct": "writes through URL",
+        "d.daily": "writes to d.function",
+    }
+
+
+def test_a_database_of_another_system_counts_with_all_its_tables():
+    definitions = [
+        ['"pg"', "CREATE DATABASE pg UUID  ENGINE = MaterializedPostgreSQL(, , , )", []],
+        ['"my"', "CREATE DATABASE my ENGINE = MySQL(, , , )", []],
+        [
+            '"d"\t"a"',
+            "CREATE MATERIALIZED VIEW d.a UUID  TO my.t (`n` UInt8) AS SELECT n FROM d.t",
+            [],
+        ],
+        [
+            '"d"\t"b"',
+            "CREATE MATERIALIZED VIEW d.b UUID  TO d.t (`n` UInt8) AS SELECT n FROM pg.t",
+            [],
+        ],
+    ]
+    found = contents(ONE, head(), json.dumps([definitions, 0, "", "{}"]))
+    assert [one.name for one in found.connections] == ["d.a", "d.b", "pg"]
+
+
+def external(root, nodes=("zk.example",)):
+    config = {"nodes": list(nodes), "root": root}
+    return {"coordination": {"type": "external_keeper", "externalConfig": config}}
+
+
+RECORDED = {"keeper": {"nodes": ["zk.example:2181"], "root": "/all"}}
+IN_A_PATCH = patch({"zookeeper": {"root": "/unknown"}})
+
+
+@pytest.mark.parametrize(
+    ("source", "facts", "taken", "changes", "root"),
+    [
+        ("prod/db", RECORDED, {}, external("/all", ["other", "ZK.example:2181"]), "/data/db"),
+        ("prod/db", RECORDED, {}, external("/all", ["other"]), None),
+        ("prod/db", RECORDED, {}, {}, None),
+        ("data/db", RECORDED, {}, external("/all"), "/data/db-clone"),
+        ("prod/db", {}, external("/all"), external("/all"), "/data/db"),
+        ("prod/db", {}, external("/theirs"), external("/all"), None),
+        (
+            "prod/db",
+            {},
+            {"zookeeper": {"useExternal": True, "nodes": ["zk.example"]}},
+            external("/"),
+            "/data/db",
+        ),
+        (
+            "prod/db",
+            {},
+            {"version": "25.8"},
+            external("/", ["keeper-db-keeper.prod.svc"]),
+            "/data/db",
+        ),
+        ("prod/db", {}, IN_A_PATCH, external("/all"), "/data/db"),
+        ("prod/db", {}, IN_A_PATCH, {}, None),
+        ("data/db", {}, {"version": "25.8"}, {}, None),
+    ],
+)
+def test_a_clone_is_kept_from_its_sources_replicas(source, facts, taken, changes, root):
+    def misfits(changes, uses_keeper=1):
+        report = json.dumps([[], uses_keeper, "", json.dumps({"spec": taken})])
+        return contents(with_spec(FOUR, changes), head(source, **facts), report).misfits_elsewhere
+
+    assert [one.partition("externalConfig.root: ")[2] for one in misfits(changes)] == (
+        [root] if root else []
+    )
+    if root:
+        assert not misfits(changes | {"coordination.externalConfig.root": root})
+        assert not misfits(changes, uses_keeper=0)
+
+
 def test_a_bucket_on_the_ceph_that_holds_the_data_is_warned_of():
     ceph = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "rbd"}}
     ceph["parameters"] = {"clusterID": "rook"}
@@ -216,3 +356,64 @@ def test_overdue_backups_and_drills_raise_alerts(tmp_path):
     group = at(planned(document), "PrometheusRule:spec.groups[0]")
     assert_overdue_alerts(tmp_path, group, "ClickHouse", "data", "db")
     assert_in_manual(group, "clickhouse.md")
+
+
+def test_once_clients_are_let_in_another_backup_needs_a_new_copy():
+    loading = RestorePoint("load", "db", is_new=False, backup="a", replaced="copy", connects=True)
+    loaded = replace(loading, is_loaded=True)
+    assert starting_point(loading, "b", None) == replace(loading, backup="b", connects=False)
+    assert (starting_point(loaded, None, None), starting_point(loaded, "b", None)) == (loaded, None)
+
+
+@pytest.mark.parametrize(("step", "connects"), [("load", False), ("start", True)])
+def test_a_cursor_of_the_first_release_opens(step, connects):
+    fields = {"step": step, "folder": "db", "is_new": True, "backup": "a", "replaced": ""}
+    point = RestorePoint.of(Cursor("", fields, 0, "", "", "restore"))
+    assert point == RestorePoint(step, "db", is_new=True, backup="a", connects=connects)
+
+
+def at_the_gate(ask, command):
+    """Runs a function of gate.sh. Gives its output, and the statements that only a server takes."""
+    script = f"""own_databases="'d'" servers=one
+        fail() {{ echo "$*"; exit 1; }}
+        sleep() {{ :; }}
+        client() {{ printf '%s\\0' "$2" >&2; IFS= read -r -d '' answer <&3; echo "$answer"; }}
+        ask() {{ client "$1" "$3"; }}
+        exec 3<&0
+        {program(access.__package__, "gate.sh")}
+        {command}"""
+    pipes, left = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE), []
+    with subprocess.Popen(["bash", "-c", script], **pipes, bufsize=0) as shell:
+        while query := b"".join(iter(lambda: shell.stderr.read(1).strip(b"\0"), b"")).decode():
+            if query.startswith(("CREATE SETTINGS PROFILE", "SYSTEM FLUSH DISTRIBUTED")):
+                left.append(query)
+                query = f"EXPLAIN AST {query}"
+            shell.stdin.write(f"{ask(query)}\0".encode())
+        return shell.stdout.read().decode(), left
+
+
+def test_a_limit_that_a_profile_would_beat_gets_a_second():
+    profiles = {"default/max_query_size": "1000000", "big/max_ast_elements": "1000000"}
+    with engine.started(
+        at(planned(ONE), CONFIGURATION) | {"files": {}, "profiles": profiles}
+    ) as ask:
+        _, (statement,) = at_the_gate(ask, "limit_clients one")
+    limits, spared = statement.split(" TO ALL EXCEPT ")
+    assert limits.endswith("max_query_size = 1 CONST, max_ast_depth = 1 MIN 1 MAX 999")
+    assert sorted(spared.split(",")) == ['"moorage_backup"', '"moorage_restore"']
+
+
+def test_rows_that_cannot_be_delivered_stop_a_restore():
+    replica = "remote_servers/dead/shard/replica"
+    with engine.started(
+        {"settings": {f"{replica}/host": "127.0.0.1", f"{replica}/port": "1"}}
+    ) as ask:
+        ask("""CREATE DATABASE d; CREATE TABLE d.t (n UInt8) ENGINE = Memory;
+            CREATE TABLE d.b AS d.t ENGINE = Buffer(d, t, 1, 999, 999, 999, 999, 99999, 99999);
+            CREATE TABLE d.all AS d.t ENGINE = Distributed(dead, d, t);
+            SYSTEM STOP DISTRIBUTED SENDS d.all;
+            INSERT INTO d.b SELECT 1; INSERT INTO d.all SELECT 2""")
+        told, flushes = at_the_gate(ask, "drain")
+        assert ask("SELECT n FROM d.t") == "1"
+    assert "one still has inserts queued for d.all, which a copy would lack" in told
+    assert set(flushes) == {'SYSTEM FLUSH DISTRIBUTED "d"."all"'}

@@ -47,7 +47,8 @@ def require_machine():
 
 def install():
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*pip, "--constraint", ROOT / "constraints.txt", "temporalio"], check=True)
+    clients = ("temporalio", "confluent-kafka")
+    subprocess.run([*pip, "--constraint", ROOT / "constraints.txt", *clients], check=True)
     for package in (tools.HELM, tools.ETCD, tools.KUBERNETES, tools.KUBECTL):
         tools.locate(package.name, package, suits=lambda path: False)
     conda(SEAWEEDFS, "weed")

@@ -119,7 +119,7 @@ def test_tables_that_the_cluster_does_not_know_of_are_not_replaced_unasked(house
 
 
 def test_a_server_that_restarts_during_the_backup(house):
-    house.hold_after(6)
+    house.hold_after(7)
     job = house.start("backup", FULL="true")
     house.await_held()
     assert house.queries()[-2].startswith("BACKUP")

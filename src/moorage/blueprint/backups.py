@@ -4,11 +4,12 @@ All of these are Jobs made from its two CronJobs. Variables tell such a Job what
 
 | Variable | Says |
 |---|---|
-| `TASK` | `backup`, `list`, `drill`, `check` or `load` |
+| `TASK` | `backup`, `list`, `drill`, `check` or `load`. `Restoring` names four more |
 | `PURPOSE` | Why a backup is taken. Only a `regular` one prunes |
 | `FULL` | That a backup must not be incremental |
 | `BACKUP`, `FOLDER` | Which backup to read, and the prefix that holds it |
 | `OVERWRITE` | That `check` should pass even if there is data to replace |
+| `KEEPING` | That `stop` is followed by a copy, which must lack nothing |
 """
 
 from __future__ import annotations
@@ -17,10 +18,10 @@ import copy
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from moorage.blueprint.workloads import containers_of
-from moorage.objects import Json, Query, Ref, merge
+from moorage.objects import Json, Query, Ref, dig, merge, named
 
 if TYPE_CHECKING:
     from moorage.blueprint.catalogue import HazardType
@@ -31,7 +32,7 @@ STAGE = "backups"
 ONE_AT_A_TIME = "moorage.dev/backup-of"
 """Labels the pods of which an installation may run only one."""
 Purpose = Literal["regular", "upgrade", "replaced"]
-_REPORT = "backup: "
+_REPORT, _CONTENTS = "backup: ", "contents: "
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +76,12 @@ def reported(log: str) -> list[Backup]:
     return sorted((_backup(json.loads(head)) for head in heads), key=lambda backup: backup.id)
 
 
+def reported_contents(log: str) -> str:
+    """What `inspect` found. Raises ValueError."""
+    (line,) = (line for line in log.split("\n") if line.startswith(_CONTENTS))
+    return line.removeprefix(_CONTENTS)
+
+
 def _backup(head: Json) -> Backup:
     """Without a lineage, its owner and its environment are all that tell it from other data."""
     environment, owner = head.get("environment", ""), head["id"].partition("-")[2]
@@ -98,12 +105,35 @@ def job_from(cron_job: Json, name: str, variables: Mapping[str, str]) -> Json:
         del template["spec"]["initContainers"]
         template["spec"].pop("affinity", None)
         template["metadata"]["labels"].pop(ONE_AT_A_TIME, None)
+    if variables["TASK"] in ("stop", "resume"):  # they work without the bucket
+        template["spec"]["containers"] = [named(template["spec"].pop("initContainers"), "data")]
     for container in containers_of(template):
         others = [one for one in container.get("env", ()) if one["name"] not in variables]
         container["env"] = others + [{"name": key, "value": v} for key, v in variables.items()]
     metadata = {"name": name, "namespace": cron_job["metadata"]["namespace"]}
     head = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata}
     return merge(job, head | {"spec": {"backoffLimit": 0}})
+
+
+@dataclass(frozen=True)
+class Connection:
+    """Something in a backup that would consume from another system, or write into one."""
+
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contents:
+    """What a backup's head does not tell."""
+
+    connections: tuple[Connection, ...] = ()
+    misfits_elsewhere: tuple[str, ...] = ()
+    """As `Restoring.misfits`, if the manifest is another installation's than the backup."""
+    whole: Mapping[str, str] = field(default_factory=dict)
+    """Variables for the Jobs that load all of it."""
+    unconnected: Mapping[str, str] = field(default_factory=dict)
+    """The same, to leave out the connections."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,6 +146,11 @@ class Restoring:
     """The further stages that make the place for the data."""
     misfits: Callable[[Backup], Iterable[str]]
     """Why a backup of this kind does not fit the manifest. Each says what to do."""
+    contents: Callable[[Any, Backup, str], Contents] | None = None
+    """Is given the manifest, and what the task `inspect` reports. It may raise ValueError."""
+    has_gate: bool = False
+    """The system runs on, and the task `stop` keeps all writers from it. `finish` lets them in
+    after a load, and `resume` if the restore is abandoned."""
     stop: tuple[Query, ...] = ()
     """Workloads that must not run while the data is replaced."""
     repeat: tuple[Query, ...] = ()
@@ -140,3 +175,10 @@ def bucket_of(cron_job: Json) -> Json:
     container = cron_job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]
     names = ("RCLONE_S3_ENDPOINT", "BUCKET", "FOLDER")
     return {one["name"]: one.get("value") for one in container["env"] if one["name"] in names}
+
+
+def owner_secret(cron_job: Json) -> Ref:
+    """It lasts as long as the installation's data."""
+    container = cron_job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]
+    name = dig(named(container["env"], "OWNER"), "valueFrom", "secretKeyRef", "name")
+    return Ref("v1", "Secret", name, cron_job["metadata"]["namespace"])

@@ -104,6 +104,12 @@ DISCARD_DATA = HazardType(
     raised_by="The same with no copy, for data that can no longer be read",
     effect="What was written since is lost",
 )
+CONNECT_CLONE = HazardType(
+    "connect-clone",
+    raised_by="Restoring another installation's queue tables, and what writes into other systems. "
+    "Unless allowed, they are left out",
+    effect="It takes its source's messages, and writes where that does",
+)
 UNFINISHED_RESTORE = HazardType(
     "unfinished-restore",
     raised_by="Applying while a restore has loaded only part of a backup",

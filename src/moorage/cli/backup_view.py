@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from moorage.blueprint import Identity
+from moorage.blueprint.general_hazards import CONNECT_CLONE
 from moorage.cli import operation_view
 from moorage.cli.terminal import Line, table, wrapped
 from moorage.results import Backup, BackupReport, LastSuccess, Restore
@@ -51,6 +52,15 @@ def chosen(planned: Restore) -> Iterator[Line]:
         remarks = ", ".join(filter(None, [size_text(backup.size), _remarks(backup, identity)]))
         text = f"The backup is {backup.id}, taken at {backup.time} ({remarks})."
         yield from ("", (wrapped(text), "bold"))
+        yield from _left_out(planned)
+        if planned.left_out:
+            yield f"For a move, --allow {identity.name}:{CONNECT_CLONE.name} restores them too."
+
+
+def _left_out(restore: Restore) -> Iterator[Line]:
+    if restore.left_out:
+        yield "It is another installation's, so these are left out:"
+        yield from (wrapped(f"{one.name}: {one.reason}", "  ", "    ") for one in restore.left_out)
 
 
 def outcome(restore: Restore) -> Iterator[Line]:
@@ -61,6 +71,7 @@ def outcome(restore: Restore) -> Iterator[Line]:
     if restore.backup and all(one.state != "failed" for one in restore.steps):
         identity = restore.plan.installations[0].identity
         yield from ("", (f"{identity} is restored from {restore.backup.id}.", "bold"))
+        yield from _left_out(restore)
         if not restore.backup.is_own:
             yield "If it has no backup of its own yet, take one with `moorage backup create`."
     if restore.replaced:

@@ -203,6 +203,7 @@ def restore(outcome: Restore) -> Json:
     return {
         "backup": outcome.backup and _backup(outcome.backup),
         "replaced": outcome.replaced,
+        "leftOut": list(map(vars, outcome.left_out)),
         "steps": list(map(vars, outcome.steps)),
         "plan": plan(outcome.plan),
     }

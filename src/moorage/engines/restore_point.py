@@ -27,15 +27,26 @@ class RestorePoint:
     backup: str = ""
     replaced: str = ""
     """The copy of what was there before."""
+    is_loaded: bool = False
+    """At `load`: the data is whole and may be in use, so only what follows a load is left."""
+    connects: bool = False
+    """What consumes or writes outside is restored too, though the backup is another's."""
 
     @classmethod
     def of(cls, cursor: Cursor | None) -> RestorePoint | None:
-        return cls(**cursor.fields) if cursor and cursor.operation == "restore" else None
+        if not cursor or cursor.operation != "restore":
+            return None
+        # Before a cursor said so, a load left nothing out.
+        return cls(**{"connects": cursor.fields["step"] == "start"} | cursor.fields)
 
     @property
     def cursor(self) -> Cursor:
         position = f"{_STEPS.index(self.step) + 1} of {len(_STEPS)}"
         return Cursor(_TITLES[self.step], asdict(self), 0, "", position, "restore")
+
+    @property
+    def may_have_new_data(self) -> bool:
+        return self.step == "start" or self.is_loaded
 
     def at(self, step: Step) -> RestorePoint:
         return replace(self, step=step)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from moorage.blueprint import Hazard, general_hazards
-from moorage.blueprint.backups import STAGE, Backup
+from moorage.blueprint.backups import STAGE, Backup, Contents
 from moorage.diagnostics import Notice
 from moorage.engines.base import Options, allowances
 from moorage.engines.kube import restore as steps
@@ -42,7 +42,10 @@ def restore(
         raise MoorageError("`restore` needs the kube engine, since it applies stage by stage")
     backups = backups_of(member)
     record = engines.cluster(member.place).cluster.record(member.identity)
-    point = starting_point(RestorePoint.of(record.cursor) if record else None, wanted, folder)
+    earlier = RestorePoint.of(record.cursor) if record else None
+    if earlier and wanted and wanted == earlier.replaced:  # the copy is never in another's folder
+        folder = folder or backups.prefix
+    point = starting_point(earlier, wanted, folder)
     point = point or RestorePoint("prepare", folder or backups.prefix, record is None, wanted or "")
     solved = frozenset(one.name for one in (general_hazards.LOST_DATA, *backups.restoring.solves))
     run = _Run(member, engines, replace(options, solved=solved), point, confirm)
@@ -60,7 +63,9 @@ def starting_point(
     if is_same and earlier.step != "prepare":
         return earlier
     # Once the servers have started, they may hold new data, which needs a copy of its own.
-    return None if earlier.step == "start" else replace(asked, backup=wanted or "")
+    if earlier.may_have_new_data:
+        return None
+    return replace(asked, backup=wanted or "", connects=False)
 
 
 @dataclass
@@ -72,6 +77,7 @@ class _Run:
     confirm: Confirm | None
     plan: Plan = field(default=Plan(()), init=False)
     backup: Backup | None = field(default=None, init=False)
+    contents: Contents = field(default=Contents(), init=False)
     taken: list[CheckResult] = field(default_factory=list, init=False)
 
     def carry_out(self, notices: Sequence[Notice]) -> Restore:
@@ -86,19 +92,23 @@ class _Run:
             backup = self.backup = self._find_backup()
             is_begun = self.point.is_new and self.point.step == "prepare"
             untouched = f"no data was touched{_LEFT_BEHIND if is_begun else ''}"
-            if self.point.step != "start":
+            if not self.point.may_have_new_data:
                 environment = self.member.blueprint.environment
                 self._consent_to(other_environment(backup, environment), untouched)
+                self._settle_connections(backup)
             self._ask(untouched)
-            if self.point.step != "start":
+            if not self.point.may_have_new_data:
                 self._replace_data(backup)
+            elif self.point.step == "load":
+                with self._step("the backup is loaded"), self._locked() as locked:
+                    self._finish(locked)
             self._start()
         with self._step("the manifest is applied, with its scheduled backups"):
             self._apply(None)
         return self._so_far()
 
     def _plan(self, notices: Sequence[Notice]) -> Plan:
-        own = (*self._hazards(), general_hazards.CHANGE_ENVIRONMENT)
+        own = (*self._hazards(), general_hazards.CHANGE_ENVIRONMENT, general_hazards.CONNECT_CLONE)
         names = frozenset(one.name for one in own)
         options = replace(self.options, raised_later=names, cursor=self.point.cursor)
         return plan_run([self.member], self.engines, options, notices, destroying=False).plan
@@ -134,10 +144,37 @@ class _Run:
                 self._apply(restoring.stages_to_list)
         with self._step("the bucket has a backup that fits"), self._locked() as locked:
             backup = choose(locked.listed(self.point.folder), identity.kind, self.point)
-            if misfits := list(restoring.misfits(backup)):
+            misfits = list(restoring.misfits(backup))
+            if not misfits:
+                self.contents = locked.contents(self.point.folder, backup)
+                misfits += self.contents.misfits_elsewhere if self._is_clone_of(backup) else ()
+            if misfits:
                 other = "Or name another backup with --backup"
                 raise MoorageError("\n".join([*(f"{backup.id}: {one}" for one in misfits), other]))
         return backup
+
+    def _is_clone_of(self, backup: Backup) -> bool:
+        identity, environment = self.member.identity, self.member.blueprint.environment
+        is_namesake = backup.source == f"{identity.namespace}/{identity.name}"
+        return not is_namesake or any(other_environment(backup, environment))
+
+    def _settle_connections(self, backup: Backup) -> None:
+        """The cursor keeps the answer, so a run that goes on need not be told again."""
+        names = ", ".join(one.name for one in self.contents.connections)
+        hazard = general_hazards.CONNECT_CLONE.hazard(
+            f"it will consume and write where {backup.source} does, through {names}"
+        )
+        if names and self._is_clone_of(backup) and self._allows(hazard):
+            self._consent_to([hazard])
+            self.point = replace(self.point, connects=True)
+
+    @property
+    def _leaves_out(self) -> bool:
+        return bool(self.backup and self._is_clone_of(self.backup) and not self.point.connects)
+
+    @property
+    def _variables(self) -> Mapping[str, str]:
+        return self.contents.unconnected if self._leaves_out else self.contents.whole
 
     def _replace_data(self, backup: Backup) -> None:
         restoring, (overwrite, discard) = backups_of(self.member).restoring, self._hazards()
@@ -147,23 +184,29 @@ class _Run:
         point = replace(self.point, backup=backup.id)
         is_begun = point.step == "load"
         may_overwrite = is_begun or self._allows(overwrite) or self._allows(discard)
+        keeping = may_overwrite and not is_begun and not self._allows(discard)
+        way_out = f"--allow {self.member.identity.name}:{discard.name} goes without"
         with contextlib.ExitStack() as held:
             with self._step("the backup can be read whole"):
                 locked = held.enter_context(self._locked())
                 if is_begun and locked.point() is None:
                     raise MoorageError("another run has changed it in the meantime")
                 locked.check(point, overwrite=may_overwrite)
-            with self._step("nothing writes to the data"):
+            with self._step("nothing writes to the data", f"{way_out} a copy" * keeping):
                 self._move(locked, point if is_begun else point.at("stop"))
-                locked.stop()
-            if may_overwrite and not is_begun and not self._allows(discard):
-                flag = f"--allow {self.member.identity.name}:{discard.name}"
-                with self._step("a copy of the data is in the bucket", f"{flag} goes without"):
+                locked.stop(keeping=keeping)
+            if keeping:
+                with self._step("a copy of the data is in the bucket", way_out):
                     point = replace(point, replaced=locked.keep_a_copy())
             with self._step("the backup is loaded"):
                 self._move(locked, point.at("load"))
-                locked.load(point, backup)
-                self._move(locked, point.at("start"))
+                locked.load(point, backup, self._variables)
+                self._move(locked, replace(self.point, is_loaded=True))
+                self._finish(locked)
+
+    def _finish(self, locked: steps.Steps) -> None:
+        locked.finish(self.point, self._variables)
+        self._move(locked, self.point.at("start"))
 
     def _start(self) -> None:
         """Scheduled backups stay off until it has passed, so that none prunes the copy."""
@@ -204,7 +247,8 @@ class _Run:
             raise Declined(f"cancelled: {reassurance}")
 
     def _so_far(self) -> Restore:
-        return Restore(self.plan, self.backup, self.point.replaced, tuple(self.taken))
+        left_out = self.contents.connections if self._leaves_out else ()
+        return Restore(self.plan, self.backup, self.point.replaced, tuple(self.taken), left_out)
 
     @contextlib.contextmanager
     def _step(self, title: str, way_out: str = "") -> Iterator[None]:

@@ -4,9 +4,13 @@ import contextlib
 import hashlib
 import itertools
 import json
+import socket
+import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 from xml.etree import ElementTree
 
 from moorage.blueprint.backups import job_from, reported
@@ -103,6 +107,32 @@ class House:
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
+    @contextlib.contextmanager
+    def session(self):
+        """One connection as `default`. Gives a function that says whether a query passed."""
+        password = self._password("default")
+        with socket.create_connection((self.server.address, 9000)) as line:
+            answers = line.makefile()
+
+            def passes(query):
+                request = [["--user", "default", "--query", query], password]
+                line.sendall(json.dumps(request).encode() + b"\n")
+                return json.loads(answers.readline())[0] == 0
+
+            yield passes
+
+    def restore_until(self, step, *flags):
+        """The run is killed as it comes to that step."""
+        command = [sys.executable, "-m", "moorage", "restore", "--yes", self.file, *flags]
+        command += ["--kubeconfig", self.cluster.kubeconfig]
+        with subprocess.Popen(command, stdout=PIPE, stderr=STDOUT, text=True) as process:
+            told = ""
+            while f"{step}: working" not in told:
+                line = process.stdout.readline()
+                assert line, told
+                told += line
+            process.kill()
+
     def _password(self, user):
         if user == "default":
             return self.cluster.secret(f"{self.name}-password", self.namespace, "admin-password")
@@ -152,7 +182,7 @@ class House:
         status = pod["status"]
         log = "".join(
             self.cluster.client.logs(Ref.of(pod), one["name"], previous=False, lines=1000)
-            for one in (*status["initContainerStatuses"], *status["containerStatuses"])
+            for one in (*status.get("initContainerStatuses", ()), *status["containerStatuses"])
             if "terminated" in one["state"]
         )
         self.cluster.delete("Job", job, self.namespace)

@@ -11,7 +11,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal
 
-from moorage.blueprint import KubeObject
 from moorage.blueprint.backups import Backup, Backups, Purpose, bucket_of
 from moorage.blueprint.workloads import job as job_health
 from moorage.engines.base import Options, Stopped
@@ -31,13 +30,6 @@ def backups_of(member: Member) -> Backups:
     if member.blueprint.backups is None:
         raise MoorageError(f"{member.identity} has no spec.backup")
     return member.blueprint.backups
-
-
-def planned_cron_job(member: Member) -> Json:
-    """As the manifest gives it, whether or not it has been applied."""
-    ref = backups_of(member).backup
-    plain = (one for one in member.blueprint.resources() if isinstance(one, KubeObject))
-    return next(one.body for one in plain if one.ref == ref)
 
 
 def create(
@@ -72,7 +64,9 @@ def listed(cluster: Cluster, member: Member, options: Options, folder: str | Non
         backups = backups_of(member)
         # A restore that got no further than the bucket has left all that this Job needs.
         is_restoring = RestorePoint.of(cluster.cursor(member.identity))
-        cron_job = planned_cron_job(member) if is_restoring else _installed(cluster, backups.backup)
+        cron_job = (
+            backup_jobs.planned(member) if is_restoring else _installed(cluster, backups.backup)
+        )
         _require_same_bucket(member, cron_job)
         return backup_jobs.apart(run, cron_job, TASK="list", FOLDER=folder or backups.prefix)
 
@@ -89,7 +83,7 @@ def _installed(cluster: Cluster, cron_job: Ref) -> Json:
 
 
 def _require_same_bucket(member: Member, cron_job: Json) -> None:
-    if (applied := bucket_of(cron_job)) != bucket_of(planned_cron_job(member)):
+    if (applied := bucket_of(cron_job)) != bucket_of(backup_jobs.planned(member)):
         raise MoorageError(
             f"the manifest names another bucket than the one in use, {'/'.join(applied.values())}. "
             "Run `moorage apply` first"

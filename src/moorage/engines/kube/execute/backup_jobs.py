@@ -5,13 +5,22 @@ from __future__ import annotations
 import contextlib
 import secrets
 
+from moorage.blueprint import KubeObject
 from moorage.blueprint.backups import Backup, job_from, reported
 from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.execute import checks, wait
 from moorage.errors import MoorageError
+from moorage.member import Member
 from moorage.objects import Json, Query, Ref, dig, merge
 
 _MOST_LINES = 10_000
+
+
+def planned(member: Member) -> Json:
+    """Its backup CronJob as the manifest gives it, whether or not that has been applied."""
+    assert member.blueprint.backups is not None
+    plain = (one for one in member.blueprint.resources() if isinstance(one, KubeObject))
+    return next(one.body for one in plain if one.ref == member.blueprint.backups.backup)
 
 
 def as_its_own(run: RunContext, cron_job: Json, **variables: str) -> list[Backup]:
@@ -20,17 +29,26 @@ def as_its_own(run: RunContext, cron_job: Json, **variables: str) -> list[Backup
     ref = Ref.of(cron_job)
     owner = {"apiVersion": ref.api_version, "kind": ref.kind, "name": ref.name, "controller": True}
     owned = {"ownerReferences": [owner | {"uid": cron_job["metadata"]["uid"]}]}
-    return _outcome(run, run.client.create(merge(job, {"metadata": owned})))
+    return backups_in(_log_of(run, run.client.create(merge(job, {"metadata": owned}))))
 
 
-def apart(run: RunContext, cron_job: Json, name: str = "", **variables: str) -> list[Backup]:
+def apart(run: RunContext, cron_job: Json, **variables: str) -> list[Backup]:
+    return backups_in(_log_apart(run, cron_job, _new_name(cron_job), variables))
+
+
+def of_restore(run: RunContext, member: Member, **variables: str) -> str:
+    """Its log. All have one name, so that each ends what a killed run left running."""
+    return _log_apart(run, planned(member), f"{member.identity.name}-restore", variables)
+
+
+def _log_apart(run: RunContext, cron_job: Json, name: str, variables: dict[str, str]) -> str:
     """It counts as no backup or drill, and is deleted afterwards, as is a killed run's namesake."""
-    job = job_from(cron_job, name or _new_name(cron_job), variables)
+    job = job_from(cron_job, name, variables)
     job["spec"]["ttlSecondsAfterFinished"] = checks.KEEP_SECONDS
     clear_away(run, job)
     made = run.client.create(merge(job, {"metadata": {"labels": checks.MARK}}))
     try:
-        return _outcome(run, made)
+        return _log_of(run, made)
     finally:
         with contextlib.suppress(MoorageError):  # the outcome matters more, and it expires
             checks.clear_away(run, [job])
@@ -51,16 +69,19 @@ def _new_name(cron_job: Json) -> str:
     return f"{cron_job['metadata']['name']}-{secrets.token_hex(3)}"
 
 
-def _outcome(run: RunContext, job: Json) -> list[Backup]:
+def backups_in(log: str) -> list[Backup]:
+    try:
+        return reported(log)
+    except (ValueError, KeyError) as problem:
+        raise MoorageError(f"a description in the bucket is damaged: {problem}") from None
+
+
+def _log_of(run: RunContext, job: Json) -> str:
     ref = Ref.of(job)
     if skipped := checks.until_complete(run, ref, patient=True):
         raise MoorageError(skipped.reason)
     for pod in run.client.find(pods_of(job)):
         if dig(pod, "status", "phase") == "Succeeded":
             container = pod["spec"]["containers"][0]["name"]
-            log = run.client.logs(Ref.of(pod), container, previous=False, lines=_MOST_LINES)
-            try:
-                return reported(log)
-            except (ValueError, KeyError) as problem:
-                raise MoorageError(f"a description in the bucket is damaged: {problem}") from None
+            return run.client.logs(Ref.of(pod), container, previous=False, lines=_MOST_LINES)
     raise MoorageError(f"{ref} passed, but its pod is gone, and with it what it reported")

@@ -1,17 +1,20 @@
 # The middle container of a backup Job. A backup's folder has ClickHouse's own files in data/, and
-# in files/ the shard count and the list of tables that a drill goes by.
+# in files/ the shard count and the list of tables that a drill goes by. A copy of what a restore
+# replaced is taken with its queue tables detached, so it has those in definitions/.
 here=${0%/*}
 . "$here/common.sh"
 set -o pipefail
 [ "$TASK" != list ] || exit 0
 
-id=$(cat "$WORK/id") base=$(cat "$WORK/base")
+: "${KEEPING:=}" "${LATER:=}" "${LEFT_OUT:=}"
+[ "$TASK" = stop ] || [ "$TASK" = resume ] || id=$(cat "$WORK/id") base=$(cat "$WORK/base")
 s3_retries=--backup_restore_s3_retry_attempts=15
-place() { echo "S3(moorage_backup, '$FOLDER/$1/data')"; }
+place() { echo "S3(moorage_backup, '$FOLDER/$1/${2:-data}')"; }
+part_with_definitions() { if [ -e "$WORK/files/definitions" ]; then echo definitions; else echo data; fi; }
 # A backup names its base too, but by a path that is wrong once the folder has moved.
 from_base() { echo "${base:+base_backup = $(place "$base"),}"; }
 
-left_out='system, information_schema, INFORMATION_SCHEMA, moorage_verify'
+left_out='system, information_schema, INFORMATION_SCHEMA, moorage_verify, moorage_restore'
 databases="SELECT name FROM system.databases WHERE name NOT IN ('${left_out//, /\', \'}')"
 # The others show the tables of another system.
 own_databases="$databases AND engine IN ('Atomic', 'Ordinary', 'Replicated', 'Memory', 'Overlay')"
@@ -42,7 +45,7 @@ made_by_sql() {
   query="SELECT DISTINCT 'functions' FROM system.functions WHERE origin = 'SQLUserDefined'"
   for table in users roles settings_profiles row_policies quotas; do
     query+=" UNION ALL SELECT DISTINCT '$table' FROM system.$table
-      WHERE NOT match(storage, '^(users.xml|ldap)')"
+      WHERE NOT match(storage, '^(users.xml|ldap)') AND name != '$gate'"
   done
   for server in $servers; do ask "$server" "list its users and functions" "$query"; done | sort -u
 }
@@ -76,8 +79,9 @@ findings() {
     $6 == "replicated" { keeper = 1 }
     $6 == "own" && $7 != "0" && $2 > replicas { replicas = $2 }
     END {
-      printf "{\"version\":\"%s\",\"shards\":%d,\"replicas_needed\":%d,\"needs_keeper\":%s}\n",
+      printf "{\"version\":\"%s\",\"shards\":%d,\"replicas_needed\":%d,\"needs_keeper\":%s,",
         version, shards, replicas ? replicas : 1, keeper ? "true" : "false"
+      printf "\"keeper\":%s}\n", ENVIRON["KEEPER"]
     }' "$WORK/files/tables"
 }
 
@@ -91,12 +95,18 @@ server_ids() {
   done <<<"$SHARDS" | paste -sd +
 }
 
+# It would lack the queue tables.
+require_no_gate() {
+  is_shut=$(ask "$first" "list its databases" "EXISTS DATABASE $gate")
+  [ "$is_shut" = 0 ] || fail "A restore has not finished. Run moorage restore again, or moorage apply"
+}
+
 back_up() {
   wait_for_others
   version=$(ask "$first" "tell its version" 'SELECT version()')
   before=$(list_tables 1)
   extras=$(made_by_sql)
-  if [ "$PURPOSE" = replaced ] && [ -z "$before$extras" ]; then
+  if [ "$PURPOSE" = replaced ] && [ -z "$before$extras" ] && [ ! -e "$WORK/files/definitions" ]; then
     write nothing true
     return
   fi
@@ -117,90 +127,49 @@ SETTINGS $(from_base) decrypt_files_from_encrypted_disks = 1"
   write found findings
 }
 
-# ClickHouse would report success, with shards left out or doubled.
-require_same_shards() {
-  taken=$(cat "$WORK/files/shards")
-  [ "$taken" = "$shards" ] ||
-    fail "The backup $id has a shard count of $taken, and this installation of $shards"
+# A backup leaves out what is detached. What the queue tables consume meanwhile is in the copy.
+copy_definitions() {
+  for server in $servers; do release_queues "$server"; done
+  carry_out backup \
+    "BACKUP ALL EXCEPT DATABASES $left_out $on_cluster TO $(place "$id" definitions) SETTINGS structure_only = 1"
+  write files/definitions true
 }
 
-# The function s3 keeps trying a dead endpoint, and max_execution_time does not stop it.
-require_readable() {
-  local patience=45
-  for server in $servers; do
-    for one in $id $base; do
-      ask "$server" "read the backup $one" "SELECT line FROM s3(moorage_backup,
-        filename = '$FOLDER/$one/data/.backup', format = 'LineAsString') LIMIT 1 FORMAT Null"
-    done
-  done
-}
-
-check() {
-  require_same_shards
-  require_readable
-  present=$(list_tables 1)
-  extras=$(made_by_sql)
-  if [ -n "$present" ]; then
-    refuse_to_overwrite "ClickHouse holds tables, such as $(
-      awk -F '\t' 'NR == 1 { print $4 "." $5 }' <<<"$present")"
-  elif [ -n "$extras" ]; then
-    refuse_to_overwrite "ClickHouse holds $(echo $extras) that were made by SQL"
-  fi
-  drill
-}
-
-# Server by server, so that this does not depend on a queue in the Keeper.
-drop_everything() {
-  settings+=(--max_table_size_to_drop=0 --check_{,referential_}table_dependencies=0)
-  for server in $servers; do
-    statements=$(ask "$server" "list its data" "
-      SELECT concat('DROP DATABASE IF EXISTS ', toJSONString(name), ' SYNC') FROM ($databases)
-      WHERE name != 'default'
-      UNION ALL
-      SELECT concat('DROP ', if(create_table_query LIKE 'CREATE DICTIONARY%', 'DICTIONARY', 'TABLE'),
-        ' IF EXISTS default.', toJSONString(name), ' SYNC')
-      FROM system.tables WHERE database = 'default'")
-    while read -r statement; do
-      [ -z "$statement" ] || ask "$server" "$statement" "$statement"
-    done <<<"$statements"
-  done
-  # For eight minutes after a plain DROP, such a table still has its path in the Keeper.
-  wait_for "the removal of a dropped table" \
-    "SELECT table FROM system.dropped_tables WHERE engine LIKE 'Replicated%'"
-}
-
-# RESTORE refuses a table that took a special setting to create, and no backup says which one.
-permissions() {
-  ask "$first" "list its settings" "
-    SELECT DISTINCT concat('--', if(alias_for = '', name, alias_for), '=1') FROM system.settings
-    WHERE type = 'Bool' AND value = '0' AND NOT readonly AND NOT is_obsolete
-      AND match(name, '^allow_(suspicious|experimental|deprecated)_|^enable_.*_(type|index|codec)$')"
-}
-
-# Every run starts from nothing, so it does not matter where an earlier one stopped.
-load() {
-  require_same_shards
+keep_a_copy() {
   wait_for_others
-  require_readable
-  permitting=$(permissions)
-  settings+=($permitting)
-  drop_everything
-  carry_out restore "RESTORE ALL $on_cluster FROM $(place "$id") SETTINGS $(from_base) \
-allow_different_database_def = 1, create_access = 'replace', create_function = 'replace'"
-  present=$(list_tables 1)
-  missing=$(awk -F '\t' 'NR == FNR { there[$2 FS $4 FS $5]; next }
-    !(($1 FS $3 FS $4) in there) { print $3 "." $4 " of shard " $1; exit }
-  ' - "$WORK/files/tables" <<<"$present")
-  [ -z "$missing" ] || fail "The restore left out $missing"
+  for server in $servers; do
+    if holds_queues "$server"; then
+      copy_definitions
+      break
+    fi
+  done
+  stop_the_servers_own_writes
+  drain
+  inserts=$(inserts_so_far)
+  back_up
+  [ "$inserts" = "$(inserts_so_far)" ] ||
+    fail "A client wrote, or a server restarted, while the copy was taken. Run moorage restore again"
+}
+
+# It needs no server, so a restore knows all this before it makes any.
+inspect() {
+  own=$id/$(part_with_definitions) full=${base:-none}/data
+  both=$own
+  [ -z "$base" ] || both="{$id,$base}/data"
+  write definitions.sql sed "s|@FOLDER@|$FOLDER|; s|@ID@|$id|; s|@BOTH@|$both|; s|@OWN@|$own|g
+    s|@BASE@|$full|g" "$here/definitions.sql"
+  found=$(try "The backup $id cannot be read" locally "$WORK/definitions.sql")
+  echo "contents: $found" >>"$WORK/report"
 }
 
 . "$here/drill.sh"
-[ "$TASK" = drill ] || . "$here/servers.sh"
 case $TASK in
-  backup) log_in moorage_backup "$BACKUP_PASSWORD" ;;
-  check | load) log_in moorage_restore "$RESTORE_PASSWORD" ;;
+  drill | inspect) ;;
+  *) for part in servers gate load; do . "$here/$part.sh"; done ;;
 esac
-case $TASK in
-  backup) back_up ;;
-  drill | check | load) "$TASK" ;;
+case $TASK-$PURPOSE in
+  drill-* | inspect-*) "$TASK" ;;
+  backup-replaced) log_in moorage_restore "$RESTORE_PASSWORD"; keep_a_copy ;;
+  backup-*) log_in moorage_backup "$BACKUP_PASSWORD"; require_no_gate; back_up ;;
+  *) log_in moorage_restore "$RESTORE_PASSWORD"; "$TASK" ;;
 esac

@@ -18,15 +18,19 @@ trial() {
     WHERE database = 'drill' AND active AND NOT startsWith(name, 'patch-');"
 }
 
+# locally FILE: runs its queries in a throwaway process.
+locally() {
+  only_the_error clickhouse-local --config-file "$here/bucket.xml" --path "$WORK/drill" \
+    --queries-file "$1" --max_threads=2 --max_query_size=100000000 "$s3_retries"
+}
+
 drill() {
   count=0
   while IFS=$'\t' read -r shard replica database table _ data rows twin columns; do
     name="$database.$table of shard $shard"
     try "The scratch volume cannot be written" mkdir -p "$WORK/drill/store/000/$uuid"
     write trial.sql trial
-    found=$(try "The backup $id fails at $name" only_the_error clickhouse-local \
-      --config-file "$here/bucket.xml" --path "$WORK/drill" --queries-file "$WORK/trial.sql" \
-      --max_threads=2 --max_query_size=100000000 "$s3_retries")
+    found=$(try "The backup $id fails at $name" locally "$WORK/trial.sql")
     rm -rf "$WORK/drill"
     [ "$rows" = null ] || [ "$rows" = "$found" ] ||
       fail "The backup $id has $found rows of $name, which had $rows"

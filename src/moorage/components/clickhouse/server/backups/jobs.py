@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from functools import partial
 
 from moorage.blueprint.backups import Backup, Restoring
 from moorage.components.clickhouse.server import pods
-from moorage.components.clickhouse.server.backups import access
+from moorage.components.clickhouse.server.backups import access, keepers
+from moorage.components.clickhouse.server.backups.contents import contents
 from moorage.components.clickhouse.server.features import network, tls
 from moorage.components.clickhouse.server.layout import ClickHouse
 from moorage.components.clickhouse.server.observed import Observed
@@ -17,7 +19,8 @@ from moorage.components.clickhouse.server.spec import ClickHouseBackup
 from moorage.components.shared.backups.jobs import Access, System, program, variables
 from moorage.units import version_numbers
 
-_PROGRAMS = ("data.sh", "servers.sh", "drill.sh", "tables.sql")
+_PROGRAMS = ("data.sh", "servers.sh", "drill.sh", "gate.sh", "load.sh")
+_QUERIES = ("tables.sql", "definitions.sql")
 
 
 def system(
@@ -34,11 +37,13 @@ def system(
         "BACKUP_PASSWORD": bound.passwords[access.BACKUP_USER],
         "RESTORE_PASSWORD": bound.passwords[access.RESTORE_USER],
         "OWN_IDENTITY": None if backup.s3.access_key_id else "yes",
+        "HAS_VOLUMES": "yes" if servers.has_volumes else None,
+        "KEEPER": json.dumps(keepers.place(servers)),
     }
     return System(
         image=client.image(manifest, servers),
         user=pods.USER,
-        programs={name: program(__package__, name) for name in _PROGRAMS}
+        programs={name: program(__package__, name) for name in (*_PROGRAMS, *_QUERIES)}
         | {"client.sh": client.CONFIGURE, "bucket.xml": access.configuration(backup)},
         # A restore's check is a drill too.
         backup=Access(
@@ -59,6 +64,8 @@ def restoring(servers: Observed) -> Restoring:
         stages_to_list=("passwords", "access"),
         stages_to_load=("keeper", "servers"),
         misfits=partial(_misfits, servers),
+        contents=partial(contents, servers),
+        has_gate=True,
     )
 
 
