@@ -62,19 +62,19 @@ def test_an_apply_that_abandons_a_restore_lets_the_writers_in(clickhouse):
 def test_a_restart_that_would_erase_rows_is_left_out(clickhouse):
     house = stocked(clickhouse("memory"))
     house.sql("CREATE TABLE shop.recent ENGINE = Memory AS SELECT 7 AS a")
-    backup = house.run("backup").backup
     with house.session() as passes:
         assert passes("SELECT 1")
         assert "Restarting" not in house.run("stop", KEEPING="true").ok().log
-        house.run("backup").fails("A restore has not finished")
         before = len(house.queries())
         job = house.start("backup", PURPOSE="replaced")
         while not any("total_size" in one for one in house.queries()[before:]):
             assert passes("INSERT INTO shop.recent VALUES (8)")
         house.outcome(job).fails("A client wrote")
+    assert house.sql("SELECT min(a) FROM shop.recent", user="moorage_restore") == "7"
+    house.run("backup").fails("A restore has not finished")
+    assert house.backups() == []
     house.run("resume").ok()
-    assert house.sql("SELECT min(a) FROM shop.recent") == "7"
-    assert house.backups() == [backup.id]
+    assert orders(house) == ORDERS
 
 
 def test_destroy_does_not_forget_a_load_that_died_half_way(clickhouse):

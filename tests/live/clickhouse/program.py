@@ -77,6 +77,10 @@ class Engine:
         grants = "".join(f"<query>{one}</query>" for one in self.users[user]["grants"])
         if grants == self.grants:
             return
+        if self.process:  # a server would not restart here, and so lose no buffered row
+            buffers = "SELECT database, name FROM system.tables WHERE engine = 'Buffer'"
+            for line in self.ask(buffers, [])[1].splitlines():
+                self.ask("OPTIMIZE TABLE {}.{}".format(*line.split("\t")), [])
         self.stop()
         others = "".join(f"<{one}><password/></{one}>" for one in self.users if one != "default")
         (DATA / "users.xml").write_text(

@@ -129,7 +129,7 @@ SETTINGS $(from_base) decrypt_files_from_encrypted_disks = 1"
 
 # A backup leaves out what is detached. What the queue tables consume meanwhile is in the copy.
 copy_definitions() {
-  for server in $servers; do release_queues "$server"; done
+  for server in $servers; do release_held "$server"; done
   carry_out backup \
     "BACKUP ALL EXCEPT DATABASES $left_out $on_cluster TO $(place "$id" definitions) SETTINGS structure_only = 1"
   write files/definitions true

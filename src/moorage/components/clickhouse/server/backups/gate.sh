@@ -48,7 +48,7 @@ require_no_client() {
 }
 
 # A session keeps the settings that it began with, and only a restart ends them all. On its way
-# down a server stores what it has acknowledged.
+# down a server stores its async inserts. It may lose a Buffer table's rows, which DETACH stores.
 end_sessions() {
   restarting=
   for server in $servers; do
@@ -61,7 +61,10 @@ end_sessions() {
       require_no_client "$server" "$at_stake"
     fi
   done
-  for server in $restarting; do flush "$server"; done
+  for server in $restarting; do
+    flush "$server"
+    hold "$server" "'Buffer'"
+  done
   began=$SECONDS
   for server in $restarting; do
     echo "Restarting ${server%:*}"
@@ -72,6 +75,7 @@ end_sessions() {
       [ $((SECONDS - began)) -lt 1800 ] || fail "${server%:*} is not back from its restart"
       sleep 1
     done
+    release_held "$server"
     ask "$server" "make a table" "CREATE TABLE $gate.sessions_ended (a UInt8) ENGINE = Null"
   done
 }
@@ -84,23 +88,26 @@ each() {
   done <<<"$statements"
 }
 
-# Each is noted before it is detached, which tells it from those that a person detached.
-hold_queues() {
-  queues="FROM system.tables WHERE database IN ($own_databases) AND engine IN ($queue_engines)
+# hold SERVER ENGINES. Each table is noted first, which tells it from those that a person detached.
+# One that another of them names, as a Buffer does its destination, goes last.
+hold() {
+  local settings=("${settings[@]}" --check_{,referential_}table_dependencies=0)
+  tables="FROM system.tables WHERE database IN ($own_databases) AND engine IN ($2)
     AND NOT startsWith(name, '.')"
-  ask "$1" "note its queue tables" "INSERT INTO $gate.held SELECT $quoted_name $queues"
-  each "$1" "list its queue tables" \
-    "SELECT concat('DETACH TABLE IF EXISTS ', $quoted_name, ' PERMANENTLY SYNC') $queues"
+  ask "$1" "note the tables to detach" "INSERT INTO $gate.held SELECT $quoted_name $tables"
+  each "$1" "list the tables to detach" "WITH (SELECT groupArray(engine_full) $tables) AS engines
+    SELECT concat('DETACH TABLE IF EXISTS ', $quoted_name, ' PERMANENTLY SYNC') $tables
+    ORDER BY arrayExists(one -> position(one, concat('''', name, '''')) > 0, engines)"
 }
 
-release_queues() {
-  each "$1" "list its queue tables" \
+release_held() {
+  each "$1" "list its detached tables" \
     "SELECT DISTINCT concat('ATTACH TABLE IF NOT EXISTS ', name) FROM $gate.held"
-  ask "$1" "note its queue tables" "TRUNCATE TABLE $gate.held"
+  ask "$1" "note its detached tables" "TRUNCATE TABLE $gate.held"
 }
 
 holds_queues() {
-  found=$(ask "$1" "list its queue tables" "SELECT count() FROM $gate.held") || exit
+  found=$(ask "$1" "list its detached tables" "SELECT count() FROM $gate.held") || exit
   [ "$found" != 0 ]
 }
 
@@ -156,7 +163,7 @@ drain() {
 
 stop_the_servers_own_writes() {
   for server in $servers; do
-    hold_queues "$server"
+    hold "$server" "$queue_engines"
     ask "$server" "stop its refreshable views" 'SYSTEM STOP VIEWS'
   done
 }
@@ -188,7 +195,7 @@ resume() {
   for server in $servers; do
     is_noted=$(ask "$server" "list its tables" "EXISTS $gate.held")
     if [ "$is_noted" = 1 ]; then
-      release_queues "$server"
+      release_held "$server"
       ask "$server" "drop a table" "DROP TABLE IF EXISTS $gate.sessions_ended"
       ask "$server" "start its refreshable views" 'SYSTEM START VIEWS'
       ask "$server" "let its clients in" "DROP SETTINGS PROFILE IF EXISTS $gate"

@@ -46,7 +46,7 @@ drop_held_queues() {
     each "$server" "list its views" "SELECT concat('DROP TABLE IF EXISTS ', $quoted_name, ' SYNC')
       FROM system.tables WHERE database IN ($own_databases) AND engine IN ('MaterializedView', 'WindowView')"
   done
-  for server in $is_held; do release_queues "$server"; done
+  for server in $is_held; do release_held "$server"; done
 }
 
 # Server by server, so that this does not depend on a queue in the Keeper.
