@@ -14,8 +14,6 @@ spec:
       username: temporal
       password:
         secretRef: {name: orders-database, key: password}
-      tls:
-        enabled: true
   backup: # with no key, as the pods' own identity
     s3: {bucket: acme-backups, region: eu-west-1}
   pods:
@@ -23,7 +21,18 @@ spec:
   temporalNamespaces:
     - name: orders
       retention: 30d
-  ingress: # moorage warns about these until `authorization` is set
+  tls:
+    internode: {secretName: orders-internode, serverName: internode.example.com}
+  authorization:
+    jwt:
+      keySourceUris: [https://login.example.com/.well-known/jwks.json]
+      audience: https://orders-api.example.com
+    uiLogin:
+      providerUrl: https://login.example.com
+      clientId: orders-ui
+      clientSecret:
+        secretRef: {name: orders-login, key: client-secret}
+  ingress:
     frontend:
       enabled: true
       grpcHostname: orders-grpc.example.com

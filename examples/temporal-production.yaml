@@ -90,6 +90,8 @@ spec:
     gateway:
       issuer: letsencrypt
   enableMonitoringStack: false # an external Elasticsearch would turn it on
+  networkPolicy:
+    metricsFrom: [{namespace: monitoring}]
   monitors:
     enabled: true
     alerts: true

@@ -114,7 +114,7 @@ def expected_ports(public, internal_frontend, between_servers):
         ("matching", 7235): (between_servers, SHUT),
         ("worker", ports.RANDOM): (between_servers, SHUT),
         **dict.fromkeys(MEMBERSHIP.items(), (UNGUARDED, SHUT)),
-        **{(server, 9090): (METRICS, OPEN) for server in MEMBERSHIP},
+        **{(server, 9090): (METRICS, SHUT) for server in MEMBERSHIP},
     }
 
 

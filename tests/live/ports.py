@@ -45,10 +45,11 @@ def survey(node, namespace, server_names, authority):
         pod, port = door
         # A server may choose its rules by the name that the caller asks for.
         answers = {_try(pod.address, port, name, over_tls) for name in server_names}
-        component = pod.obj["metadata"]["labels"]["app.kubernetes.io/component"]
+        labels = pod.obj["metadata"]["labels"]
+        component = labels.get("app.kubernetes.io/component") or labels["app.kubernetes.io/name"]
         return (component, port if port < FIRST_RANDOM_PORT else RANDOM), (
             " or ".join(sorted(answers)),
-            admits(policies, pod.obj, port, {}),
+            admits(policies, pod.obj, port, {}, "elsewhere"),
         )
 
     doors = [(pod, port) for pod in node.pods(namespace) for port in listening(pod)]

@@ -6,6 +6,7 @@ from tests.temporal.samples import CONFIG, DEFAULT, FRONTEND, NEW, VISIBILITY, W
 
 ARCHIVAL = {"archival": {"uri": "s3://archive", "region": "eu-west-1"}}
 STORE = {"store": "vault", "storeKind": "SecretStore", "key": "a/b", "property": "c"}
+_METRICS = "NetworkPolicy/t-internal:spec.ingress[1].from[0]"
 _POLICY = "NetworkPolicy/t-frontend:spec.ingress[1].from[0]"
 
 
@@ -154,7 +155,8 @@ def pod_proofs(version):
         Proof("pods.serviceAccount.create", True, "ServiceAccount:metadata.name", "t"),
         Proof("pods.serviceAccount.annotations", {"a": "b"}, "ServiceAccount:metadata.annotations"),
         *(
-            Proof(f"networkPolicy.allowFrom[].{key}", value, f"{_POLICY}.{where}")
+            Proof(f"networkPolicy.{field}[].{key}", value, f"{policy}.{where}")
+            for field, policy in (("allowFrom", _POLICY), ("metricsFrom", _METRICS))
             for key, value, where in (
                 (
                     "namespace",
@@ -171,4 +173,7 @@ def pod_proofs(version):
 POD_REASONS = {
     f"{field}[].secretRef.namespace": "only checked: another namespace is refused"
     for field in ("env", "services.webUi.env")
-}
+} | dict.fromkeys(
+    ("ingress.allowAnonymous", "ingress.allowPlainText", "authorization.jwt.anyAudience"),
+    "a consent: see test_an_opening_is_refused_until_its_advice_is_followed",
+)

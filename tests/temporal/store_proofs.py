@@ -126,7 +126,14 @@ def store_proofs(version):
             on(None, 7777),
         ),
         chart(f"{DB}.username", "me@server", f"{DEFAULT}.sql.user", f"{sql}.user", "me@server"),
-        chart(f"{DB}.tls.enabled", True, f"{DEFAULT}.sql.tls.enabled", f"{sql}.tls.enabled", True),
+        chart(
+            f"{DB}.tls.enabled",
+            True,
+            f"{DEFAULT}.sql.tls.enabled",
+            f"{sql}.tls.enabled",
+            True,
+            given={f"{DB}.host": "near"},
+        ),
         chart(
             f"{DB}.tls.verifyHost",
             False,
@@ -247,7 +254,7 @@ def store_proofs(version):
             f"{in_search}.url.scheme",
             f"{search}.{on('url.scheme', 'scheme')}",
             "https",
-            given=SEARCH,
+            given=SEARCH | {f"{ES}.host": "near"},
         ),
     ]
     reasons = {key: reason for _, found in passwords for key, reason in found.items()}

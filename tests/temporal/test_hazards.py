@@ -198,7 +198,7 @@ def test_more_cassandra_nodes_do_not_add_copies_by_themselves():
 
 
 def test_dropping_tls_is_pointed_out():
-    (only,) = findings(temporal({f"{DB}.tls.enabled": True}), temporal())
+    (only,) = findings(temporal(), temporal({f"{DB}.tls.enabled": False}))
     assert "loses its TLS" in only.message
 
 

@@ -168,7 +168,8 @@ def test_a_plain_helm_release_is_adopted_in_place_unless_its_shards_differ(
     arguments = ("-n", namespace, "--create-namespace", "--no-hooks", "--values=-")
     cluster.helm("install", "t", chart, *arguments, stdin=json.dumps(values))
     before = uids(cluster, "Deployment", namespace)
-    names = {"helmValues.fullnameOverride": "t-temporal"}
+    names = {"helmValues.fullnameOverride": "t-temporal", "networkPolicy.allowFrom": "anyone"}
+    names["database.externalDatabase.tls.enabled"] = False
     matching = mine(names, {"numHistoryShards": 64})
 
     assert "--adopt" in apply(cluster, matching).expect(1).text

@@ -21,6 +21,7 @@ from tests.temporal.samples import (
 )
 
 EVERYTHING = JWT | {"enableMonitoringStack": True, "temporalNamespaces": [{"name": "default"}]}
+EVERYTHING["authorization.jwt.anyAudience"] = True
 MISTYPED = {
     "server": {
         "dynamicConfig": {"frontend.rps": [{"value": 1, "constraints": {"namespaces": "a"}}]}
@@ -83,22 +84,23 @@ def test_only_the_listed_clients_reach_the_api_and_the_ui():
             for port in rule.get("ports", ())
         }
 
-    clients = ["workers", "istio-ingress"]
-    assert open_to("frontend") == {7233: clients, 7243: clients, 9090: None}
-    assert open_to("internal") == {9090: None}
+    near = ["workers", "ns"]
+    clients = [*near, "istio-ingress"]
+    assert open_to("frontend") == {7233: clients, 7243: clients, 9090: near}
+    assert open_to("internal") == {9090: near}
     assert open_to("web") == {8080: clients}
-    assert open_to("monitoring") == {9090: ["workers"], 3000: ["workers"]}
+    assert open_to("monitoring") == {9090: near, 3000: near}
 
 
-def test_an_empty_list_admits_nobody():
-    rules = at(planned(temporal({"networkPolicy": {}})), "NetworkPolicy/t-web:spec.ingress")
+def test_an_empty_list_admits_nobody_to_a_port_with_a_login():
+    rules = at(planned(temporal(JWT, {"networkPolicy": {}})), "NetworkPolicy/t-web:spec.ingress")
     assert [list(rule["from"][0]) for rule in rules] == [["podSelector"]]
 
 
 def test_a_classic_ingress_replaces_the_balancer_and_the_gateway():
     classic = {"ingress.frontend.classic": {}, "ingress.webUi.classic": {}}
     kinds = {obj["kind"] for obj in planned(temporal(FRONTEND, WEB, classic))}
-    assert kinds == {"Namespace", "HelmRelease"}
+    assert kinds == {"Namespace", "NetworkPolicy", "HelmRelease"}
 
 
 @pytest.mark.parametrize(
@@ -126,7 +128,6 @@ def test_refused(changes, message):
     ("changes", "message"),
     [
         (FRONTEND | {"networkPolicy": {}}, "shuts out the clients of the frontend's load balancer"),
-        (WEB | {"ingress.webUi.classic": {}}, "webUi.classic: has no authentication"),
         (ARCHIVAL | {"archival.uri": "gs://a"}, "region: has no effect without S3"),
         ({"archival.uri": "file:///archive"}, "one shared volume"),
     ],

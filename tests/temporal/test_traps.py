@@ -45,7 +45,7 @@ def test_the_schema_job_reaches_the_same_database_with_the_same_key(version):
     assert at(objects, variable(step, "SQL_HOST")) == "db.example.com"
     assert at(objects, variable(step, "SQL_PORT")) == "5432"
     assert names(objects, "Secret") == []
-    assert at(objects, f"{DEFAULT}.sql.tls") is MISSING
+    assert at(objects, variable(step, "SQL_TLS")) == "true"
 
 
 @both_charts
@@ -203,7 +203,7 @@ def test_free_text_stays_text(version):
             labels={"tier": "1"},
         )
     )
-    assert at(objects, DYNAMIC) == {key: [{"value": text}] for key, text in values.items()}
+    assert Has({key: [{"value": text}] for key, text in values.items()}) == at(objects, DYNAMIC)
     assert Has(notes) == at(objects, "Deployment/t-history:spec.template.metadata.annotations")
     assert at(objects, "Deployment/t-history:metadata.labels.tier") == "1"
 

@@ -138,6 +138,8 @@ class Blueprint:
     unguarded_errors: tuple[Notice, ...] = ()
     """Why it must not go to a tool that applies it unchecked, unless the manifest consents. A first
     export has nothing to be compared with, and a Pulumi program takes no `--allow`."""
+    hints: Mapping[str, str] = field(default_factory=dict)
+    """Advice for a failed apply, by a pattern that its message has."""
     health: Mapping[str, HealthRule] = field(default_factory=dict)
     """By object kind. Built-in kinds have rules already (`moorage.blueprint.workloads`)."""
     ready_when: Mapping[str, str] = field(default_factory=dict)

@@ -3,6 +3,8 @@
 from moorage.objects import labels_of
 from tests.live.node.network import port_number
 
+_NAME = "kubernetes.io/metadata.name"
+
 
 def _selects(selector, labels):
     expressions = selector.get("matchExpressions", ())
@@ -12,20 +14,25 @@ def _selects(selector, labels):
     )
 
 
-def _is_from(rule, labels):
-    peers = rule.get("from", ())
-    assert all(peer.keys() == {"podSelector"} for peer in peers), "only podSelector is understood"
-    return not peers or any(_selects(peer["podSelector"], labels) for peer in peers)
+def _is_from(rule, labels, namespace, home):
+    def fits(peer):
+        if "ipBlock" in peer:  # for addresses outside the cluster
+            return False
+        there = peer.get("namespaceSelector", {"matchLabels": {_NAME: home}})
+        return _selects(there, {_NAME: namespace}) and _selects(peer.get("podSelector", {}), labels)
+
+    return not rule.get("from") or any(map(fits, rule["from"]))
 
 
-def admits(policies, pod, port, caller_labels):
-    """The policies, the pod (or its template) and the caller are all of one namespace."""
+def admits(policies, pod, port, caller_labels, caller_namespace=None):
+    """The policies and the pod (or its template) are of one namespace, by default the caller's."""
+    home = policies[0]["metadata"]["namespace"] if policies else ""
     specs = [
         one["spec"] for one in policies if _selects(one["spec"]["podSelector"], labels_of(pod))
     ]
     containers = pod["spec"]["containers"]
     return not specs or any(
-        _is_from(rule, caller_labels)
+        _is_from(rule, caller_labels, caller_namespace or home, home)
         and (
             not rule.get("ports")
             or port in (port_number(containers, one["port"]) for one in rule["ports"])

@@ -23,6 +23,7 @@ def load_balancer(
     ports: Sequence[Json],
     annotations: Mapping[str, str],
     source_ranges: Sequence[str],
+    keep_addresses: bool = False,
 ) -> KubeObject:
     meta = common.metadata(manifest, name, annotations={**annotations, EXTERNAL_DNS: hostname})
     spec = {
@@ -30,6 +31,7 @@ def load_balancer(
         "selector": dict(selector),
         "ports": [{**port, "protocol": "TCP"} for port in ports],
         "loadBalancerSourceRanges": list(source_ranges),
+        "externalTrafficPolicy": "Local" if keep_addresses else None,
     }
     return common.kube_object("v1", "Service", meta, spec=compact(spec))
 
@@ -56,7 +58,7 @@ class Consent(Model):
 
 def is_internal(annotations: Mapping[str, str]) -> bool:
     """Each cloud has its own annotation for an internal balancer. All say "internal"."""
-    said = ((key, value.lower()) for key, value in annotations.items() if "balancer" in key)
+    said = ((key, str(value).lower()) for key, value in annotations.items() if "balancer" in key)
     return any(
         value == "internal" or ("internal" in key and value != "false") for key, value in said
     )

@@ -31,6 +31,8 @@ spec:
     #     secretRef:
     #       name: temporal-database
     #       key: password
+  networkPolicy:
+    allowFrom: automatic # its own namespace. For workers elsewhere: [{{namespace: workers}}]
   pods:
     security: restricted
   temporalNamespaces:

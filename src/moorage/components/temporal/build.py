@@ -22,12 +22,12 @@ from moorage.components.temporal import (
     store_hazards,
     versions,
 )
-from moorage.components.temporal.access import ingress, network, security
+from moorage.components.temporal.access import doors, ingress, network, security
 from moorage.components.temporal.backups.jobs import jobs_of, system
 from moorage.components.temporal.backups.restoring import restoring
 from moorage.components.temporal.layout import GRPC_PORT, UI_PORT, Temporal
 from moorage.components.temporal.operations import verify
-from moorage.components.temporal.storage import embedded
+from moorage.components.temporal.storage import embedded, encryption
 from moorage.components.temporal.storage.stores import embedded_kinds, stores_of
 from moorage.components.temporal.values import chart_values
 from moorage.objects import Query
@@ -76,7 +76,9 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
             temporal_namespaces=[registration.job(manifest, stores.default)],
             monitoring=monitoring.resources(manifest) if is_monitored else [],
             alerts=monitoring.for_operator(manifest),
-            ingress=ingress.objects(manifest),
+            ingress=ingress.objects(
+                manifest, keep_addresses=network.needs_client_addresses(manifest)
+            ),
             backups=cron_jobs,
         ),
         outputs=_outputs(manifest) | (monitoring.outputs(manifest) if is_monitored else {}),
@@ -86,7 +88,13 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
         volumes=tuple(embedded.claims(manifest, kind) for kind in kinds),
         stores=partial(data.stores, manifest),
         retentions=(registration.retentions, partial(data.kept_samples, manifest), retention),
-        defaults=tuple(data.defaults(manifest)),
+        defaults=(
+            *data.defaults(manifest),
+            *network.defaults(manifest),
+            *encryption.defaults(spec),
+        ),
+        openings=tuple(doors.openings(manifest)),
+        hints=encryption.hints(spec),
         replaceable=embedded.REPLACEABLE,
         resource_fields=_resource_fields(manifest),
         rules=tuple(rules),
@@ -99,11 +107,16 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
 
 
 def _remembered(manifest: Temporal) -> tuple[Query, ...]:
-    """The server's config, whose name varies with the chart, its image, and Prometheus."""
+    """The config, whose name varies with the chart, the image, Prometheus and the policies."""
     history = layout.selector(manifest, "history")
     release = {key: history[key] for key in (layout.NAME, layout.INSTANCE)}
     server = Query("apps/v1", "Deployment", labels=history)
-    return Query("v1", "ConfigMap", labels=release), server, data.prometheus(manifest)
+    return (
+        Query("v1", "ConfigMap", labels=release),
+        server,
+        data.prometheus(manifest),
+        network.POLICIES,
+    )
 
 
 def _resource_fields(manifest: Temporal) -> dict[Query, str]:
@@ -166,7 +179,7 @@ def _outputs(manifest: Temporal) -> dict[str, Output]:
     for site in ingress.sites(spec):
         key = "external_ui_hostname" if site.component == "web" else "external_http_hostname"
         outputs[key] = site.hostname
-    return outputs
+    return outputs | network.outputs(manifest)
 
 
 def _object_rules() -> tuple[ObjectRule, ...]:

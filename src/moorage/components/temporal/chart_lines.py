@@ -59,7 +59,7 @@ def persistence(spec: TemporalSpec, stores: Stores) -> Json:
 
 def check(spec: TemporalSpec) -> Iterator[Notice]:
     external = spec.external_elasticsearch
-    if _is_0x(spec) and external and external.tls.is_on:
+    if _is_0x(spec) and external and external.has_tls:
         cause = (
             f"cannot work on chart {spec.version}, whose pods wait for Elasticsearch in a "
             "container that trusts only the public authorities"

@@ -8,7 +8,7 @@ from moorage.components.shared import alerts, common, exposure
 from moorage.components.temporal import chart_lines, layout, pod_values, versions
 from moorage.components.temporal.access import checks as access_checks
 from moorage.components.temporal.backups import checks as backup_checks
-from moorage.components.temporal.dynamic import dynamic_config
+from moorage.components.temporal.dynamic import advisories, dynamic_config
 from moorage.components.temporal.layout import Temporal
 from moorage.components.temporal.storage import archival, connections
 from moorage.components.temporal.storage import checks as store_checks
@@ -44,6 +44,7 @@ def check(manifest: Temporal) -> Iterator[Notice]:
     yield from connections.check(spec)
     yield from dynamic_config.check(spec.dynamic_config)
     yield from dynamic_config.check_against_server(manifest)
+    yield from advisories.check(manifest)
     yield from _without_effect(manifest)
     yield from _monitoring_overrides(manifest)
     for section in ("labels", "annotations"):

@@ -8,12 +8,11 @@ from pydantic import Field, field_validator
 
 from moorage.components.shared.alerts import AlertingMonitors
 from moorage.components.shared.backups.spec import BackupSpec
-from moorage.components.shared.network_policy import NetworkPolicy
 from moorage.components.shared.patches import Patch
 from moorage.components.shared.pods import Pods
 from moorage.components.shared.spread import Spread
 from moorage.components.shared.variables import Variable
-from moorage.components.temporal.access.spec import Authorization, Ingress, Tls
+from moorage.components.temporal.access.spec import Authorization, Ingress, NetworkPolicy, Tls
 from moorage.components.temporal.storage.spec import Database, EmbeddedStore, ExternalElasticsearch
 from moorage.components.temporal.text import ArchiveUri, NamespaceName, Retention, Url, Word
 from moorage.components.temporal.versions import DEFAULT_VERSION
@@ -191,7 +190,7 @@ class TemporalSpec(KubernetesSpec):
     disruption_budgets: DisruptionBudgets = all_defaults()
     """Protection from node drains."""
     network_policy: NetworkPolicy | None = None
-    """Admit only these clients to the frontend, the web UI and the monitoring stack."""
+    """Who may connect. By default, a port with no login admits its namespace and its ingress."""
     pods: Pods = all_defaults()
     """Security, identity and marks of every pod."""
     placement: Placement = all_defaults()

@@ -6,7 +6,7 @@ from moorage.components.shared import common, variables
 from moorage.components.shared.secret_fields import revision_annotation
 from moorage.components.temporal import chart_lines, layout, mounts, pod_values
 from moorage.components.temporal.access import ingress, security
-from moorage.components.temporal.dynamic import dynamic_config
+from moorage.components.temporal.dynamic import advisories, dynamic_config
 from moorage.components.temporal.layout import INTERNAL_FRONTEND, Temporal
 from moorage.components.temporal.spec import Service
 from moorage.components.temporal.storage import archival
@@ -62,7 +62,7 @@ def _servers(manifest: Temporal, stores: Stores) -> Json:
         **mounts.chart_values([*stores.mounts(), *security.server_mounts(spec.tls)]),
         "additionalEnv": variables.environment(spec.env, secrets),
         "config": security.server_config(manifest) | compact({"logLevel": spec.log_level}),
-        "dynamicConfig": dynamic_config.settings(spec.dynamic_config),
+        "dynamicConfig": advisories.closed(manifest, dynamic_config.settings(spec.dynamic_config)),
     }
     for name in layout.servers(spec):
         values[chart_lines.server_key(spec, name)] = _server(manifest, name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -95,7 +96,9 @@ class Apply:
                 due = (stage for stage in stages if only is None or stage.name in only)
                 wait.until_healthy(run, observed.workloads(*due))
         except MoorageError as problem:
-            raise MoorageError(observed.secrets.scrub(str(problem))) from None
+            message, hints = observed.secrets.scrub(str(problem)), member.blueprint.hints
+            advice = (hint for pattern, hint in hints.items() if re.search(pattern, message))
+            raise MoorageError("\n".join([message, *advice])) from None
         told = {notice.message for notice in shown.notices}
         return InstallationResult(
             identity=member.identity,

@@ -4,27 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from moorage.components.shared import common, exposure
+from moorage.components.shared import common
 from moorage.components.shared.secret_fields import check_literal
 from moorage.components.temporal import layout, logins
-from moorage.components.temporal.access import ingress
+from moorage.components.temporal.access import doors, ingress
 from moorage.components.temporal.layout import Temporal
 from moorage.components.temporal.spec import TemporalSpec
 from moorage.diagnostics import Notice, error, warning
-from moorage.units import version_numbers
 
 _FRONTEND, _WEB, _GATEWAY = (f"spec.ingress.{key}" for key in ("frontend", "webUi", "gateway"))
 # Leaves room for the suffixes of the objects that are named after it.
 _HOSTNAME_LIMIT = 244
 _JWT, _LOGIN = "spec.authorization.jwt", "spec.authorization.uiLogin"
-# The first chart, and its web UI, that are known to verify a token. UI 2.39 takes any.
-_VERIFYING_CHART, _VERIFYING_UI = (1, 6), (2, 52)
 
 
 def check(manifest: Temporal) -> Iterator[Notice]:
     yield from _switches(manifest)
     yield from _sites(manifest.spec)
-    yield from _open_doors(manifest.spec)
+    yield from _logins(manifest)
     yield from _internal_frontend(manifest)
     yield from _audience(manifest)
     yield from _network_policy(manifest.spec)
@@ -77,29 +74,9 @@ def _sites(spec: TemporalSpec) -> Iterator[Notice]:
             yield error(site.path, cause, "Keep one of the two")
 
 
-def _open_doors(spec: TemporalSpec) -> Iterator[Notice]:
-    frontend, tls, jwt = spec.ingress.frontend, spec.tls.frontend, spec.authorization.jwt
-    is_guarded = bool(jwt or (tls and tls.client_secret_name))
-    anyone = "is public with no authentication: anyone can read, start and end workflows"
-    web = spec.ingress.web_ui
-    open_ingress = "has no authentication: whoever reaches it can read, start and end workflows"
-    fix = "Set authorization, unless the Ingress is private or asks for a login itself"
-    if frontend.enabled and frontend.classic and not is_guarded:
-        yield warning(f"{_FRONTEND}.classic", open_ingress, fix)
-    if web.enabled and web.classic and not (jwt or spec.authorization.ui_login):
-        yield warning(f"{_WEB}.classic", open_ingress, fix)
-    is_balanced = frontend.enabled and not frontend.classic
-    if is_balanced and exposure.is_public(frontend.annotations, frontend.source_ranges):
-        if not is_guarded:
-            fix = "Set sourceRanges, authorization.jwt or tls.frontend.clientSecretName"
-            yield warning(_FRONTEND, anyone, fix)
-        elif not tls:
-            yield warning(_FRONTEND, "carries tokens in the clear", "Set tls.frontend")
-    for site in ingress.sites(spec):
-        if site.component == "frontend" and not jwt:
-            yield warning(site.path, anyone, "Set authorization.jwt")
-        elif site.component == "web" and not (jwt or spec.authorization.ui_login):
-            yield warning(site.path, anyone, "Set authorization.uiLogin")
+def _logins(manifest: Temporal) -> Iterator[Notice]:
+    spec, jwt = manifest.spec, manifest.spec.authorization.jwt
+    is_guarded = jwt or (spec.tls.frontend and spec.tls.frontend.client_secret_name)
     if jwt and not (spec.authorization.ui_login or spec.disable_web_ui):
         cause = "locks the web UI out, because it has no token to show"
         yield warning(_JWT, cause, "Set authorization.uiLogin or disableWebUi")
@@ -114,8 +91,8 @@ def _open_doors(spec: TemporalSpec) -> Iterator[Notice]:
 def _network_policy(spec: TemporalSpec) -> Iterator[Notice]:
     frontend, policy = spec.ingress.frontend, spec.network_policy
     is_balanced = frontend.enabled and not frontend.classic
-    listed = policy.allow_from if policy and policy.allow_from != "anyone" else None
-    if listed is not None and is_balanced and not any(source.cidr for source in listed):
+    listed = policy.allow_from if policy and policy.model_fields_set != {"metrics_from"} else None
+    if isinstance(listed, list) and is_balanced and not any(source.cidr for source in listed):
         cause = "has no cidr, so it shuts out the clients of the frontend's load balancer"
         yield warning("spec.networkPolicy.allowFrom", cause, "Add their range, or the nodes'")
 
@@ -134,9 +111,11 @@ def _audience(manifest: Temporal) -> Iterator[Notice]:
     upgrade = "Upgrade to chart 0.73.2 or later"
     if jwt and jwt.audience and not is_read:
         yield error(f"{_JWT}.audience", "is not checked by servers before 1.29", upgrade)
-    elif jwt and not jwt.audience:
+    elif jwt and jwt.audience:
+        yield from common.unused(manifest, "with an audience", f"{_JWT}.anyAudience")
+    elif jwt and not (is_read or jwt.any_audience):
         cause = "is not set, so a token that was issued for another application is accepted"
-        yield warning(f"{_JWT}.audience", cause, "Set it" if is_read else f"{upgrade}, and set it")
+        yield warning(f"{_JWT}.audience", cause, f"{upgrade}, and set it")
 
 
 def _ui_login(manifest: Temporal) -> Iterator[Notice]:
@@ -146,10 +125,6 @@ def _ui_login(manifest: Temporal) -> Iterator[Notice]:
         return
     path = f"{_LOGIN}.clientSecret"
     yield from check_literal(path, login.client_secret, logins.ui_client_secret)
-    if layout.users_value(manifest, "web", "image", "tag"):
-        verifies = layout.tagged_version(manifest, "web") >= _VERIFYING_UI
-    else:
-        verifies = version_numbers(spec.version) >= _VERIFYING_CHART
-    if not (verifies or spec.authorization.jwt):
+    if not (doors.ui_verifies_tokens(manifest) or spec.authorization.jwt):
         cause = "may protect nothing: this web UI is not known to verify the token that it is shown"
         yield warning(_LOGIN, cause, "Set authorization.jwt, or use the web UI of chart 1.6.0")

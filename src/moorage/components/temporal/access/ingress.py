@@ -81,7 +81,7 @@ def is_ip_address(text: str) -> bool:
     return True
 
 
-def objects(manifest: Temporal) -> Iterator[KubeObject]:
+def objects(manifest: Temporal, *, keep_addresses: bool) -> Iterator[KubeObject]:
     frontend, gateway = manifest.spec.ingress.frontend, manifest.spec.ingress.gateway
     if frontend.enabled and frontend.grpc_hostname and not frontend.classic:
         port = {"name": "grpc-frontend", "port": layout.GRPC_PORT, "targetPort": layout.GRPC_PORT}
@@ -93,6 +93,7 @@ def objects(manifest: Temporal) -> Iterator[KubeObject]:
             ports=[port],
             annotations=frontend.annotations,
             source_ranges=frontend.source_ranges,
+            keep_addresses=keep_addresses,
         )
     for site in sites(manifest.spec):
         if existing := gateway.existing:
@@ -135,7 +136,9 @@ def _addresses(gateway: Gateway) -> list[Json]:
 
 def _gateway(manifest: Temporal, site: Site, name: str) -> KubeObject:
     gateway = manifest.spec.ingress.gateway
-    both = {"hostname": site.hostname, "allowedRoutes": {"namespaces": {"from": "All"}}}
+    own = {"matchLabels": {"kubernetes.io/metadata.name": manifest.namespace}}
+    routes = {"namespaces": {"from": "Selector", "selector": own}}
+    both = {"hostname": site.hostname, "allowedRoutes": routes}
     tls = {"mode": "Terminate", "certificateRefs": [{"name": site.name}]}
     listeners = [
         {"name": _HTTPS, "port": 443, "protocol": "HTTPS", "tls": tls, **both},

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from moorage.components.shared.exposure import Consent
+from moorage.components.shared.network_policy import Source, Sources
 from moorage.components.temporal.text import Url, Word
 from moorage.manifest.fields import (
     Annotations,
@@ -77,13 +79,22 @@ class Gateway(Model):
     """Attach the routes to this Gateway, and make neither Gateways nor certificates."""
 
 
-class Ingress(Model):
+class Ingress(Consent):
     frontend: FrontendIngress = all_defaults()
     """The API that workers and clients use."""
     web_ui: WebUiIngress = all_defaults()
     """The web UI."""
     gateway: Gateway = all_defaults()
     """How the HTTP API and the web UI are served."""
+
+
+class NetworkPolicy(Model):
+    allow_from: list[Source] | Literal["anyone", "automatic"] = []
+    """Who may reach the frontend, the web UI and the monitoring stack. A port with no login admits
+    its own namespace too. `automatic` is as with no networkPolicy."""
+    metrics_from: Sources | None = None
+    """Who else than its own namespace may read metrics. Defaults to allowFrom, or with `monitors`
+    to anyone."""
 
 
 class InternodeTls(Model):
@@ -117,7 +128,9 @@ class Jwt(Model):
     permissions_claim: Word = "permissions"
     """The claim that lists entries such as `orders:write` or `temporal-system:admin`."""
     audience: Word | None = None
-    """What a token's `aud` must hold. Without it, tokens for other applications count too."""
+    """What a token's `aud` must hold. It is required from server 1.29 on."""
+    any_audience: bool = False
+    """Do without an audience, so that the provider's tokens for other applications count too."""
 
 
 class UiLogin(Model):

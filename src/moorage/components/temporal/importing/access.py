@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from moorage.components.shared.importing import Guess, Running
+from moorage.diagnostics import note, warning
 from moorage.objects import Json, dig, named
 
 
@@ -12,6 +13,7 @@ def guess(running: Running) -> Iterator[Guess]:
     yield from _ingress(running.value("server.frontend.ingress", {}), "frontend", "grpcHostname")
     yield from _ingress(running.value("web.ingress", {}), "webUi", "hostname")
     yield from _ui_login(running)
+    yield from _as_open_as_it_runs(running)
     # These fields bring an internal frontend, so they fit only where one runs.
     keys = ("server.internalFrontend.enabled", "server.internal-frontend.enabled")
     is_guarded = any(map(running.value, keys))
@@ -23,6 +25,28 @@ def guess(running: Running) -> Iterator[Guess]:
             "audience": jwt.get("audience"),
         }
         yield Guess({"authorization.jwt": {"keySourceUris": uris, **claims}})
+        if not jwt.get("audience"):
+            yield Guess({"authorization.jwt.anyAudience": True}, stays=True)
+
+
+def _as_open_as_it_runs(running: Running) -> Iterator[Guess]:
+    """Adopting cuts no client off. The manifest says what that leaves open."""
+    if not running.releases[0].is_ours:
+        said = "is `anyone`, as the chart leaves it"
+        notice = note("spec.networkPolicy.allowFrom", said, "List your workers' namespaces instead")
+        yield Guess({"networkPolicy.allowFrom": "anyone"}, notice=notice, stays=True)
+    doors = (running.value(path, {}) for path in ("server.frontend", "web"))
+    published = [
+        one
+        for one in doors
+        if dig(one, "ingress", "enabled")
+        or dig(one, "service", "type") in ("LoadBalancer", "NodePort")
+    ]
+    has_tokens = running.value("server.config.authorization.authorizer")
+    if published and not (has_tokens and all(dig(one, "ingress", "tls") for one in published)):
+        field = f"ingress.{'allowPlainText' if has_tokens else 'allowAnonymous'}"
+        notice = warning(f"spec.{field}", "is true, since it runs so", "Check that this is meant")
+        yield Guess({field: True}, notice=notice, stays=True)
 
 
 def _ingress(values: Json, field: str, host_key: str) -> Iterator[Guess]:

@@ -125,6 +125,8 @@ def _login(running: Running, field: str, store: _Store) -> Iterator[Guess]:
 def _tls(running: Running, field: str, store: _Store, volume: str) -> Iterator[Guess]:
     tls = store.block.get("tls") or {}
     if not tls.get("enabled"):
+        scheme = store.block.get("scheme") or dig(store.block, "url", "scheme")
+        yield Guess({f"{field}.tls.enabled": scheme == "https"})
         return
     yield Guess(
         {f"{field}.tls": {"enabled": True, "verifyHost": tls.get("enableHostVerification", False)}}

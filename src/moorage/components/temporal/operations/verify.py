@@ -5,8 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from moorage.blueprint.operation import RunJob
-from moorage.components.temporal import admin_tools
+from moorage.components.shared import common, network_policy
+from moorage.components.temporal import admin_tools, layout
+from moorage.components.temporal.access import network
 from moorage.components.temporal.layout import Temporal
+from moorage.objects import Json
+from moorage.patching import without
+
+_HISTORY_PORT = 7234
 
 # Each step leans on one more part than those before it, so the first to fail names the part.
 # Servers that have just started can take a minute to find each other.
@@ -55,3 +61,18 @@ exit 0
 def checks(manifest: Temporal) -> Iterator[RunJob]:
     job = admin_tools.single_run(manifest, {"name": "verify", "command": ["sh", "-c", SCRIPT]})
     yield RunJob("a scheduled workflow passes through every server, and is listed", job)
+    yield network_policy.enforcement_check(_as_a_stranger(manifest))
+
+
+def _as_a_stranger(manifest: Temporal) -> Json:
+    """A Job that tries the history service, which has just been seen to answer."""
+
+    def address(service: str, port: int) -> str:
+        return f"{common.service_host(manifest, layout.chart_object(manifest, service))}:{port}"
+
+    port = layout.users_value(manifest, "server", "history", "service", "port") or _HISTORY_PORT
+    is_admitted = network.admits_its_namespace(manifest)
+    control = address("frontend", network.grpc_port(manifest)) if is_admitted else ""
+    command = network_policy.enforcement_command(address("history-headless", port), control)
+    job = admin_tools.single_run(manifest, {"name": "stranger", "command": command})
+    return without(job, ("spec", "template", "metadata", "labels", layout.INSTANCE))

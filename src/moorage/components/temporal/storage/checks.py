@@ -14,7 +14,7 @@ from moorage.components.temporal.storage.mysql_words import RESERVED
 from moorage.components.temporal.storage.spec import (
     ExternalDatabase,
     ExternalElasticsearch,
-    StoreTls,
+    ExternalStore,
 )
 from moorage.components.temporal.storage.stores import (
     EXTERNAL_DATABASE,
@@ -95,7 +95,7 @@ def _external_database(manifest: Temporal, external: ExternalDatabase) -> Iterat
     kind = backend(manifest.spec)
     path, rule = f"{EXTERNAL_DATABASE}.password", logins.password_rule(kind)
     yield from check_literal(path, external.password, rule)
-    yield from _tls(manifest, f"{EXTERNAL_DATABASE}.tls", external.tls, kind)
+    yield from _tls(manifest, f"{EXTERNAL_DATABASE}.tls", external, kind)
     if kind == "mysql" and database.create_databases and not database.disable_auto_schema_setup:
         yield from _mysql_names(manifest)
 
@@ -129,7 +129,7 @@ def _external_elasticsearch(
             f"Begin it with {_TEMPLATED_INDEXES}",
         )
     yield from _login(EXTERNAL_ELASTICSEARCH, external.user, external.password)
-    yield from _tls(manifest, f"{EXTERNAL_ELASTICSEARCH}.tls", external.tls, "elasticsearch")
+    yield from _tls(manifest, f"{EXTERNAL_ELASTICSEARCH}.tls", external, "elasticsearch")
 
 
 def _login(path: str, user: str | None, password: SecretValue | None) -> Iterator[Notice]:
@@ -141,8 +141,9 @@ def _login(path: str, user: str | None, password: SecretValue | None) -> Iterato
                 yield error(f"{path}.password.secretRef.{key}", misread(text), "Choose another")
 
 
-def _tls(manifest: Temporal, path: str, tls: StoreTls, kind: str) -> Iterator[Notice]:
-    if not tls.is_on:
+def _tls(manifest: Temporal, path: str, store: ExternalStore, kind: str) -> Iterator[Notice]:
+    tls = store.tls
+    if not store.has_tls:
         yield from common.unused(manifest, "while TLS is off", f"{path}.ca", f"{path}.verifyHost")
     elif not tls.verify_host and tls.ca and kind == "postgresql":
         cause = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -12,22 +13,31 @@ from moorage.manifest.model import Model, all_defaults
 from moorage.manifest.secret_value import SecretValue
 
 Backend = Literal["cassandra", "postgresql", "mysql"]
+# A Service, by its bare name or its full one, or a proxy on loopback.
+_NEARBY = r"[^.]+|.+\.svc(\.cluster\.local)?\.?|127(\.\d+){3}"
 
 
 class StoreTls(Model):
     enabled: bool | None = None
-    """Connect over TLS. Defaults to true when `ca` is given."""
+    """Connect over TLS. Defaults to true, except for a host in the cluster with no `ca`."""
     ca: SecretValue | None = None
     """The PEM certificate that signed the store's. Defaults to the public authorities."""
     verify_host: bool = True
     """Check the store's certificate. On PostgreSQL, a `ca` is checked even without this."""
 
+
+class ExternalStore(Model):
+    host: Host
+    tls: StoreTls = all_defaults()
+
     @property
-    def is_on(self) -> bool:
-        return self.ca is not None if self.enabled is None else self.enabled
+    def has_tls(self) -> bool:
+        if self.tls.enabled is None:
+            return self.tls.ca is not None or not re.fullmatch(_NEARBY, self.host.lower())
+        return self.tls.enabled
 
 
-class ExternalDatabase(Model):
+class ExternalDatabase(ExternalStore):
     host: Host
     """The database server. For Cassandra, a name that resolves to one or more nodes."""
     port: Port | None = None
@@ -89,7 +99,7 @@ class Database(Model):
         return self.visibility_max_connections or self.max_connections
 
 
-class ExternalElasticsearch(Model):
+class ExternalElasticsearch(ExternalStore):
     host: Host
     """The server, of version 7 or 8."""
     port: Port = 9200

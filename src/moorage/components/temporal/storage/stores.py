@@ -12,7 +12,7 @@ from moorage.components.temporal.layout import Temporal
 from moorage.components.temporal.logins import password_rule
 from moorage.components.temporal.mounts import Mount
 from moorage.components.temporal.spec import TemporalSpec
-from moorage.components.temporal.storage.spec import ExternalElasticsearch, StoreTls
+from moorage.components.temporal.storage.spec import ExternalElasticsearch, ExternalStore, StoreTls
 from moorage.manifest.secret_value import SecretValue
 from moorage.objects import Json
 
@@ -106,9 +106,10 @@ def _password(
     return bind(manifest, value, f"{path}.password", name, "password", check=rule)
 
 
-def _secured(manifest: Temporal, store: Store, tls: StoreTls, path: str, role: str) -> Store:
-    if not tls.is_on:
+def _secured(manifest: Temporal, store: Store, given: ExternalStore, path: str, role: str) -> Store:
+    if not given.has_tls:
         return store
+    tls = given.tls
     name = f"{manifest.name}-{role}-ca"
     ca = bind(manifest, tls.ca, f"{path}.tls.ca", name, "ca.crt") if tls.ca else None
     return replace(store, tls=tls, ca=ca)
@@ -133,7 +134,7 @@ def _database(manifest: Temporal) -> Store:
             ),
             replication_factor=external.replication_factor,
         )
-        return _secured(manifest, store, external.tls, EXTERNAL_DATABASE, "db")
+        return _secured(manifest, store, external, EXTERNAL_DATABASE, "db")
     store = _embedded(manifest, kind, database.database_name)
     if kind == "cassandra":
         return replace(store, replication_factor=min(manifest.spec.cassandra_replicas, 3))
@@ -153,7 +154,7 @@ def _elasticsearch(manifest: Temporal) -> Store | None:
             user=external.user or "",
             password=_password(manifest, external.password, EXTERNAL_ELASTICSEARCH, "es"),
         )
-        return _secured(manifest, store, external.tls, EXTERNAL_ELASTICSEARCH, "es")
+        return _secured(manifest, store, external, EXTERNAL_ELASTICSEARCH, "es")
     if "elasticsearch" in embedded_kinds(manifest.spec):
         index = ExternalElasticsearch.model_fields["index"].default
         return _embedded(manifest, "elasticsearch", index)
