@@ -167,7 +167,7 @@ def test_a_restore_that_is_killed_in_every_step_finishes(node, s3, tmp_path):
             assert "unfinished-restore" in run("apply", "--yes", document).expect(3).text
             assert "restore at step 3 of 4" in run("status", "--check").expect(4).out
             assert "a restore has not finished" in run("backup", "create", document).expect(1).text
-    assert len(deaths.read_text().splitlines()) == 7
+    assert len(deaths.read_text().splitlines()) == 8
 
     user = user_of(node, document)
     with pytest.raises(RPCError, match="not found"):

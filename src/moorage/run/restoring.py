@@ -178,7 +178,8 @@ class _Run:
 
     def _replace_data(self, backup: Backup) -> None:
         restoring, (overwrite, discard) = backups_of(self.member).restoring, self._hazards()
-        if self._would_change(restoring.stages_to_load):
+        # Even with nothing to change, this has an operator make lost volumes anew.
+        if not self.point.is_new or self._would_change(restoring.stages_to_load):
             with self._step("the database is running"):
                 self._apply((*restoring.stages_to_list, *restoring.stages_to_load))
         point = replace(self.point, backup=backup.id)

@@ -13,7 +13,7 @@ from moorage.engines.base import Options
 from moorage.engines.kube.checks import review
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.context import RunContext
-from moorage.engines.kube.execute import releases, remove, stores, wait, write
+from moorage.engines.kube.execute import gate, releases, remove, stores, wait, write
 from moorage.engines.kube.execute.recorder import Recorder, journal_entry
 from moorage.engines.kube.plan.next_record import needs_writing
 from moorage.engines.kube.plan.objects import ObjectPlan
@@ -129,6 +129,7 @@ def _carry_out(run: RunContext, observed: Observation, allowed: Sequence[Hazard]
         if only is None or stage.name in only:
             _apply_stage(run, observed, recorder, stage)
     if only is None:
+        gate.open_if_shut(run, observed.member)
         _prune(run, observed, recorder)
         recorder.note_holders(stores.new_holders(run, observed))
         recorder.write_success()
