@@ -133,7 +133,7 @@ def test_the_name_must_leave_room_for_what_is_named_after_it(changes, limit):
 
 
 def test_the_starter_is_sound():
-    assert notices(yaml.safe_load(component.starter.format(name="first"))) == ""
+    assert notices(yaml.safe_load(component.starter.replace("{name}", "first"))) == ""
 
 
 def planton(spec):

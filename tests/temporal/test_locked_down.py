@@ -85,7 +85,7 @@ def test_only_the_listed_clients_reach_the_api_and_the_ui():
         }
 
     near = ["workers", "ns"]
-    clients = [*near, "istio-ingress"]
+    clients = ["workers", "istio-ingress"]  # these ports have a login
     assert open_to("frontend") == {7233: clients, 7243: clients, 9090: near}
     assert open_to("internal") == {9090: near}
     assert open_to("web") == {8080: clients}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -179,9 +180,10 @@ def defaults(manifest: Temporal) -> Iterator[Default]:
             "port that checks no login. You can also list them, as in [{namespace: workers}]",
         )
     elif given.metrics_from is None:
+        clients = given.model_dump(mode="json", by_alias=True, exclude_unset=True).get("allowFrom")
         yield Default(
             field=f"{_FIELD}.metricsFrom",
-            value="[]",
+            value=json.dumps(clients if isinstance(clients, list) else []),
             running=keeping_scrapers,
             effect="a Prometheus in another namespace would be cut off from the metrics",
         )
