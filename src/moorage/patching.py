@@ -30,6 +30,16 @@ def _key(item: Mapping[str, Any], earlier: Mapping[str, Any]) -> str:
     return f"{name} at {folder}" if first and folder and first != folder else str(name)
 
 
+def as_items(changes: Mapping[str, Any], items: Mapping[str, Any]) -> list[Json]:
+    """Changes to a result of `by_name` as a list again, each with what picks out its item."""
+
+    def identity(key: str) -> Json:
+        fields = ("name",) if key == items[key]["name"] else ("name", "mountPath")
+        return {field: items[key][field] for field in fields}
+
+    return [identity(key) | change for key, change in changes.items()]
+
+
 def patched(base: Any, patch: Any, *, keep_nulls: bool = False) -> Any:
     """null removes. With `keep_nulls`, one that finds nothing stays, for a chart's default."""
     if isinstance(patch, Mapping):
@@ -76,7 +86,7 @@ def patch_to(base: Json, wanted: Json, *, by_names: bool = True) -> Json:
                 patch[key] = inner
         elif by_names and old_items and items:
             if inner := patch_to(old_items, items):
-                patch[key] = [{"name": name, **item} for name, item in inner.items()]
+                patch[key] = as_items(inner, items)
         elif value != old:
             patch[key] = value
     return patch

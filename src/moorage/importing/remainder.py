@@ -15,7 +15,7 @@ from moorage.diagnostics import Notice, note
 from moorage.importing import exactness, secrets
 from moorage.manifest.tree import format_path, parse_path
 from moorage.objects import Json, Ref, compact, dig, merge
-from moorage.patching import Steps, by_name, missing, nested, patch_to, patched, pruned, without
+from moorage.patching import as_items, Steps, by_name, missing, nested, patch_to, patched, pruned, without
 
 _OUR_KEYS = ("moorage.dev/", "applyset.kubernetes.io/", "kubectl.kubernetes.io/last-applied")
 
@@ -110,8 +110,9 @@ def _removals(ours: Any, live: Any, *, marks_too: bool = False) -> Any:
     if own and wanted:
         if list(own | wanted) != list(wanted):
             return None
-        inner = _removals(own, wanted, marks_too=marks_too)
-        return [{"name": name, **item} for name, item in inner.items()]
+        if any(one.get("mountPath") != wanted[key].get("mountPath") for key, one in own.items()):
+            return None  # a patch would add a mount, not move it
+        return as_items(_removals(own, wanted, marks_too=marks_too), own)
     if not (isinstance(ours, dict) and isinstance(live, dict)):
         return {}
 
