@@ -248,6 +248,7 @@ def test_no_policy_that_deletes_volumes_is_carried_over(default, own, is_changed
 @pytest.mark.long
 def test_nor_is_that_of_a_charts_stateful_set(tmp_path):
     server = {"statefulSet": {"enabled": True, "pvcDeleteOnStsDelete": True}}
+    server["statefulSet"]["pvcDeleteOnStsScale"] = True
     result = from_values(tmp_path, "temporal@0.73.2", {"prometheus": {"server": server}}, "t")
     policies = [
         dig(obj, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
@@ -255,3 +256,4 @@ def test_nor_is_that_of_a_charts_stateful_set(tmp_path):
     ]
     assert set(policies) == {None, "Retain"}
     assert "pvcDeleteOnStsDelete to false" in str(result.notices)
+    assert "pvcDeleteOnStsScale to false" in str(result.notices)

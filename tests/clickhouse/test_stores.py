@@ -68,6 +68,8 @@ MOVES = {
     "path on the command line": server(args=["--", "--path=/tmp/x"]),
     "another configuration file": server(env=[{"name": "CLICKHOUSE_CONFIG", "value": "/c.xml"}]),
     "path in a setting": {"settings.path": f"{DATA}/x/"},
+    "SQL users elsewhere": {"settings.user_directories/local_directory/path": "/tmp/access/"},
+    "an emptyDir over SQL users": server(SCRATCH, **mount("scratch", f"{DATA}/access")),
     "path in XML": xml("<path>/tmp/x/</path>"),
     "path from a variable": xml('<path from_env="DATA"/>'),
     "path in YAML": in_yaml("path: /tmp/x/"),
@@ -156,7 +158,9 @@ def test_a_second_mount_of_the_data_volume_keeps_the_first(kind, change, folder)
 def test_a_data_volume_that_is_used_elsewhere_gets_no_mount_and_has_not_moved():
     moved = with_spec(BASE, server(**mount("data-volume", "/data")) | {"settings.path": "/data/"})
     assert f"'{DATA}'" not in repr(find(planned(moved), CHI))
-    assert hazards(BASE, moved) == []
+    assert hazards(BASE, moved) == MOVED  # the image names the folder of SQL users apart
+    users = {"settings.user_directories/local_directory/path": "/data/access/"}
+    assert hazards(BASE, with_spec(moved, users)) == []
 
 
 def test_files_are_read_as_the_engine_reads_them():
@@ -204,6 +208,9 @@ BUCKET = {"backup.s3": {"endpoint": "https://s3.example.com", "bucket": "backups
         ({DAYS: 90}, {DAYS: 0}),  # the operator bounds three of them
         ({OWN: "event_date + INTERVAL 1 YEAR"}, {}),
         ({}, {OWN: "event_date + INTERVAL 2 DAY"}),
+        ({}, {OWN: "event_time + INTERVAL 12 HOUR"}),
+        ({}, {OWN: "event_date + toIntervalDay(1)"}),
+        ({}, {OWN: "event_date + 1"}),
         (BUCKET | {"backup.keep": 90}, BUCKET | {"backup.keep": 30}),
         (BUCKET | {"backup.keep": 90}, BUCKET),
     ],
@@ -214,6 +221,11 @@ def test_a_shorter_retention_is_refused_and_the_advice_keeps_it(before, after):
     assert hazard.name == "shorten-retention"
     field, value = re.fullmatch(r"Set spec\.(\S+): (.+)", hazard.advice).groups()
     assert hazards(before, with_spec(after, {field: yaml.safe_load(value)})) == []
+
+
+def test_a_file_shortens_a_retention_too():
+    in_file = xml("<text_log><ttl>event_date + INTERVAL 1 DAY DELETE</ttl></text_log>")
+    assert hazards(BASE, with_spec(BASE, in_file)) == ["shorten-retention"]
 
 
 @pytest.mark.parametrize(("before", "after"), [(7, 90), (7, None), (30, 0), (None, 30), (0, 0)])

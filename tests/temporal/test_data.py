@@ -171,9 +171,8 @@ def test_a_retention_that_is_left_out_stays_as_it_is():
 )
 def test_newly_sharing_a_visibility_store_is_refused(common, own, field):
     others, clone = rendered(temporal(common, name="other")), temporal(common, own)
-    assert (
-        f"another spec.{field}," in refusals(None, clone, cluster=others)["shared-database"].advice
-    )
+    advice = refusals(None, clone, cluster=others)["shared-database"].advice
+    assert advice == f"Choose another spec.{field}"
     apart = with_spec(clone, {field: "temporal_visibility_v1_own"})
     assert refusals(None, apart, cluster=others) == {}
     assert refusals(clone, clone, cluster=others) == {}

@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from moorage.blueprint import Identity
 from moorage.engines.kube.state.store import RecordStore
 from moorage.engines.restore_point import RestorePoint
+from moorage.objects import Ref
 from tests.support.cluster import eventually
 from tests.support.manifests import rendered, with_spec
 from tests.support.untidy import claim
@@ -124,6 +126,8 @@ def test_another_environment_is_neither_applied_nor_destroyed(cluster, namespace
     for other in (of(env="dev"), of()):
         for verb in (["apply", "--yes"], ["destroy", "--yes"], ["plan", "--hazards-only"]):
             assert ": change-environment" in said(cluster.sandboxed(*verb, other), 3)
+    install({"logLevel": "warn"}, env="prod")
+    assert ": change-environment" in said(cluster.sandboxed("rollback", "--yes", of(env="dev")), 3)
     cluster.sandboxed("apply", "--yes", of(env="dev"), "--allow", "t:change-environment").expect(0)
     cluster.sandboxed("destroy", "--yes", of(env="dev")).expect(0)
 
@@ -142,3 +146,32 @@ def test_a_retention_is_remembered_when_its_line_goes_and_in_a_rollback(
     assert "from 90d to 4d" in said(cluster.sandboxed("apply", "--yes", short), 3)
     cluster.sandboxed("apply", "--yes", short, "--allow", "t:shorten-retention").expect(0)
     cluster.sandboxed("plan", short).expect(0)
+
+
+def test_a_retention_is_remembered_from_what_ran_when_its_line_went(cluster, namespace, install):
+    stack, store = {"enableMonitoringStack": True}, RecordStore(cluster.client)
+    install = partial(install, EMBEDDED_POSTGRESQL)
+    install(stack, {"monitoringStack.retention": "90d"})
+    record = store.read(Identity("KubernetesTemporal", namespace, "t"))
+    store.write(replace(record, retentions=()))  # as in a record of format 2
+    install()
+    again = temporal(EMBEDDED_POSTGRESQL, stack, namespace=namespace)
+    assert "from 90d to 15d" in said(cluster.sandboxed("plan", again), 3)
+
+
+def test_a_claim_that_went_before_any_apply_noted_it(cluster, namespace, install):
+    document, store = install(EMBEDDED_POSTGRESQL), RecordStore(cluster.client)
+    store.write(replace(store.read(Identity("KubernetesTemporal", namespace, "t")), holders={}))
+    database = cluster.get("StatefulSet", "t-postgresql", namespace)
+    cluster.client.patch(Ref.of(database), {"spec": {"replicas": 0}})
+    eventually(lambda: not cluster.get("Pod", "t-postgresql-0", namespace))
+    cluster.delete(CLAIM, "data-t-postgresql-0", namespace)
+    eventually(lambda: "lost-data" in cluster.sandboxed("plan", document).text)
+
+
+def test_a_destroyed_installation_does_not_come_back_to_share_a_store(cluster, namespace, install):
+    place = {"database.externalDatabase.host": f"{namespace}.example.com"}
+    source = install(place)
+    cluster.sandboxed("destroy", "--yes", source).expect(0)
+    install(place, {"database.databaseName": "clone"}, name="clone")
+    assert ": shared-database" in said(cluster.sandboxed("plan", source), 3)

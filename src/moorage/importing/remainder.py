@@ -15,7 +15,17 @@ from moorage.diagnostics import Notice, note
 from moorage.importing import exactness, secrets
 from moorage.manifest.tree import format_path, parse_path
 from moorage.objects import Json, Ref, compact, dig, merge
-from moorage.patching import as_items, Steps, by_name, missing, nested, patch_to, patched, pruned, without
+from moorage.patching import (
+    Steps,
+    as_items,
+    by_name,
+    missing,
+    nested,
+    patch_to,
+    patched,
+    pruned,
+    without,
+)
 
 _OUR_KEYS = ("moorage.dev/", "applyset.kubernetes.io/", "kubectl.kubernetes.io/last-applied")
 

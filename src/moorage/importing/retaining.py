@@ -16,7 +16,9 @@ from moorage.patching import Place, differences
 # As charts have them: the last keys of the path, the value that deletes, and the one that keeps.
 _IN_VALUES = (
     (("persistentVolumeClaimRetentionPolicy", "whenDeleted"), "Delete", "Retain"),
+    (("persistentVolumeClaimRetentionPolicy", "whenScaled"), "Delete", "Retain"),
     (("statefulSet", "pvcDeleteOnStsDelete"), True, False),
+    (("statefulSet", "pvcDeleteOnStsScale"), True, False),
     (("cleanupPolicy", "confirmation"), "yes-really-destroy-data", ""),
 )
 

@@ -49,7 +49,9 @@ def overview(engines: Engines, namespace: str) -> list[Installation]:
         if manifest is None or listed.state in ("kept", "copied"):
             return listed
         try:
-            (member,) = engines.members(load(_in_context(manifest, None)), facts_required=False)
+            (member,) = engines.members(
+                load(_with_metadata(manifest, context=None)), facts_required=False
+            )
             return _with_newer_version(member, engine.status(member))
         except MoorageError as problem:
             return replace(listed, state="unreadable", notices=(error("", str(problem)),))
@@ -70,13 +72,13 @@ def recorded(name: str, engines: Engines, namespace: str) -> Json:
     if len(found) > 1:
         places = " and ".join(record.identity.namespace for record in found)
         raise MoorageError(f"{name} is installed in {places}. Choose one with --namespace")
-    return _in_context(found[0].manifest, None)
+    return _with_metadata(found[0].manifest, context=None)
 
 
-def _in_context(manifest: Json, context: str | None) -> Json:
+def _with_metadata(manifest: Json, **fields: str | None) -> Json:
     """A context has its name on the machine of whoever applied it, and may mean another here."""
-    metadata = {key: value for key, value in manifest["metadata"].items() if key != "context"}
-    return manifest | {"metadata": metadata | compact({"context": context})}
+    metadata = {key: value for key, value in manifest["metadata"].items() if key not in fields}
+    return manifest | {"metadata": metadata | compact(fields)}
 
 
 def verify(members: Sequence[Member], engines: Engines, options: Options) -> list[Verification]:
@@ -107,4 +109,6 @@ def earlier_manifest(member: Member, engines: Engines, number: int | None) -> Js
         numbers = ", ".join(str(one.number) for one in found.revisions) or "none"
         lacking = f"no revision {number}" if number else "no earlier revision"
         raise MoorageError(f"{member.identity} has {lacking}. Its journal has {numbers}")
-    return _in_context(chosen[-1].manifest, member.manifest.metadata.context)
+    # With the environment that the caller named, so that another one's file is refused.
+    given = member.manifest.metadata
+    return _with_metadata(chosen[-1].manifest, context=given.context, env=given.env or None)

@@ -138,12 +138,14 @@ def kept_samples(manifest: Temporal, objects: Sequence[Json]) -> Iterator[Retent
             amount=_total(time, _SECONDS) or math.inf,
             written=time,
             field="spec.monitoringStack.retention",
+            outlasts_its_setting=True,
         )
         yield Retention(
             what="Prometheus's samples, by size,",
             amount=_total(size, _BYTES) or math.inf,
             written=size,
             field="spec.monitoringStack.prometheusHelmValues.server.retentionSize",
+            outlasts_its_setting=True,
         )
 
 

@@ -21,7 +21,7 @@ from moorage.components.temporal.storage import archival
 from moorage.components.temporal.versions import VERSIONS
 from moorage.diagnostics import note, warning
 from moorage.errors import AccessDenied
-from moorage.objects import Json, Query, Ref, dig
+from moorage.objects import Json, Query, Ref, dig, matching
 
 _PART_OF_TEMPORAL = {"app.kubernetes.io/part-of": "temporal"}
 
@@ -219,7 +219,10 @@ def sharing(scene: Scene) -> Iterator[Finding]:
     before, after = observed.config_of(scene.live), observed.config_of(scene.desired)
     if after is None:
         return
-    in_use = {store.place for store in _stores(before)}
+    # The record of a destroyed one remembers its config, but not its frontend.
+    frontend = Query("apps/v1", "Deployment", labels={"app.kubernetes.io/component": "frontend"})
+    is_running = matching(scene.live, [frontend])
+    in_use = {store.place for store in _stores(before) if is_running}
     for other in _neighbours(scene, after):
         theirs = {store.place for store in _stores(other)}
         if not (shared := [store for store in _stores(after) if store.place in theirs]):
@@ -232,7 +235,8 @@ def sharing(scene: Scene) -> Iterator[Finding]:
         who = f"the Temporal release {other.namespace}/{other.release}"
         loss = f"{who} uses {' and '.join(map(str, shared))} too"
         fields = " and ".join(_naming_field(after, store) for store in shared)
-        fix = f"Choose another {fields}, or destroy that one first"
+        # Its rows would stay in a visibility store, with no workflows behind them.
+        fix = f"Choose another {fields}" + ", or destroy that one first" * (after.default in shared)
         if scene.restoring and any(store.kind != "elasticsearch" for store in shared):
             loss += ", and a restore would replace its data"
             yield catalogue.SHARED_DATABASE.hazard(loss, fix, condition_met=False)

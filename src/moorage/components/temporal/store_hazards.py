@@ -87,7 +87,9 @@ def _replicas(before: Json, after: Json, claims: list[Json]) -> Iterator[Finding
             f"{Ref.of(before)} would go from {old} nodes to {new}. Rows with no other copy are "
             "lost, and the rest may lose their quorum",
             "Run `nodetool decommission` on the last pods first, one at a time, and afterwards "
-            "delete their claims",
+            "delete their claims"
+            if Ref.of(before).name.endswith("cassandra")
+            else "Take that change out. If you only mean to stop it, keep its claims",
         )
 
 

@@ -18,7 +18,8 @@ from moorage.components.clickhouse.server.hosts import LOG_FOLDER, Host
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.objects import Json, Ref, dig, matching
 
-_SERVER_PARTS = ("store", "data", "metadata", "access", "disks")
+_SERVER_PARTS = ("store", "data", "metadata", "disks")
+_USERS_FOLDER = "user_directories/local_directory/path"
 # By the setting that names each: what it is called, and where the operator puts it.
 _KEEPER_FOLDERS = {
     "path": ("own folder", ""),
@@ -119,7 +120,12 @@ def _pod(one: Observed, host: Host) -> tuple[Json, Json]:
 
 def _server_place(one: Observed, host: Host) -> dict[str, str]:
     place = place_in(*_pod(one, host), mounts.data_folder(host, one.crd), _SERVER_PARTS)
-    return place | {"configuration file": mounts.variable(host, one.crd, "CLICKHOUSE_CONFIG")}
+    usual = f"{mounts.usual_folder(one.crd)}/access"
+    users = str(mounts.settings_read(host, one.crd).get(_USERS_FOLDER, usual))
+    return place | {
+        "folder of users made with SQL": place_in(*_pod(one, host), users)["data folder"],
+        "configuration file": mounts.variable(host, one.crd, "CLICKHOUSE_CONFIG"),
+    }
 
 
 def _keeper_folders(host: Host) -> dict[str, str]:

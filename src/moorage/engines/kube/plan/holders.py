@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -81,8 +82,10 @@ def _by_age(client: Client, copy: Copy, live: Json | None, record: Record) -> st
         return ""
     if live is None:
         made = dig(client.get(copy.made_with, metadata_only=True), "metadata", "creationTimestamp")
-        is_older = made and moment(made) < moment(record.applied_at)
-        return "is gone" if is_older else ""
+        is_due = made and moment(made) < max(
+            moment(record.applied_at), time.time() - _SAME_MOMENT_SECONDS
+        )
+        return "is gone" if is_due else ""
     made = live["metadata"]["creationTimestamp"]
     if moment(made) <= moment(record.applied_at):
         return ""

@@ -38,7 +38,9 @@ def next_record(observed: Observation) -> Record:
         objects |= kept_entries([obj for obj in left if is_kept_by_helm(obj)], name)
     desired = [plan.desired for plan in observed.object_plans() if plan.desired]
     remembered = matching(desired, (*blueprint.data_holders, *blueprint.remembered))
-    retentions = blueprint.retentions_in(desired, old.retentions if old else ())
+    live = [plan.live for plan in observed.object_plans() if plan.live]
+    earlier = blueprint.retentions_in(live, old.retentions if old else ())
+    retentions = blueprint.retentions_in(desired, earlier.values())
     return Record(
         identity=blueprint.identity,
         state="applied",

@@ -10,6 +10,7 @@ from functools import partial
 from moorage.blueprint import Finding, Scene
 from moorage.blueprint.data import Retention
 from moorage.components.clickhouse.crds import INSTALLATION
+from moorage.components.clickhouse.server.mounts import settings_read
 from moorage.components.clickhouse.server.observed import Observed, pair
 from moorage.components.clickhouse.server.settings.files import YAML, as_written
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
@@ -21,7 +22,10 @@ from moorage.units import version_numbers
 
 DEFAULT_DAYS = 30  # as the operator has it for the three logs that it bounds
 _TEXT_LOG_SINCE = (24, 8)  # older images have it off
-_DAYS_IN = {"day": 1, "week": 7, "month": 30, "year": 365}
+_DAYS_IN = {"second": 1 / 86400, "minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7}
+_DAYS_IN |= {"month": 30, "quarter": 91, "year": 365}
+_UNIT = f"(?P<unit>{'|'.join(_DAYS_IN)})"
+_INTERVALS = (rf"interval\W+(?P<count>\d+)\W+{_UNIT}", rf"tointerval{_UNIT}\W+(?P<count>\d+)")
 _BY_DAY = ("PARTITION BY event_date ORDER BY event_time", "event_date")
 
 # The operator, or the image, gives these a whole engine, beside which a server refuses a `ttl`.
@@ -87,9 +91,9 @@ def lifetimes(spec: ClickHouseSpec, objects: Sequence[Json]) -> Iterator[Retenti
     for one in map(Observed, matching(objects, [INSTALLATION.query()])):
         if not one.has_volumes:
             continue  # any restart erases them
-        settings = one.section("settings")
-        found = {key: days for key, text in settings.items() if (days := _days(key, text))}
-        days = max((found[key] for key in found.keys() & governed.keys()), default=0)
+        settings = settings_read(one.hosts[0], one.crd) if one.hosts else {}
+        found = {key: _days(text) for key, text in settings.items() if _is_lifetime(key, text)}
+        days = math.ceil(max((found[key] for key in found.keys() & governed.keys()), default=0))
         kept = partial(Retention, written=str(days), field="spec.logging.retentionDays")
         yield kept(what="the system logs", amount=days or math.inf)
         if not retention(spec):
@@ -104,11 +108,15 @@ def lifetimes(spec: ClickHouseSpec, objects: Sequence[Json]) -> Iterator[Retenti
             )
 
 
-def _days(key: str, text: object) -> int:
-    """0 for another setting, and for a lifetime that is no plain interval."""
-    is_lifetime = re.fullmatch(r"\w+_log/(ttl|engine)", key)
-    interval = re.search(rf"interval (\d+) ({'|'.join(_DAYS_IN)})", str(text).lower())
-    return int(interval[1]) * _DAYS_IN[interval[2]] if is_lifetime and interval else 0
+def _is_lifetime(key: str, text: object) -> bool:
+    has_clause = key.endswith("_log/engine") and re.search(r"\bttl\b", str(text).lower())
+    return bool(has_clause or (key.endswith("_log/ttl") and text))
+
+
+def _days(text: object) -> float:
+    """0 for a lifetime that names no interval, since it may be any length."""
+    found = (one for pattern in _INTERVALS for one in re.finditer(pattern, str(text).lower()))
+    return max((int(one["count"]) * _DAYS_IN[one["unit"]] for one in found), default=0)
 
 
 def without_new_default(spec: ClickHouseSpec, body: Json, live: Json | None) -> Json:
