@@ -8,7 +8,7 @@ spec:
   namespace: ledger
   version: "25.8"
   pods: {security: restricted}
-  cluster: {isEnabled: true, replicaCount: 2}
+  cluster: {isEnabled: true, replicaCount: 2, interserverCredentials: required}
   backup:
     keep: 14
     fullEvery: 7

@@ -14,6 +14,7 @@ spec:
     isEnabled: true
     shardCount: 2
     replicaCount: 3
+    interserverCredentials: required
   container:
     diskSize: 500Gi
     storageClass: fast-ssd

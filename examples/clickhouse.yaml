@@ -13,3 +13,4 @@ spec:
     isEnabled: true
     shardCount: 2
     replicaCount: 2
+    interserverCredentials: required

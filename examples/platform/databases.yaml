@@ -10,6 +10,7 @@ spec:
     isEnabled: true
     shardCount: 2
     replicaCount: 2
+    interserverCredentials: required
   container:
     storageClass: ceph-block
   logging:

@@ -22,6 +22,7 @@ from tests.support.upstream import real_crds
 
 CHI, CHK = "ClickHouseInstallation", "ClickHouseKeeperInstallation"
 ROOT = "coordination.externalConfig.root"
+PEERS, STEP = "networkPolicy.allowPeersFrom", "cluster.interserverCredentials"
 
 
 @dataclass(frozen=True)
@@ -189,7 +190,14 @@ CASES = [
         change(None, cluster=KEEPER_USER),
         act("in the same run", leaving=frozenset(map(Ref.of, KEEPER_USER))),
     ),
-    ("keeper-in-use", change({"networkPolicy": {}}, cluster=KEEPER_USER), allow),
+    ("keeper-in-use", change({PEERS: []}, {PEERS: "anyone"}, cluster=KEEPER_USER), allow),
+    (
+        "revoke-all",
+        change({"defaultUser.grants": []}),
+        edit("Remove `grants`", {"defaultUser.grants": None}),
+    ),
+    ("interrupt-replication", change({STEP: "required"}, {STEP: "none"}), set_what_it_names),
+    ("interrupt-replication", change({STEP: "none"}), set_what_it_names),
     (
         "keeper-starts-empty",
         theirs(CHK, {"spec": {"defaults": {"templates": {"dataVolumeClaimTemplate": ""}}}}),

@@ -317,7 +317,4 @@ def test_a_keeper_that_another_installation_names_is_not_removed():
     user = other(f"keeper-db-keeper.{namespace}.svc.cluster.local:2181")
     assert hazards(BASE, None, cluster=user, delete_data=True) == ["keeper-in-use"]
     assert hazards(BASE, BASE, cluster=user) == []
-    closed = with_spec(BASE, {"networkPolicy": {}})
-    assert hazards(BASE, closed, cluster=user) == ["keeper-in-use"]
-    assert hazards(closed, closed, cluster=user) == []
     assert hazards(BASE, None, cluster=other("keeper-db-keeper:2181"), delete_data=True) == []

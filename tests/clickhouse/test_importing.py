@@ -137,7 +137,7 @@ def test_the_specs_stay_as_they_are_and_only_the_keepers_restart_is_in_the_way()
     assert (spec["container"]["claimTemplate"], spec["cluster"]["name"]) == ("disk", "live")
     assert spec["coordination"]["keeperConfig"]["name"] == "quorum"
     assert "is replaced by" not in notices(document)
-    assert spec["defaultUser"] == {"passwordType": "none"}
+    assert spec["defaultUser"] == {"passwordType": "none", "allowNoPassword": True}
     assert hazards(None, document, live=[SERVERS, KEEPER]) == ["restart-keepers"]
 
 

@@ -10,7 +10,8 @@ from moorage.blueprint import Hazard
 from moorage.components.clickhouse.server.restarts import restarts_pods
 from moorage.manifest.stored import with_defaults_of_format_2
 from moorage.objects import dig
-from tests.clickhouse.test_hazards import BASE, external, patch
+from tests.clickhouse import test_hazards
+from tests.clickhouse.test_hazards import external, patch
 from tests.clickhouse.test_importing import configured, imported
 from tests.released.release import LAST, run_release, unpack
 from tests.support.manifests import planned, with_spec
@@ -19,6 +20,7 @@ from tests.support.scenes import findings, hazards
 from tests.support.upstream import real_crds
 
 ROOT = "coordination.externalConfig.root"
+BASE = with_spec(test_hazards.BASE, {"cluster.interserverCredentials": "none"})
 SILENT = with_spec(BASE, external("zk.shared") | {"namespace": "prod"})
 AT_THE_TOP = with_spec(SILENT, {ROOT: "/"})
 
@@ -99,7 +101,9 @@ def test_what_the_last_release_applied_keeps_its_root_and_its_pods(cluster, name
     cluster.put(*real_crds("clickhouse*"))
     place = {"namespace": namespace, "createNamespace": True, "container": {}}
     silent, file = with_spec(SILENT, place | external("zk")), tmp_path / "db.yaml"
-    file.write_text(json.dumps(silent))
+    file.write_text(
+        json.dumps(with_spec(silent, {"cluster": test_hazards.BASE["spec"]["cluster"]}))
+    )
     run_release(unpack(LAST, tmp_path), cluster, "apply", "--yes", "--sandbox", file)
     before = cluster.get("ClickHouseInstallation", "db", namespace)
     assert "changed-default" in cluster.sandboxed("plan", file).expect(3).text

@@ -83,6 +83,7 @@ TLS, MONITORS = {"tls.secretName": "certificate"}, {"monitors.enabled": True}
 LOG, LOG_CLAIM = {"container.logVolume.size": "1Gi"}, f"{CHI}.{CLAIM.replace('data-', 'log-')}"
 QUOTAS = {"quotas": {"hourly": {"interval/duration": "3600"}}}
 ALLOWED = "NetworkPolicy/clickhouse-db:spec.ingress"
+PEERS = "NetworkPolicy/keeper-db-keeper:spec.ingress[2].from[0]"
 NAMESPACE = "namespaceSelector.matchLabels"
 
 
@@ -180,7 +181,12 @@ PROOFS = [
     Proof("coordination.type", "none", f"{CONFIG}.zookeeper", MISSING),
     Proof("logging.retentionDays", 0, f'{CONFIG}.settings["text_log/ttl"]', MISSING),
     Proof("quotas", QUOTAS["quotas"], f'{CONFIG}.quotas["hourly/interval/duration"]', "3600"),
-    Proof("files", {"config.d/a.xml": "<clickhouse/>"}, f"{CONFIG}.files"),
+    Proof(
+        "files",
+        {"config.d/a.xml": "<clickhouse/>"},
+        f'{CONFIG}.files["config.d/a.xml"]',
+        "<clickhouse/>",
+    ),
     Proof("storage.s3Disks[].name", "far", f'{DISKS}/far/type"]', "s3", given=DISK),
     Proof(
         "storage.s3Disks[].endpoint",
@@ -247,6 +253,22 @@ PROOFS = [
         "op",
         f"{ALLOWED}[1].from[0].{NAMESPACE}",
         {"kubernetes.io/metadata.name": "op"},
+    ),
+    Proof("networkPolicy.allowPeersFrom[].cidr", "10.7.0.0/16", f"{PEERS}.ipBlock.cidr"),
+    Proof(
+        "networkPolicy.allowPeersFrom[].podLabels", {"a": "b"}, f"{PEERS}.podSelector.matchLabels"
+    ),
+    Proof(
+        "networkPolicy.allowPeersFrom[].namespace",
+        "far",
+        f"{PEERS}.{NAMESPACE}",
+        {"kubernetes.io/metadata.name": "far"},
+    ),
+    Proof(
+        "cluster.interserverCredentials",
+        "sent",
+        f'{CONFIG}.files["config.d/moorage-interserver.xml"]',
+        Has("allow_empty"),
     ),
     *(replace(proof, field="secretSettings.key") for proof in SETTING_PROOFS),
     *namespace_proofs("ClickHouseInstallation"),
@@ -388,6 +410,16 @@ PROOFS = [
 ]
 REASONS = {
     "container.replicas": "only checked against spec.cluster: any other count is refused",
+    **dict.fromkeys(
+        (
+            "ingress.allowAnonymous",
+            "ingress.allowPlainText",
+            "defaultUser.allowNoPassword",
+            "users[].allowNoPassword",
+            "backup.allowDecrypted",
+        ),
+        "a consent, which changes no object: test_access.py shows that it lifts its refusal",
+    ),
     **ADMIN_REASONS,
     **BACKUP_REASONS,
     **USER_REASONS,

@@ -222,8 +222,8 @@ def test_refused(document, cause):
             {"container": {"persistenceEnabled": False, "diskSize": "1Gi"}},
             "diskSize: has no effect",
         ),
-        ({"ingress": INGRESS}, "public and plaintext"),
-        ({"ingress": INGRESS | {"sourceRanges": ["0.0.0.0/0"]}}, "public and plaintext"),
+        ({"ingress": INGRESS}, "in plain text"),
+        ({"ingress": INGRESS | {"sourceRanges": ["0.0.0.0/0"]}}, "in plain text"),
     ],
 )
 def test_warned(spec, warning):

@@ -230,11 +230,12 @@ def json_keys(folder):
 
     def clickhouse(name, shards, **metadata):
         spec = {"namespace": "data", "createNamespace": True, "version": "25.8"}
+        cluster = {"isEnabled": True, "shardCount": shards, "interserverCredentials": "required"}
         return {
             "apiVersion": "moorage/v1",
             "kind": "KubernetesClickHouse",
             "metadata": {"name": name, "slug": "gives-a-warning", **metadata},
-            "spec": spec | {"cluster": {"isEnabled": True, "shardCount": shards}},
+            "spec": spec | {"cluster": cluster},
         }
 
     both = clickhouse("first", 2), clickhouse("second", 2, relationships=[{"name": "first"}])

@@ -25,6 +25,7 @@ def with_crds(cluster):
 def database(namespace, shards=3):
     spec = {"namespace": namespace, "createNamespace": True, "version": "25.8"}
     spec["cluster"] = {"isEnabled": True, "shardCount": shards, "replicaCount": 2}
+    spec["cluster"]["interserverCredentials"] = "required"
     return manifest("KubernetesClickHouse", "db", spec)
 
 

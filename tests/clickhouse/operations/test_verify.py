@@ -27,7 +27,7 @@ ROWS, LOGINS = 0, 1
 
 
 def checks(document):
-    return list(blueprint(document).verification())
+    return list(blueprint(document).verification())[:-1]  # the last is the network's
 
 
 def pod_of(document, which=ROWS):
@@ -218,7 +218,8 @@ def test_a_restricted_namespace_admits_its_pods(cluster, namespace):
     enforce(cluster, namespace)
     locked = {"pods.security": "restricted", "tls.secretName": "certificate"}
     mirror = {"imageRegistry": "m.example.com", "imagePullSecrets": ["pull"]}
-    for check in checks(with_spec(CLUSTER, locked | mirror | {"namespace": namespace})):
+    document = with_spec(CLUSTER, locked | mirror | {"namespace": namespace})
+    for check in blueprint(document).verification():
         assert isinstance(check, RunJob)
         cluster.client.create(check.job)
         template = check.job["spec"]["template"]

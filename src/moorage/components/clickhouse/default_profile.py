@@ -64,6 +64,11 @@ def _facts(config_maps: Sequence[Json]) -> Iterator[Fact]:
 LOOKUP = Lookup(_TOPIC, Query("v1", "ConfigMap", labels=OPERATOR_LABELS[0]), _facts)
 
 
+def operators(facts: Facts) -> list[Operator]:
+    """Those of the run and of the cluster."""
+    return [one.data["operator"] for one in facts.about(_TOPIC)]
+
+
 def corrections(facts: Facts, namespace: str) -> dict[str, str]:
     """What an installation must set itself: all of STOCK, unless its operator is known."""
     known = [one.data for one in facts.about(_TOPIC) if one.data["operator"].watches(namespace)]

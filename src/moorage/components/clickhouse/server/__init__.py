@@ -26,11 +26,13 @@ spec:
     isEnabled: true
     shardCount: 1 # can be raised later, but not lowered
     replicaCount: 2
+    interserverCredentials: required # replicas log in to each other
   container:
     diskSize: 50Gi # per server; can grow, but not shrink
   coordination:
     keeperConfig:
       replicas: 3 # fixed for the life of the installation
+  # networkPolicy: {{allowFrom: [{{namespace: apps}}]}} # any pod may log in if left out
   pods:
     security: restricted
   logging:

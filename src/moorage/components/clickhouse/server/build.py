@@ -11,14 +11,15 @@ from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.components.clickhouse.server import keeper, keeper_roll, made_pods, secrets, upkeep
 from moorage.components.clickhouse.server.backups import access
 from moorage.components.clickhouse.server.backups.jobs import restoring, system
-from moorage.components.clickhouse.server.features import monitors, network, tls
-from moorage.components.clickhouse.server.hazards import root, topology, volumes
+from moorage.components.clickhouse.server.features import interserver, monitors, network, tls
+from moorage.components.clickhouse.server.hazards import credentials, reach, root, topology, volumes
 from moorage.components.clickhouse.server.hazards.configuration import configuration
 from moorage.components.clickhouse.server.hazards.keeper_path import keeper_path
 from moorage.components.clickhouse.server.health import health
 from moorage.components.clickhouse.server.installation import as_patched, installation
 from moorage.components.clickhouse.server.layout import ClickHouse, Layout, layout_of
-from moorage.components.clickhouse.server.observed import claim_names, made_for
+from moorage.components.clickhouse.server.observed import Observed, claim_names, made_for
+from moorage.components.clickhouse.server.openings import openings
 from moorage.components.clickhouse.server.operations import metrics, upgrade, verify
 from moorage.components.clickhouse.server.restarts import restarts_pods
 from moorage.components.clickhouse.server.secrets import ADMIN, Bound
@@ -40,6 +41,8 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
     stock = stock_results.entries(manifest, facts)
     servers = installation(manifest, layout, bound, stock)
     final = as_patched(manifest, servers)
+    keepers = keeper.keeper(manifest, layout) if layout.keepers else None
+    policies = _policies(manifest, layout, facts, final, keepers)
     owners = [
         (INSTALLATION, layout.installation),
         *([(KEEPER, layout.keeper)] if layout.keepers else []),
@@ -50,11 +53,14 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
         upgrade.wide_gap,
         volumes.changes,
         keeper_roll.keeper_restarts,
-        topology.shared_keeper,
+        reach.shared_keeper,
+        reach.closed_keeper,
         keeper_path,
         volumes.kept_volumes,
         root.changed_root,
         configuration,
+        credentials.skipped_step,
+        credentials.revoked_rights,
         partial(unbounded_logs, manifest.spec),
         partial(stock_results.held_back, stock),
         volumes.destruction,
@@ -78,10 +84,10 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
             passwords=passwords,
             access=[
                 pods.account(manifest, manifest.spec.pods),
-                *network.policies(manifest, layout),
+                *policies,
                 *for_jobs,
             ],
-            keeper=[keeper.keeper(manifest, layout) if layout.keepers else None],
+            keeper=[keepers],
             servers=[servers],
             monitors=[
                 *monitors.pod_monitors(manifest, layout),
@@ -99,8 +105,18 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
         claim_names={INSTALLATION.kind: claim_names, KEEPER.kind: claim_names},
         stores=stores,
         retentions=(retention, partial(lifetimes, manifest.spec)),
-        defaults=tuple(root.defaults(layout)),
-        unguarded_errors=tuple(root.unguarded_errors(layout)),
+        defaults=(
+            *root.defaults(layout),
+            *credentials.defaults(manifest.spec),
+            *reach.defaults(manifest.spec, layout),
+        ),
+        flaws=tuple(interserver.flaws(final)),
+        openings=tuple(openings(manifest.spec, final)),
+        unguarded_errors=(
+            *root.unguarded_errors(layout),
+            *credentials.unguarded_errors(manifest.spec),
+            *reach.unguarded_errors(manifest.spec),
+        ),
         pod_templates=dict.fromkeys((INSTALLATION.kind, KEEPER.kind), made_pods.of),
         resource_fields={
             INSTALLATION.query(): "spec.container.resources",
@@ -111,12 +127,30 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
         health={INSTALLATION.kind: health, KEEPER.kind: health},
         object_rules=_object_rules,
         upkeep=Upkeep(objects=owners[-1][0].query(), chores=upkeep.chores),
-        verification=partial(verify.checks, manifest, final),
+        verification=partial(verify.checks, manifest, layout, final, policies[-1].body),
         backups=jobs.for_blueprint(restoring(final)) if jobs else None,
         ready_when=dict.fromkeys(
             (INSTALLATION.kind, KEEPER.kind), "jsonpath={.status.status}=Completed"
         ),
     )
+
+
+def _policies(
+    manifest: ClickHouse,
+    layout: Layout,
+    facts: Facts,
+    servers: Observed,
+    keepers: KubeObject | None,
+) -> list[KubeObject]:
+    """The servers', then perhaps the Keepers'."""
+    homes = network.operator_namespaces(manifest, facts)
+    policies = [network.servers_policy(manifest, layout, servers, homes)]
+    if keepers:
+        if facts.required and not homes:
+            network.require_operator(manifest, servers)
+        final = as_patched(manifest, keepers)
+        policies.append(network.keeper_policy(manifest, layout, final, homes))
+    return policies
 
 
 def _load_balancer(manifest: ClickHouse, layout: Layout) -> KubeObject | None:

@@ -57,7 +57,7 @@ SHARE_KEEPER_PATH = HazardType(
 )
 KEEPER_IN_USE = HazardType(
     "keeper-in-use",
-    raised_by="Removing a Keeper that another installation names, or adding `networkPolicy`",
+    raised_by="Removing a Keeper that another installation names, or closing it to that one",
     effect="Its replicated tables turn read-only",
 )
 KEEPER_STARTS_EMPTY = HazardType(
@@ -80,6 +80,16 @@ REPLACE_LOGINS = HazardType(
     "replace-logins",
     raised_by="Adopting an installation without its users' present passwords",
     effect="Their clients are locked out",
+)
+REVOKE_ALL = HazardType(
+    "revoke-all",
+    raised_by="`grants: []` for a user that runs without `grants`",
+    effect="Its clients' queries are refused",
+)
+INTERRUPT_REPLICATION = HazardType(
+    "interrupt-replication",
+    raised_by="Skipping a step of `cluster.interserverCredentials`",
+    effect="Replicas refuse each other's fetches until all have restarted",
 )
 TAKE_VOLUMES = replace(
     general_hazards.TAKE_VOLUMES,

@@ -7,7 +7,13 @@ from collections.abc import Iterator
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.components.clickhouse.server import secrets
 from moorage.components.clickhouse.server.backups import checks as backup_checks
-from moorage.components.clickhouse.server.features import logins, monitors, storage, tls
+from moorage.components.clickhouse.server.features import (
+    interserver,
+    logins,
+    monitors,
+    storage,
+    tls,
+)
 from moorage.components.clickhouse.server.installation import typed_settings
 from moorage.components.clickhouse.server.layout import (
     NAMES_LIMIT,
@@ -32,6 +38,7 @@ def check(manifest: ClickHouse) -> Iterator[Notice]:
     yield from _coordination(manifest, layout)
     yield from _ingress(manifest)
     yield from logins.check(manifest)
+    yield from interserver.check(manifest.spec)
     yield from storage.check(manifest.spec)
     yield from _own_settings(manifest)
     yield from _pods(manifest)
@@ -108,6 +115,7 @@ def _coordination(manifest: ClickHouse, layout: Layout) -> Iterator[Notice]:
         fields: tuple[str, ...] = (
             "cluster.shardCount",
             "cluster.replicaCount",
+            "cluster.interserverCredentials",
             "coordination",
             "zookeeper",
         )
@@ -150,20 +158,13 @@ def _coordination(manifest: ClickHouse, layout: Layout) -> Iterator[Notice]:
 def _ingress(manifest: ClickHouse) -> Iterator[Notice]:
     ingress = manifest.spec.ingress
     if not ingress.enabled:
-        fields = (f"spec.ingress.{name}" for name in ("hostname", "annotations", "sourceRanges"))
+        names = ("hostname", "annotations", "sourceRanges", "allowAnonymous", "allowPlainText")
+        fields = (f"spec.ingress.{name}" for name in names)
         yield from unused(manifest, "while spec.ingress.enabled is false", *fields)
         return
     if not ingress.hostname:
         yield error("spec.ingress.hostname", "is required when the ingress is enabled")
     yield from exposure.check_service_name(f"{manifest.name}-external-lb")
-    is_plain = not manifest.spec.tls or manifest.spec.tls.keep_plain_ports
-    if is_plain and exposure.is_public(ingress.annotations, ingress.source_ranges):
-        yield warning(
-            "spec.ingress",
-            "the load balancer is public and plaintext: passwords and data cross the internet "
-            "unencrypted",
-            "Set spec.tls, sourceRanges, or your cloud's annotation for an internal balancer",
-        )
 
 
 def _pods(manifest: ClickHouse) -> Iterator[Notice]:

@@ -8,7 +8,13 @@ from moorage.blueprint import KubeObject
 from moorage.components.clickhouse.crds import INSTALLATION, owner_label
 from moorage.components.clickhouse.server import pods, secrets
 from moorage.components.clickhouse.server.backups import access
-from moorage.components.clickhouse.server.features import logins, monitors, storage, tls
+from moorage.components.clickhouse.server.features import (
+    interserver,
+    logins,
+    monitors,
+    storage,
+    tls,
+)
 from moorage.components.clickhouse.server.layout import ClickHouse, Layout
 from moorage.components.clickhouse.server.mounts import with_data_mount
 from moorage.components.clickhouse.server.observed import Observed
@@ -60,6 +66,7 @@ def _configuration(spec: ClickHouseSpec, layout: Layout, bound: Bound, stock: Js
             | {"logger/level": spec.logging.level},
             "files": spec.files
             | tls.files(spec)
+            | interserver.files(spec)
             | ({access.FILE: access.configuration(spec.backup)} if spec.backup else {}),
             "zookeeper": compact({"nodes": nodes, "root": layout.root}),
         }
@@ -127,6 +134,8 @@ def installation(
 def as_patched(manifest: ClickHouse, servers: KubeObject) -> Observed:
     body = patched_copy(servers.body, servers.ref, manifest.spec.patches)
     with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
-        if (final := Observed(body)).hosts and final.ref == servers.ref:
+        final = Observed(body)
+        final.section("users")  # raises unless it is a mapping
+        if final.hosts and final.ref == servers.ref:
             return final
     return Observed(servers.body)  # the patch is malformed, which is for later checks to say

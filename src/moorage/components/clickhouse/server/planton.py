@@ -21,6 +21,8 @@ def from_planton(document: Block) -> list[Notice]:
     spec.fill("version", PLANTON_VERSION)
     if spec.child("coordination", "externalConfig").get("nodes"):
         spec.fill("coordination.externalConfig.root", "/")
+    if spec.child("cluster").get("isEnabled"):
+        spec.fill("cluster.interserverCredentials", "none")
     # A `coordination` block would outrank the user's `zookeeper` nodes.
     uses_zookeeper = "coordination" not in spec and any(spec.child("zookeeper").values())
     is_managed = spec.child("coordination").get("type", 0) in (0, 1, "unspecified", "keeper")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from moorage.blueprint import SecretRevision
 from moorage.blueprint.secrets import Decoder
 from moorage.components.clickhouse.server.backups import access
-from moorage.components.clickhouse.server.features import storage
+from moorage.components.clickhouse.server.features import interserver, storage
 from moorage.components.clickhouse.server.layout import ClickHouse
 from moorage.components.clickhouse.server.settings.files import settings_in
 from moorage.components.clickhouse.server.settings.secret_text import (
@@ -84,9 +84,9 @@ def _fields(spec: ClickHouseSpec) -> Iterator[_Field]:
 
 
 def bind(manifest: ClickHouse) -> Bound:
-    """They are kept with the data, since they may open its disks."""
+    """Those of fields are kept with the data, since they may open its disks."""
     jobs = access.jobs_of(manifest)
-    bound = Bound(bucket=jobs.secrets() if jobs else {})
+    bound = Bound(variables=interserver.variables(manifest), bucket=jobs.secrets() if jobs else {})
     for one in _fields(manifest.spec):
         name = f"{manifest.name}-{one.suffix}"
         vars(bound)[one.group][one.name] = secret_fields.bind(

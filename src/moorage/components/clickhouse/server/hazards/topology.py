@@ -18,15 +18,14 @@ from moorage.components.clickhouse.server.hazards.advice import (
 )
 from moorage.components.clickhouse.server.hosts import successors, version_of
 from moorage.components.clickhouse.server.layout import cluster_name
-from moorage.components.clickhouse.server.observed import Observed, installations, pair
+from moorage.components.clickhouse.server.observed import Observed, pair
 from moorage.components.clickhouse.server.spec import KEEPERS
 from moorage.components.clickhouse.server.spec.values import CLUSTER_NAME
 from moorage.components.clickhouse.watching import operators
-from moorage.components.shared.common import listing
 from moorage.components.shared.version_line import is_older
 from moorage.diagnostics import note, warning
 from moorage.errors import AccessDenied
-from moorage.objects import Query, Ref, dig, matching
+from moorage.objects import Ref, dig, matching
 from moorage.units import image_tag, version_numbers
 
 
@@ -165,33 +164,6 @@ def keepers(scene: Scene) -> Iterator[Finding]:
     yield from _names(before, after)
     field = f"{KEEPERS}.version"
     yield from _downgrade("Keeper", field, _keeper_version(scene, before), after.version)
-
-
-def shared_keeper(scene: Scene) -> Iterator[Finding]:
-    """Another installation may name our Keeper as its external one."""
-    before, after = pair(scene, KEEPER)
-    if not before:
-        return
-    policy = Query("networking.k8s.io/v1", "NetworkPolicy", name=f"keeper-{before.ref.name}")
-    is_closing = scene.after(policy) and not scene.before(policy)
-    if after and not is_closing:
-        return
-    name, namespace = re.escape(before.ref.name), re.escape(before.ref.namespace)
-    service = re.compile(rf"(keeper-{name}|chk-{name}-[^.]+)\.{namespace}")
-    own = set(map(Ref.of, scene.live))
-    users = [
-        one.ref
-        for one in installations(scene, before.ref.namespace)
-        if one.ref not in own and any(map(service.fullmatch, one.nodes))
-    ]
-    if users:
-        yield catalogue.KEEPER_IN_USE.hazard(
-            f"the Keeper {before.ref.name} also coordinates {listing(users)}, whose replicated "
-            "tables would turn read-only",
-            "Admit them with a NetworkPolicy of your own, and then allow this"
-            if after
-            else "Destroy those first, or in the same run",
-        )
 
 
 def omitted_version(scene: Scene) -> Iterator[Finding]:

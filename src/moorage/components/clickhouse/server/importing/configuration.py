@@ -11,7 +11,7 @@ from typing import Any
 from moorage import credentials
 from moorage.components.clickhouse import default_profile
 from moorage.components.clickhouse.crds import INSTALLATION
-from moorage.components.clickhouse.server.features import monitors, storage, tls
+from moorage.components.clickhouse.server.features import interserver, monitors, storage, tls
 from moorage.components.clickhouse.server.hosts import main_container
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.clickhouse.server.settings import system_logs
@@ -49,6 +49,7 @@ def guesses(running: Running, servers: Observed) -> Iterator[Guess]:
     yield Guess({"logging.level": settings.pop("logger/level", None)})
     yield _retention(servers, settings)
     yield from _tls(servers, settings, files)
+    yield from _interserver(servers, files)
     yield from _monitors(running, settings)
     yield from _storage(settings)
     for key, value in settings.items():
@@ -116,6 +117,13 @@ def _tls(servers: Observed, settings: Json, files: Json) -> Iterator[Guess]:
         yield Guess({"tls": {"secretName": name, "keepPlainPorts": is_open}})
 
 
+def _interserver(servers: Observed, files: Json) -> Iterator[Guess]:
+    if (step := interserver.step_of(servers)) != "none":
+        del files[interserver.FILE]
+    if step != "none" or len(servers.hosts) > 1:
+        yield Guess({"cluster.interserverCredentials": step}, stays=True)
+
+
 def _monitors(running: Running, settings: Json) -> Iterator[Guess]:
     for monitor in (obj for obj in running.objects if obj["kind"] == "PodMonitor"):
         if _take(settings, monitors.SETTINGS):
@@ -175,7 +183,7 @@ def _files(running: Running, servers: Observed, files: Json) -> Iterator[Guess]:
     template = servers.hosts[0].pod_template
     container = main_container(template, INSTALLATION)
     has_variables = container and all(one == template for one in servers.replica_templates)
-    env = container.get("env") or []
+    env = [one for one in container.get("env") or () if one["name"] != interserver.VARIABLE]
     for variable in takewhile(secret_ref, env):  # ours come first, and the order must stay
         if set(variable["valueFrom"]["secretKeyRef"]) == {"name", "key"}:
             yield Guess({format_path(("secretVariables", variable["name"])): secret_ref(variable)})

@@ -16,7 +16,7 @@ from moorage.components.clickhouse.server.settings.secret_text import password_t
 from moorage.components.clickhouse.server.spec.access import Login
 from moorage.components.shared.importing import Guess, Running, variable_for
 from moorage.diagnostics import note
-from moorage.objects import Json
+from moorage.objects import Json, compact
 
 
 def guesses(running: Running, servers: Observed) -> Iterator[Guess]:
@@ -32,16 +32,18 @@ def guesses(running: Running, servers: Observed) -> Iterator[Guess]:
         password = _password(running, entries, name)
         fields, rest = dict(password.fields), _rest(entries, name)
         yield Guess({}, password.settles, password.notice)
+        consent = {} if logins.has_password(entries, name) else {"allowNoPassword": True}
         if name == ADMIN:
             yield Guess(
                 {"password": fields.pop("password", None), "defaultUser": fields | {"networks": []}}
             )
             yield from (Guess({f"defaultUser.{key}": value}) for key, value in rest.items())
+            yield Guess({"defaultUser": consent} if consent else {}, stays=True)
         else:
-            bare.append({"name": name, **fields, "networks": []})
+            bare.append({"name": name, **fields, **consent, "networks": []})
             full.append(bare[-1] | rest)
-    yield Guess({"users": bare})
-    yield Guess({"users": full})
+    for users in (bare, full):
+        yield Guess({"users": users}, stays=any("allowNoPassword" in one for one in users))
 
 
 def _password(running: Running, entries: Json, name: str) -> Guess:
@@ -80,7 +82,7 @@ def _rest(entries: Json, name: str) -> Json:
             fields |= {field: text} if _is_kept(field, text) else {}
         elif key.startswith("k8s_secret_") or not is_credential(key, value):
             fields["settings"] |= {key: text} if _is_kept("settings", {key: text}) else {}
-    return fields
+    return compact(fields)
 
 
 def _is_kept(field: str, value: Any) -> bool:

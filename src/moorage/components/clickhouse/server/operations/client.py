@@ -51,6 +51,10 @@ def variables(servers: Observed) -> dict[str, str]:
     }
 
 
+def first_address(servers: Observed) -> str:
+    return _shards(servers).split()[1]
+
+
 def _is_secure(servers: Observed) -> bool:
     return bool(servers.clusters) and all(is_on(one.get("secure")) for one in servers.clusters)
 

@@ -1,4 +1,4 @@
-"""Proves that rows reach every replica, and that the users can log in.
+"""Proves that rows reach every replica, that the users can log in, and that strangers cannot.
 
 It reads the installation as its patches leave it, since those may add servers and users.
 """
@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from moorage.blueprint.operation import Await, Check, RunJob, Skipped
 from moorage.components.clickhouse.server import pods
 from moorage.components.clickhouse.server.features import logins, network, tls
-from moorage.components.clickhouse.server.layout import ClickHouse
+from moorage.components.clickhouse.server.layout import ClickHouse, Layout
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.clickhouse.server.operations import client, scripts
 from moorage.components.clickhouse.server.secrets import ADMIN
-from moorage.components.shared import common
+from moorage.components.shared import common, network_policy
 from moorage.components.shared.pods import applied_to
 from moorage.objects import Json, compact, dig
 
@@ -36,7 +36,24 @@ class _User:
     may_lack_rights: bool
 
 
-def checks(manifest: ClickHouse, servers: Observed) -> Iterator[Check]:
+def checks(
+    manifest: ClickHouse, layout: Layout, servers: Observed, policy: Json
+) -> Iterator[Check]:
+    """`policy` is the Keepers' if it has any, or else the servers'."""
+    yield from _as_users(manifest, servers)
+    first = servers.hosts[0].service
+    host, port = (
+        layout.nodes[0] if layout.keepers else (first, network.interserver_ports(servers)[0])
+    )
+    if network.admits(policy, port, manifest.namespace, manifest.spec.pods.labels):
+        return  # a Job here is no stranger to it
+    is_open = network.wanted(manifest.spec).allow_from == network_policy.ANYONE
+    control = client.first_address(servers) if is_open else ""
+    command = network_policy.enforcement_command(f"{host}:{port}", control)
+    yield network_policy.enforcement_check(_job(manifest, servers, "network", {"command": command}))
+
+
+def _as_users(manifest: ClickHouse, servers: Observed) -> Iterator[Check]:
     entries = servers.section("users")
     names = dict.fromkeys([ADMIN, *(key.partition("/")[0] for key in entries if "/" in key)])
     unknown = {name: why for name in names if (why := _why_unknown(entries, name))}
@@ -48,9 +65,9 @@ def checks(manifest: ClickHouse, servers: Observed) -> Iterator[Check]:
     )
     if users:
         writer = min(users, key=lambda user: (user.may_lack_rights, user.may_be_refused))
-        yield RunJob(title, _job(manifest, servers, "rows", scripts.ROWS, [writer]))
+        yield RunJob(title, _client_job(manifest, servers, "rows", scripts.ROWS, [writer]))
         title = f"{', '.join(user.name for user in users)} can log in to every server"
-        yield RunJob(title, _job(manifest, servers, "logins", scripts.LOGINS, users))
+        yield RunJob(title, _client_job(manifest, servers, "logins", scripts.LOGINS, users))
     else:
         yield _skip(title, "there is no user that a Job can log in as")
     yield from (_skip(f"{name} can log in", why) for name, why in unknown.items())
@@ -99,15 +116,30 @@ def _variables(servers: Observed, users: Sequence[_User]) -> Iterator[Json]:
     yield from ({"name": name, "value": value} for name, value in plain.items())
 
 
-def _job(
+def _client_job(
     manifest: ClickHouse, servers: Observed, purpose: str, script: str, users: Sequence[_User]
 ) -> Json:
-    spec = manifest.spec
+    container = {
+        "command": ["sh", "-c", script],
+        "env": list(_variables(servers, users)),
+        "volumeMounts": [tls.MOUNT] if manifest.spec.tls else None,
+    }
+    labels, volumes = network.check_labels(servers.ref.name), tls.authority_volumes(manifest.spec)
+    return _job(manifest, servers, purpose, compact(container), labels, volumes)
+
+
+def _job(
+    manifest: ClickHouse,
+    servers: Observed,
+    purpose: str,
+    own: Json,
+    labels: Json | None = None,
+    volumes: Sequence[Json] = (),
+) -> Json:
     container = {
         "name": "verify",
         "image": client.image(manifest, servers),
-        "command": ["sh", "-c", script],
-        "env": list(_variables(servers, users)),
+        **own,
         "resources": _RESOURCES,
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
@@ -115,10 +147,10 @@ def _job(
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
-        "containers": [container | ({"volumeMounts": [tls.MOUNT]} if spec.tls else {})],
-        **compact({"volumes": tls.authority_volumes(spec)}),
+        "containers": [container],
+        **compact({"volumes": volumes}),
     }
-    template = {"metadata": {"labels": network.check_labels(servers.ref.name)}, "spec": pod}
-    template = applied_to(template, manifest, spec.pods, pods.USER, pods.USER)
+    template = {"metadata": {"labels": labels or {}}, "spec": pod}
+    template = applied_to(template, manifest, manifest.spec.pods, pods.USER, pods.USER)
     metadata = common.metadata(manifest, f"{servers.ref.name}-verify-{purpose}")
     return common.kube_object("batch/v1", "Job", metadata, spec={"template": template}).body

@@ -11,6 +11,7 @@ from moorage.components.clickhouse.server.spec.storage import LogVolume, Storage
 from moorage.components.clickhouse.server.spec.values import (
     ClusterName,
     Count,
+    CredentialsStep,
     FileName,
     Identifier,
     KeeperCount,
@@ -24,6 +25,7 @@ from moorage.components.clickhouse.server.spec.values import (
 )
 from moorage.components.shared.alerts import AlertingMonitors
 from moorage.components.shared.backups.spec import BackupSpec
+from moorage.components.shared.exposure import Consent
 from moorage.components.shared.patches import Patch
 from moorage.components.shared.pods import Pods
 from moorage.components.shared.spread import Spread
@@ -84,6 +86,8 @@ class Cluster(Model):
     """Servers per shard. Only tables with a Replicated engine are copied between them."""
     secret: SecretValue | None = None
     """By which the servers know each other. The operator generates one if left out."""
+    interserver_credentials: CredentialsStep | None = None
+    """The login between replicas: `required` for several servers. Change it a step at a time."""
 
 
 class KeeperConfig(Model):
@@ -139,7 +143,7 @@ class Zookeeper(Model):
     """Each as host, host:port or [IPv6]:port."""
 
 
-class Ingress(Model):
+class Ingress(Consent):
     enabled: bool = False
     """Expose ports 8123 and 9000, or with `tls` 8443 and 9440, through a LoadBalancer Service."""
     hostname: Hostname | None = None
@@ -168,6 +172,8 @@ class ClickHouseMonitors(AlertingMonitors):
 class ClickHouseBackup(BackupSpec):
     full_every: Annotated[int, Field(ge=1, le=1000)] = 7
     """One in so many backups is full. The others hold what differs from the last full one."""
+    allow_decrypted: bool = False
+    """Consents to backing up encrypted disks, whose data reaches the bucket in clear."""
 
 
 class ClickHouseSpec(KubernetesSpec):
@@ -218,7 +224,7 @@ class ClickHouseSpec(KubernetesSpec):
     monitors: ClickHouseMonitors = all_defaults()
     """Has the servers publish their metrics, and makes a PodMonitor."""
     network_policy: NetworkPolicy | None = None
-    """Closes the servers and Keepers to all but each other, the operator and these clients."""
+    """Who may connect. By default the clients' ports are open, and the servers' own are closed."""
     pods: Pods = all_defaults()
     """What the pods of the servers and Keepers get."""
     placement: Placement = all_defaults()

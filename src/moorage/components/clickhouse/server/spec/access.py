@@ -17,8 +17,10 @@ from moorage.manifest.secret_value import SecretValue
 class Login(Model):
     password_type: PasswordType = "plain"
     """What `password` holds: the password, or its hash in hex. With `none`, moorage sets none."""
-    grants: list[Grant] = []
-    """Statements without TO, such as `GRANT SELECT ON db.*`. With none, the user may do all."""
+    allow_no_password: bool = False
+    """Consents to type `none`, with which any user but `default` has the password `default`."""
+    grants: list[Grant] | None = None
+    """Statements without TO, such as `GRANT SELECT ON db.*`. Left out is all, and [] nothing."""
     profile: Identifier | None = None
     """One of `profiles`, or ClickHouse's own `default` or `readonly`."""
     quota: Identifier | None = None
@@ -44,5 +46,9 @@ class Tls(Model):
 
 
 class NetworkPolicy(network_policy.NetworkPolicy):
+    allow_from: network_policy.Sources = network_policy.ANYONE
+    """Who may reach the ports for clients: a list, or `anyone`. Its own pods always may."""
+    allow_peers_from: network_policy.Sources = []
+    """Who else may reach the Keeper and the interserver port, such as another installation."""
     operator_namespace: DnsLabel | None = None
-    """Where the operator runs. Without it, pods with its labels are admitted from anywhere."""
+    """Where the operator runs. It is looked up in the run's manifests, and then in the cluster."""

@@ -68,4 +68,5 @@ FileName = Annotated[
 ]
 TemplateName = Annotated[str, matches(r"\w[-\w.:]*", "a template's name")]
 VariableName = Annotated[str, matches(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name")]
+CredentialsStep = Literal["none", "accepted", "sent", "required"]
 PasswordType = Literal["plain", "sha256", "double_sha1", "none"]
