@@ -10,6 +10,7 @@ from tests.clickhouse.test_importing import CHI, configured, imported
 from tests.support.manifests import blueprint, errors, manifest, notices, planned, with_spec
 from tests.support.paths import find
 from tests.support.scenes import hazards
+from tests.support.upstream import EXAMPLES
 
 SINGLE = manifest("KubernetesClickHouse", "db", {"version": "25.8"})
 PUBLIC = {"ingress": {"enabled": True, "hostname": "db.example.com"}}
@@ -108,3 +109,9 @@ def test_no_grants_beside_a_setting_that_grants_would_stop_the_server(key):
     configuration["users"] |= find(planned(NO_RIGHTS), CHI)["spec"]["configuration"]["users"]
     assert not engine.works(configuration)
     assert "cannot stand beside" in errors(with_spec(NO_RIGHTS, settings))
+
+
+@pytest.mark.parametrize("example", sorted(EXAMPLES.glob("clickhouse*.yaml")), ids=lambda p: p.stem)
+def test_an_example_leaves_nothing_open_and_draws_no_warning(example):
+    assert "warning" not in notices(example)
+    assert blueprint(example).unguarded_errors == ()

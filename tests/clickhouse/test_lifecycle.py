@@ -12,7 +12,7 @@ from tests.support.upstream import EXAMPLES, real_crds, require_charts
 CLICKHOUSE, OPERATOR, CONTROLLER = (
     EXAMPLES / f"{name}.yaml" for name in ("clickhouse", "altinity-operator", "runner-controller")
 )
-INGRESS = ("--set", "ingress={enabled: true, hostname: db.example.com}")
+INGRESS = ("--set", "ingress={enabled: true, hostname: db.example.com, allowPlainText: true}")
 
 
 def test_without_its_operator_only_the_sandbox_takes_it(empty_cluster):

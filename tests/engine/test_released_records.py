@@ -8,6 +8,7 @@ import pytest
 from moorage.engines.kube.state.record import ObjectEntry, ReleaseEntry
 from moorage.engines.kube.state.record_format import FORMAT, decode, encode
 from moorage.errors import MoorageError
+from moorage.manifest.stored import with_defaults_of_format_2
 from moorage.objects import Query, Ref
 from tests.support.upstream import EXAMPLES, ROOT
 
@@ -25,8 +26,10 @@ def test_it_opens_whole_and_keeps_its_name_and_labels(name):
     old = saved(name)
     new, attachments, _ = encode(decode(old))
     assert attachments == []
-    assert {key: content(new)[key] for key in content(old)} == content(old) | {"format": FORMAT}
-    assert [entry["manifest"] for entry in content(new)["journal"]] == [content(old)["manifest"]]
+    manifest = with_defaults_of_format_2(content(old)["manifest"])
+    changed = {"format": FORMAT, "manifest": manifest}
+    assert {key: content(new)[key] for key in content(old)} == content(old) | changed
+    assert [entry["manifest"] for entry in content(new)["journal"]] == [manifest]
     assert decode(new) == decode(old)
     for key in ("name", "namespace", "labels"):
         assert new["metadata"][key] == old["metadata"][key]

@@ -38,6 +38,9 @@ def test_the_platform_example_is_planned_applied_and_destroyed(
     run_release(tmp_path, cluster, "apply", "--yes", "--sandbox", platform)
     records = cluster.list("ConfigMap", **{"moorage.dev/record": "true"})
     assert {json.loads(one["data"]["record.json"])["format"] for one in records} == {record_format}
+    databases, line = platform / "databases.yaml", "    replicaCount: 2\n"
+    kept = f"{line}    interserverCredentials: none\n"  # as `changed-default` asks
+    databases.write_text(databases.read_text().replace(line, kept, 1))
     before = pod_templates(cluster)
     assert {ref.kind for ref in before} >= {
         "Deployment",

@@ -55,7 +55,8 @@ def test_flux_takes_the_stages_in_order_and_after_the_operator(tmp_path):
     order = waits_for(export)
     last = next(name for name in reversed(order) if name.startswith(operator[:40]))
     assert order[f"{db}.passwords"] == [last, f"{db}.namespaces"]
-    assert order[f"{db}.keeper"] == [f"{db}.passwords"]
+    assert order[f"{db}.access"] == [f"{db}.passwords"]
+    assert order[f"{db}.keeper"] == [f"{db}.access"]
     assert order[f"{db}.servers"] == [f"{db}.keeper"]
     assert all(root["spec"]["wait"] and len(root["metadata"]["name"]) < 64 for root in export.roots)
 
@@ -128,7 +129,8 @@ def test_a_pool_inside_a_chart_is_not_pruned(tmp_path):
 @both_tools
 def test_a_generated_password_is_drawn_once_in_the_cluster(tool, tmp_path):
     objects = Export(tool, DATABASE, tmp_path).objects()
-    spec, generator = at(objects, "ExternalSecret:spec"), find(objects, "Password")
+    spec = at(objects, "ExternalSecret/analytics-password:spec")
+    generator = next(obj for obj in objects if obj["kind"] == "Password" and "admin" in str(obj))
     assert find(objects, "Secret") is None
     assert spec["refreshPolicy"] == "CreatedOnce"
     assert (spec["target"]["immutable"], spec["target"]["creationPolicy"]) == (True, "Orphan")

@@ -41,7 +41,9 @@ PLANTON = manifest(
 
 def test_stages_become_dependencies_and_data_is_protected():
     stack = run(lambda: deploy(CLICKHOUSE))
-    assert SECRET in stack.named(KEEPER).depends_on
+    policy = "networkpolicy-data-keeper-analytics-keeper"
+    assert SECRET in stack.named(policy).depends_on
+    assert policy in stack.named(KEEPER).depends_on
     assert KEEPER in stack.named(SERVERS).depends_on
     assert {item.name for item in stack.resources if item.request.protect} == {KEEPER, SERVERS}
     retained = {item.name for item in stack.resources if item.request.retainOnDelete}
@@ -127,8 +129,9 @@ def test_a_database_made_in_the_same_program_feeds_temporal():
 
 def test_a_typed_model_takes_an_output_too():
     def program():
+        hostname = text(pulumi.Output.from_input("db.example.com"))
         spec = ClickHouseSpec(
-            ingress={"enabled": True, "hostname": text(pulumi.Output.from_input("db.example.com"))}
+            ingress={"enabled": True, "hostname": hostname, "allowPlainText": True}
         )
         deploy(
             moorage.Manifest(
