@@ -130,7 +130,7 @@ def test_a_pool_inside_a_chart_is_not_pruned(tmp_path):
 def test_a_generated_password_is_drawn_once_in_the_cluster(tool, tmp_path):
     objects = Export(tool, DATABASE, tmp_path).objects()
     spec = at(objects, "ExternalSecret/analytics-password:spec")
-    generator = next(obj for obj in objects if obj["kind"] == "Password" and "admin" in str(obj))
+    generator = find(objects, "Password/analytics-password")
     assert find(objects, "Secret") is None
     assert spec["refreshPolicy"] == "CreatedOnce"
     assert (spec["target"]["immutable"], spec["target"]["creationPolicy"]) == (True, "Orphan")
