@@ -2,19 +2,69 @@
 
 from __future__ import annotations
 
-from moorage.objects import Json, dig, merge
+from moorage.objects import Json, compact, dig, merge
 
 
 def with_defaults_of_format_2(manifest: Json) -> Json:
     """Writes out each default that has changed since records were of format 2."""
-    kind, spec = manifest.get("kind"), manifest.get("spec") or {}
-    earlier: Json = {}
-    if kind == "KubernetesTemporal" and not dig(spec, "database", "backend"):
-        earlier = {"database": {"backend": "cassandra"}}
-    external = dig(spec, "coordination", "externalConfig")
-    if kind == "KubernetesClickHouse" and external and not external.get("root"):
-        earlier = {"coordination": {"externalConfig": {"root": "/"}}}
-    cluster = spec.get("cluster") if kind == "KubernetesRookCephCluster" else None
-    if dig(cluster, "storage", "deviceSets") and not dig(cluster, "mon", "volume"):
-        earlier = {"cluster": {"mon": {"volume": {"enabled": False}}}}
+    defaults = _BY_KIND.get(manifest.get("kind", ""))
+    earlier = defaults(manifest.get("spec") or {}) if defaults else {}
     return merge(manifest, {"spec": earlier}) if earlier else manifest
+
+
+def _temporal(spec: Json) -> Json:
+    def without_tls(store: Json | None) -> Json | None:
+        is_silent = store and dig(store, "tls", "enabled") is None and not dig(store, "tls", "ca")
+        return {"tls": {"enabled": False}} if is_silent else None
+
+    database = {
+        "backend": dig(spec, "database", "backend") or "cassandra",
+        "externalDatabase": without_tls(dig(spec, "database", "externalDatabase")),
+    }
+    open_ports = "allowFrom" if spec.get("networkPolicy") is None else "metricsFrom"
+    earlier = {
+        "database": compact(database),
+        "externalElasticsearch": without_tls(spec.get("externalElasticsearch")),
+        "networkPolicy": {open_ports: "anyone"},
+    }
+    return compact(earlier)
+
+
+def _ceph(spec: Json) -> Json:
+    cluster = spec.get("cluster")
+    is_silent = dig(cluster, "storage", "deviceSets") and not dig(cluster, "mon", "volume")
+    return {"cluster": {"mon": {"volume": {"enabled": False}}}} if is_silent else {}
+
+
+def _clickhouse(spec: Json) -> Json:
+    """With the choices that needed no consent then, since nobody can add one to a record."""
+    earlier: Json = {}
+    external = dig(spec, "coordination", "externalConfig")
+    if external and not external.get("root"):
+        earlier["coordination"] = {"externalConfig": {"root": "/"}}
+    if dig(spec, "cluster", "isEnabled"):
+        earlier["cluster"] = {"interserverCredentials": "none"}
+    if (policy := spec.get("networkPolicy")) is not None:
+        earlier["networkPolicy"] = {"allowFrom": policy.get("allowFrom") or []}
+    if dig(spec, "ingress", "enabled"):
+        earlier["ingress"] = {"allowAnonymous": True}
+    if spec.get("backup"):
+        earlier["backup"] = {"allowDecrypted": True}
+    if spec.get("defaultUser"):
+        earlier["defaultUser"] = _clickhouse_login(spec["defaultUser"])
+    if spec.get("users"):
+        earlier["users"] = list(map(_clickhouse_login, spec["users"]))
+    return earlier
+
+
+def _clickhouse_login(login: Json) -> Json:
+    grants = {"grants": None} if login.get("grants") == [] else {}  # it meant all rights
+    consent = {"allowNoPassword": True} if login.get("passwordType") == "none" else {}
+    return login | grants | consent
+
+
+_BY_KIND = {
+    "KubernetesTemporal": _temporal,
+    "KubernetesClickHouse": _clickhouse,
+    "KubernetesRookCephCluster": _ceph,
+}
