@@ -8,7 +8,7 @@ from typing import Literal
 
 Level = Literal["error", "warning", "note"]
 
-_LOGIN = re.compile(r"(?<=://)(?:[^/\s:@]*:\S*|[^/\s]+)@(?!sha256:)")
+_LOGIN = re.compile(r"(?<=://)(?:[^/\s:@]*+:(?:(?!://)\S)*|[^/\s]+)@(?!sha256:)")
 # A placeholder, a number with its unit, or something too short.
 _NO_PASSWORD = re.compile(r"<[-\w ]+>|[-.0-9]+ ?[A-Za-z]{0,3}|.{0,5}")
 

@@ -17,6 +17,7 @@ from tests.azure.samples import (
     SUBNET,
     SUBSCRIPTION,
     THEIR_ENVIRONMENT,
+    THEIR_IDENTITY,
     THEIR_WORKSPACE,
     runners,
     secret,
@@ -217,3 +218,13 @@ def test_another_credential_has_a_quota_of_its_own():
         two_installations(AS_APP, second={"github.app.installationId": 9}),
     ):
         assert "Together" not in notices(run)
+
+
+def test_an_identity_in_the_default_runner_group_needs_an_explicit_choice(tmp_path):
+    pool = {"pools[].workloadIdentityId": THEIR_IDENTITY}
+    with pytest.raises(moorage.Refused) as refusal:
+        moorage.export("tofu", runners(pool), tmp_path)
+    (hazard,) = refusal.value.plan.installations[0].refused
+    assert hazard.name == "left-open" and "runnerGroupId: 1" in hazard.advice
+    for group in (1, 7):
+        assert moorage.export("tofu", runners(pool | {"pools[].runnerGroupId": group}), tmp_path)

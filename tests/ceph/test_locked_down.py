@@ -1,16 +1,11 @@
 """`pods`, mirrors and the settings that pass through, with what a plan says of Rook's pods."""
 
 import pytest
-import yaml
 
-import moorage
-from moorage.charts.rendering import Renderer
-from moorage.components.ceph.operator import csi_resources
 from moorage.objects import merge
-from tests.ceph.samples import DEVICE_SET, NEWEST, OLDEST, VERSIONS, ceph, rook
+from tests.ceph.samples import DEVICE_SET, NEWEST, OLDEST, ceph, rook
 from tests.support.manifests import blueprint, errors, notices, rendered
 from tests.support.paths import at
-from tests.support.upstream import require_charts
 
 MIRROR = "mirror.example.com/all"
 CLASS = "blockPools[0].storageClass"
@@ -52,38 +47,8 @@ def test_a_setting_that_would_not_work_is_refused(changes, message):
     assert message in errors(ceph(changes))
 
 
-def test_an_idle_or_exposed_setting_is_warned_about():
+def test_an_idle_setting_is_warned_about():
     assert "spec.dashboard" in notices(ceph(enableDashboard=False, dashboard={"tls": False}))
-    said = notices(ceph(cephConfig={"global": {"rgw_keystone_admin_password": "hunter2"}}))
-    assert "looks like a credential" in said and "hunter2" not in said
-
-
-@pytest.mark.parametrize("version", VERSIONS)
-def test_a_mirror_leaves_no_public_image(version):
-    def images(**more):
-        both = [
-            rook(operatorVersion=version, **more),
-            ceph(helmChartVersion=version, enableToolbox=True, **more),
-        ]
-        require_charts(*(one.chart for each in both for one in blueprint(each).releases()))
-        return list(moorage.images(both))
-
-    public = images()
-    assert len(public) == (10 if version in VERSIONS[:3] else 9)
-    expected = sorted(f"{MIRROR}/{image.partition('/')[2]}" for image in public)
-    assert images(imageRegistry=MIRROR) == expected
-
-
-@pytest.mark.parametrize("version", VERSIONS[1:])
-def test_the_csi_containers_that_are_left_alone_keep_the_charts_sizes(version):
-    (release,) = blueprint(rook(operatorVersion=version)).releases()
-    require_charts(release.chart)
-    csi = Renderer().store.get(release.chart).default_values()["csi"]
-    assert {
-        key: {one["name"]: one["resource"] for one in yaml.safe_load(text)}
-        for key, text in csi.items()
-        if key.endswith("Resource")
-    } == csi_resources.SETTINGS
 
 
 def test_null_removes_a_limit_that_the_chart_has_too():

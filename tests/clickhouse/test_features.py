@@ -14,7 +14,7 @@ from moorage.objects import sha256
 from tests.clickhouse.engine import started
 from tests.clickhouse.test_hazards import patch, shards
 from tests.clickhouse.test_importing import CHI, CHK, KEEPER, SERVERS, imported
-from tests.support.manifests import blueprint, errors, manifest, notices, planned, with_spec
+from tests.support.manifests import blueprint, errors, manifest, planned, with_spec
 from tests.support.paths import at, find
 from tests.support.pod_security import containers, enforce
 from tests.support.scenes import StaticCluster, hazards
@@ -124,9 +124,9 @@ def test_refused(changes, cause):
     assert cause in errors(with_spec(BASE, changes))
 
 
-def test_a_credential_in_a_file_is_warned_about():
+def test_a_credential_in_a_file_is_refused():
     document = with_spec(BASE, {"files": {"a.xml": "<a><password>b</password></a>"}})
-    assert "Move it to spec.secretVariables" in notices(document)
+    assert "Move it to spec.secretVariables" in errors(document)
 
 
 def test_with_tls_the_outputs_and_the_policy_have_only_the_secure_ports():

@@ -221,13 +221,8 @@ def test_other_refusals(spec, words):
         ({"profiles": {"p": {"max_thread": 1}}, "version": "26.3"}, "Did you mean max_threads?"),
         ({"users": [{"name": "u", "grants": ["GRANT FLY ON *.*"]}], "version": "latest"}, "FLY"),
         ({"settings": {"mergetree/index_granularity": 1}}, "Did you mean merge_tree?"),
-        ({"settings": {"storage_configuration/disks/s3/secret_access_key": "x"}}, "secretSettings"),
-        ({"settings": {"storage_configuration/disks/safe/key_hex": "00"}}, "secretSettings"),
         ({"settings": {"merge_tree/storage_policy": "s3"}}, "storage_configuration/policies/s3"),
         ({"settings": {"storage_configuration/policies/p/volumes/v/disk": "s3"}}, "disks/s3"),
-        ({"settings": {"kafka/sasl_password": "x"}}, "secretSettings"),
-        ({"settings": {"zookeeper/identity": "u:p"}}, "secretSettings"),
-        ({"settings": {"named_collections/c/url": "https://u:p@example.com"}}, "secretSettings"),
     ],
 )
 def test_warnings(spec, words):

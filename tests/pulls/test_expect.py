@@ -77,6 +77,27 @@ def test_what_happened_since_the_review_is_refused(
     assert shards(cluster, namespace) != "9"
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"notes": {"A_TOKEN": "edited"}},
+        {"password": {"env": "OTHER_PASSWORD"}},
+        {"password": {"value": "spelt-out"}},
+        {"password": None},
+    ],
+    ids=["a masked value", "another variable", "a literal", "a generated password"],
+)
+def test_an_edit_that_the_plan_does_not_show_changes_the_digest(
+    edit, cluster, namespace, monkeypatch
+):
+    monkeypatch.setenv("PASSWORD", "the-same-one")
+    monkeypatch.setenv("OTHER_PASSWORD", "the-same-one")
+    reviewed = plain(namespace, notes={"A_TOKEN": "reviewed"}, password={"env": "PASSWORD"})
+    reviewed["metadata"]["public"] = ["A_TOKEN"]
+    edited = reviewed | {"spec": reviewed["spec"] | edit}
+    assert len({moorage.plan(one, cluster.target).digest for one in (reviewed, edited)}) == 2
+
+
 def test_an_edit_just_before_the_first_write_stops_it(cluster, apply, namespace):
     apply(plain(namespace)).expect(0)
     newer = plain(namespace, shards=9)

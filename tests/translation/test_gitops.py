@@ -161,18 +161,13 @@ def test_any_other_secret_must_be_a_reference(tool, source, tmp_path):
     assert "- Secret data/ours" in (tmp_path / "README.md").read_text()
 
 
-@both_tools
-def test_what_looks_like_a_credential_needs_to_be_called_public(tool, tmp_path):
-    document = with_spec(DATABASE, {"pods.annotations": {"api-token": "abcdef123456"}})
-    refusal = export(tool, tmp_path, document).expect(1).err
-    assert contents(tmp_path) == {}
-    export(tool, tmp_path, document, "--public", refusal.split("'")[-2]).expect(0)
-
-
 def test_a_chart_may_not_fill_a_secret_from_its_values(tmp_path):
     require_charts("altinity-clickhouse-operator-0.25.6")
     document = with_spec(OPERATOR, {"helmValues.secret.create": True})
-    assert "whose values would be in Git" in export("argocd", tmp_path, document).expect(1).err
+    refusal = export("argocd", tmp_path, document).expect(1).err
+    assert "whose values would be in Git" in refusal
+    document["metadata"] = document["metadata"] | {"public": [refusal.split("'")[-2]]}
+    export("argocd", tmp_path, document).expect(0)
 
 
 def test_flux_substitutes_nothing_in_a_script(tmp_path):

@@ -21,10 +21,6 @@ ToolNamespace = Annotated[
     str | None,
     Option("--tool-namespace", metavar="NAME", help="If not flux-system, or argocd."),
 ]
-Public = Annotated[
-    list[str] | None,
-    Option("--public", metavar="FIELD", help="A field that only looks like a credential."),
-]
 Source = Annotated[
     str, Option("--source", metavar="KIND/NAME", help="The Flux source that holds the folder.")
 ]
@@ -45,7 +41,6 @@ def flux(
     path: InRepository = None,
     source: Source = "GitRepository/flux-system",
     tool_namespace: ToolNamespace = None,
-    public: Public = None,
     delete_data: Unprotected = False,
     allow: flags.Allow = None,
     output: flags.Format = "text",
@@ -58,7 +53,6 @@ def flux(
         path=path,
         source=source,
         tool_namespace=tool_namespace,
-        public=tuple(public or ()),
     )
     write("flux", given, out, delete_data, allow, output, options)
 
@@ -73,7 +67,6 @@ def argocd(
     revision: Revision = "HEAD",
     project: Project = "default",
     tool_namespace: ToolNamespace = None,
-    public: Public = None,
     delete_data: Unprotected = False,
     allow: flags.Allow = None,
     output: flags.Format = "text",
@@ -88,6 +81,5 @@ def argocd(
         revision=revision,
         project=project,
         tool_namespace=tool_namespace,
-        public=tuple(public or ()),
     )
     write("argocd", given, out, delete_data, allow, output, options)

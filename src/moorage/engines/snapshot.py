@@ -50,13 +50,16 @@ class Snapshot:
         return [_release(one) for one in self.resources if _is_release(one)]
 
     def stored(self) -> Json:
-        """The same on every machine, and without what looks like a credential."""
+        """The same on every machine, and with the real values, for hazards to compare.
+
+        No export takes a manifest with a credential, so these hold none.
+        """
         return {
             "identity": vars(self.identity),
             "manifest": portable(self.manifest),
-            "resources": credentials.shown(self.resources, ""),
+            "resources": self.resources,
             "kept": self.kept,
-            "azure": credentials.shown(self.azure, ""),
+            "azure": self.azure,
         }
 
     @classmethod
@@ -71,7 +74,7 @@ class Snapshot:
         )
 
     def unmasked_by(self, newer: Snapshot) -> Snapshot:
-        """What was hidden is taken to be as it is in `newer`, so that it reads as no change."""
+        """Earlier releases stored masks. Each is taken to stand for what `newer` has there."""
         known = {Ref.of(one): one for one in newer.resources}
         return replace(
             self,
@@ -113,13 +116,20 @@ def portable(manifest: Json) -> Json:
 
 
 def _unmasked(old: Any, new: Any) -> Any:
-    def restored(old: Any, masked: Any, real: Any) -> Any:
-        if old == masked:
-            return real
-        if isinstance(old, dict):
-            return {key: restored(old[key], dig(masked, key), dig(real, key)) for key in old}
-        if isinstance(old, list) and isinstance(masked, list):
-            return [restored(one, dig(masked, at), dig(real, at)) for at, one in enumerate(old)]
-        return old
+    if isinstance(old, dict):
+        return {key: _unmasked(item, dig(new, key)) for key, item in old.items()}
+    if isinstance(old, list):
+        return [_unmasked(item, dig(new, at)) for at, item in enumerate(old)]
+    is_masked = isinstance(old, str) and credentials.HIDDEN in old
+    return new if is_masked and type(new) in (str, int) and _fits(old, str(new)) else old
 
-    return restored(old, credentials.shown(new, ""), new)
+
+def _fits(masked: str, text: str) -> bool:
+    """Whether the text around the masks is the same."""
+    first, *inner, last = masked.split(credentials.HIDDEN)
+    at = len(first)
+    for part in inner:
+        if (at := text.find(part, at)) < 0:
+            return False
+        at += len(part)
+    return text.startswith(first) and text[at:].endswith(last)

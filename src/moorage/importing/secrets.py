@@ -26,7 +26,7 @@ def _rewritten(tree: Any, change: Callable[[Json, Path], Json | None], path: Pat
 
 
 def _is_secret_variable(item: Json) -> bool:
-    return item.keys() == {"name", "value"} and credentials.shown(item, "") != item
+    return item.keys() == {"name", "value"} and credentials.holds_one(item)
 
 
 def has_variables(tree: Any) -> bool:
@@ -67,7 +67,10 @@ def _key(variable: str, index: int) -> str:
 def redacted(fields: Json) -> tuple[Json, list[Notice]]:
     """What no field can refer to is left as a blank, which `apply` refuses."""
     safe = credentials.shown(fields, "", REDACTED)
-    fix = "`apply` refuses it until you have it read from a Secret, or write it back in"
+    fix = (
+        "`apply` refuses it until you have it read from a Secret. If it is no secret, write it "
+        "back in and add its name to metadata.public"
+    )
     cause = f"looks like a credential, and is written as {REDACTED}"
     return safe, [warning(format_path(path), cause, fix) for path in differences(fields, safe)]
 

@@ -82,7 +82,9 @@ def from_files(
 
 
 def _documents(file: Path) -> Iterator[Json]:
-    for document in parsing.parse(file.read_bytes(), str(file)):
+    with file.open("rb") as stream:
+        content = stream.read(parsing.MAX_BYTES + 1)
+    for document in parsing.parse(content, str(file)):
         if not isinstance(document, dict) or {"apiVersion", "kind"} <= document.keys():
             raise MoorageError(f"{file} is not a file of chart values")
         yield map_leaves(document, lambda leaf: leaf)

@@ -55,6 +55,8 @@ class Metadata(Model):
     """The stack for the pulumi engine. --stack wins over it."""
     relationships: list[Relationship] = []
     """Manifests to apply before this one, beyond those it evidently needs."""
+    public: list[str] = []
+    """Names of variables, settings, files and keys whose values only look like credentials."""
 
     def all_labels(self, kind: str) -> dict[str, str]:
         ours = {"name": self.name, "kind": kind, "id": self.id, "org": self.org, "env": self.env}

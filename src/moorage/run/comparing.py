@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from moorage import credentials
 from moorage.blueprint import Identity
 from moorage.charts.rendering import Renderer
 from moorage.diagnostics import Notice, note, warning
@@ -18,7 +19,9 @@ from moorage.engines.snapshot import Snapshot
 from moorage.errors import ManifestError, MoorageError
 from moorage.exports.folder import is_export, read_marker
 from moorage.loading import Source, load
+from moorage.manifest.tree import format_path
 from moorage.member import Member
+from moorage.objects import dig
 from moorage.results import Plan
 from moorage.run import order
 from moorage.run.runner import whole_plan
@@ -66,6 +69,7 @@ def against(
     pairs = list(_paired(older, members))
     plans = compare(pairs, renderer, options, f"no cluster, against {name}")
     told = [*notices, *filter(None, map(_moved, pairs))]
+    told += [notice for pair in pairs for notice in _uncompared(pair)]
     told += [_UNCHECKED] if any(plan.pending for plan in plans) else []
     return replace(whole_plan([one.member for one in pairs], plans, options, told), mode="against")
 
@@ -108,6 +112,17 @@ def _removed(snapshot: Snapshot) -> Member:
             f"so nothing shows what goes with it: {problem}"
         ) from None
     return replace(member, manifest=replace(member.manifest, document=None))  # it is in no file
+
+
+def _uncompared(pair: Pair) -> Iterator[Notice]:
+    """An earlier release's export has a mask for each value that is now called public."""
+    if not (pair.before and pair.after and pair.member.manifest.metadata.public):
+        return
+    for found in credentials.found_in({"spec": pair.after.manifest["spec"]}):
+        if credentials.HIDDEN in str(dig(pair.before.manifest, *found.steps)):
+            cause = "was masked in the last export, so no change to it was checked"
+            fix = "Check this one with `moorage plan --against` and the older manifests"
+            yield pair.member.manifest.locate(warning(format_path(found.steps), cause, fix))
 
 
 def _moved(pair: Pair) -> Notice | None:

@@ -15,6 +15,7 @@ from moorage.errors import ManifestError
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.secret_value import REDACTED
 from moorage.manifest.tree import Path, format_path
+from moorage.run.plain_credentials import plain_credentials
 
 
 def finished(manifest: Manifest[Any], facts: Facts) -> Blueprint:
@@ -30,14 +31,16 @@ def finished(manifest: Manifest[Any], facts: Facts) -> Blueprint:
     patches = [one for one in getattr(manifest.spec, "patches", None) or () if type(one) is Patch]
     if patches:
         blueprint = with_patches(blueprint, patches)
-    if not (patches or any(release.overrides for release in blueprint.releases())):
-        return blueprint
-    from moorage.run.replaced_fields import replaced_fields
+    replaced: list[Notice] = []
+    if patches or any(release.overrides for release in blueprint.releases()):
+        from moorage.run.replaced_fields import replaced_fields
 
-    replaced = replaced_fields(manifest, facts, built, blueprint)
-    if facts.required and blueprint.flaws:
-        raise ManifestError([*replaced, *blueprint.flaws])
-    return replace(blueprint, notices=(*blueprint.notices, *replaced))
+        replaced += replaced_fields(manifest, facts, built, blueprint)
+    # Flaws stop only what would deploy it, so what a record holds can be inspected and destroyed.
+    flaws = (*blueprint.flaws, *plain_credentials(manifest))
+    if facts.required and flaws:
+        raise ManifestError([*replaced, *flaws])
+    return replace(blueprint, notices=(*blueprint.notices, *replaced), flaws=flaws)
 
 
 def _pulled_from(repository: str, resource: Resource) -> Resource:
@@ -55,4 +58,8 @@ def _placeholders(tree: Any, path: Path) -> Iterator[Notice]:
             yield from _placeholders(item, (*path, step))
     elif isinstance(tree, str) and REDACTED in tree:
         cause = f"holds {REDACTED} in place of a credential"
-        yield error(format_path(path), cause, "Have it read from a Secret, or write it back in")
+        fix = (
+            "Have it read from a Secret. If it is no secret, write it back in and add its name to "
+            "metadata.public"
+        )
+        yield error(format_path(path), cause, fix)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from moorage import credentials
 from moorage.blueprint import Blueprint, HelmRelease
 from moorage.blueprint.azure import AzureTemplate
 from moorage.blueprint.masking import masked, shown, without_tokens
@@ -28,6 +29,8 @@ def final_objects(blueprints: Sequence[Blueprint], renderer: Renderer | None) ->
                 objects += _expand(resource, renderer)
             else:
                 objects.append(shown(resource))
+    if any(blueprint.flaws for blueprint in blueprints):  # a credential in a plain field is one
+        return [credentials.shown(obj, "") for obj in objects]
     return objects
 
 

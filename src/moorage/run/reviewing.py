@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from moorage import credentials
-from moorage.blueprint import general_hazards
+from moorage.blueprint import FromEnv, ManagedSecret, general_hazards
 from moorage.engines.snapshot import Snapshot
 from moorage.errors import MoorageError
 from moorage.member import Member
@@ -26,17 +26,27 @@ def digest_of(members: Sequence[Member], plans: Sequence[InstallationPlan]) -> s
 
 
 def _reviewed(member: Member, plan: InstallationPlan) -> Json:
-    wanted = Snapshot.of(member)
+    snapshot = Snapshot.of(member)
+    wanted = [*member.blueprint.namespaces, *snapshot.resources, snapshot.azure]
     # A hazard's text may count what runs at that moment. Only a run that writes is `unchecked`.
     hazards = {(one.name, str(one.subject)) for one in (*plan.refused, *plan.allowed)}
     return {
         "identity": vars(member.identity),
-        "wanted": credentials.shown(
-            [*member.blueprint.namespaces, *wanted.resources, wanted.azure], ""
-        ),
+        # Only a manifest with flaws can hold a credential, and that one can only be destroyed.
+        "wanted": credentials.shown(wanted, "") if member.blueprint.flaws else wanted,
+        "secrets": sorted(_sources(member)),
         "premises": sorted(plan.premises),
         "hazards": sorted(one for one in hazards if one[0] != general_hazards.UNCHECKED.name),
     }
+
+
+def _sources(member: Member) -> Iterator[tuple[str, ...]]:
+    """Where each value of its Secrets comes from. A file's path differs between machines."""
+    for secret in (one for one in member.blueprint.resources() if isinstance(one, ManagedSecret)):
+        for key, source in secret.data.items():
+            detail = source.name if isinstance(source, FromEnv) else ""
+            plain = source if isinstance(source, str) else ""
+            yield str(secret.ref), key, type(source).__name__, detail or plain
 
 
 def checked(expect: str | None) -> str:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 
-from moorage.blueprint import Blueprint, Facts, Identity, Output
+from moorage.blueprint import Blueprint, Facts, Identity, Opening, Output
 from moorage.blueprint.azure import AzureResource, AzureTemplate, DataType, Remedy, name_of
 from moorage.components.azure_runners import (
     arm,
@@ -81,6 +82,18 @@ def _remedies(roles: list[AzureResource]) -> tuple[Remedy, ...]:
     )
 
 
+def _openings(manifest: RunnersManifest) -> Iterator[Opening]:
+    for index, pool in enumerate(manifest.spec.pools):
+        if pool.workload_identity_id and "runner_group_id" not in pool.model_fields_set:
+            yield Opening(
+                f"spec.pools[{index}].workloadIdentityId",
+                "is open to the workflows of every repository that GitHub's default runner group "
+                "admits",
+                "Set the pool's runnerGroupId to a group that admits only the repositories that "
+                "may use it. To stay in the default group, write runnerGroupId: 1",
+            )
+
+
 def build(manifest: RunnersManifest, facts: Facts) -> Blueprint:
     layout, azure = Layout(manifest), manifest.spec.azure
     roles = foundation.role_assignments(layout)
@@ -92,6 +105,7 @@ def build(manifest: RunnersManifest, facts: Facts) -> Blueprint:
         identity=Identity(manifest.kind, azure.resource_group, manifest.name),
         stages=(),
         outputs=outputs,
+        openings=tuple(_openings(manifest)),
         azure=AzureTemplate(
             subscription_id=azure.subscription_id,
             resource_group=azure.resource_group,

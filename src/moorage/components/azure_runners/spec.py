@@ -145,7 +145,8 @@ class Pool(Model):
     default_labels: bool = False
     """Add self-hosted, linux and x64 to the labels."""
     runner_group_id: fields.GitHubId = 1
-    """The runner group, which decides the repositories that may use these runners."""
+    """The runner group, which decides the repositories that may use these runners. A pool with a
+    workloadIdentityId must name one."""
     repositories: fields.Repositories = []
     """The repositories that this pool polls. Defaults to github.repositories."""
     cpu: fields.Cpu = 2

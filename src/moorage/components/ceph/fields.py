@@ -34,11 +34,6 @@ def _as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool | int | float) else value
 
 
-def is_credential(option: str) -> bool:
-    """Whether this option of Ceph's holds one, as rgw_keystone_admin_password does."""
-    return re.search(r"(password|token|secret|_key)$", option, re.IGNORECASE) is not None
-
-
 Setting = Annotated[str, BeforeValidator(_as_text)]
 """Rook and Kubernetes take only text, where people write numbers and booleans too."""
 DiskPattern = Annotated[

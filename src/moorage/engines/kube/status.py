@@ -19,6 +19,7 @@ from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.plan.observation import Observation
 from moorage.engines.kube.plan.observe import observe
 from moorage.engines.kube.state import copies
+from moorage.engines.kube.state.journal import without_credentials
 from moorage.engines.kube.state.record import Record
 from moorage.engines.kube.state.store import RecordStore
 from moorage.engines.restore_point import RestorePoint
@@ -178,7 +179,8 @@ def history(cluster: Cluster, record: Record) -> History:
     for entry in (*record.journal, *filter(None, [record.applying])):
         manifest = store.manifest_of(record.identity, entry)
         changes = diff.differences(before, manifest) if before else ()
-        revisions.append(Revision(**vars(replace(entry, manifest=manifest)), changes=changes))
+        safe = replace(entry, manifest=without_credentials(manifest))
+        revisions.append(Revision(**vars(safe), changes=changes))
         before = manifest
     unfinished = revisions.pop() if record.applying else None
     return History(record.identity, tuple(revisions), unfinished)

@@ -88,20 +88,20 @@ def parts_of(
 ) -> list[Part]:
     """In the order of applying, whatever the order of the manifests. Raises ManifestError."""
     translation.context_of(members)
-    _refuse([(one, problem) for one in members for problem in _problems(one, options)])
+    _refuse([(one, problem) for one in members for problem in _problems(one)])
     ordered = sorted(members, key=lambda member: (_depth(member), member.identity))
     unplaced = {
         Ref.of(obj).name: obj for member in reversed(ordered) for obj in member.blueprint.namespaces
     }
     parts = []
     for member in ordered:
-        blueprint = member.blueprint
+        blueprint, public = member.blueprint, member.manifest.metadata.public
         steps = list(_steps(blueprint, renderer))
         _refuse(
             [
                 (member, problem)
                 for one in (one for step in steps for one in step.releases)
-                for problem in secrets.in_chart(one.release, one.objects, options.public)
+                for problem in secrets.in_chart(one.release, one.objects, public)
             ]
         )
         objects = [obj for step in steps for obj in step.everything()]
@@ -126,14 +126,14 @@ def parts_of(
     return parts
 
 
-def _problems(member: Member, options: GitOps) -> Iterator[Notice]:
+def _problems(member: Member) -> Iterator[Notice]:
     if not member.blueprint.is_on_kubernetes:
         cause = (
             f"{member.identity} does not run on Kubernetes, so neither Flux nor Argo CD deploys it"
         )
         yield error("kind", cause, "Leave it out, and apply it or export it to OpenTofu or Pulumi")
     else:
-        yield from secrets.problems(member, options.public)
+        yield from secrets.problems(member)
 
 
 def _refuse(problems: Sequence[tuple[Member, Notice]]) -> None:

@@ -32,8 +32,6 @@ class GitOps:
     """For Argo CD: the branch or tag to follow."""
     project: str = "default"
     """For Argo CD: the Applications' project."""
-    public: tuple[str, ...] = ()
-    """Manifest fields that only look like credentials, and may be written to the folder."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(f"({'|'.join(_SOURCE_KINDS)})/{_NAME}", self.source):

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
-from moorage import credentials
 from moorage.blueprint import (
     Crd,
     Generated,
@@ -18,11 +17,8 @@ from moorage.blueprint import (
 )
 from moorage.blueprint.masking import secret_object
 from moorage.diagnostics import Notice, error, warning
-from moorage.manifest.secret_value import REDACTED
-from moorage.manifest.tree import format_path
 from moorage.member import Member
 from moorage.objects import Json, Ref, compact, dig, map_leaves
-from moorage.patching import differences
 
 # Here the operator also draws the passwords, so another source is no way round it.
 _INSTALL = "Install the External Secrets Operator first"
@@ -37,19 +33,14 @@ _REFER = (
 )
 
 
-def problems(member: Member, public: Collection[str]) -> Iterator[Notice]:
-    """The secrets that the manifest hands over, and other text that looks like one."""
+def problems(member: Member) -> Iterator[Notice]:
+    """The secrets that the manifest hands over."""
     for secret in (one for one in member.blueprint.resources() if isinstance(one, ManagedSecret)):
         for source in secret.data.values():
             if not isinstance(source, Generated | str):
                 yield error(
                     source.path, "must be a reference, since no secret goes into Git", _REFER
                 )
-    document = member.manifest.to_mapping()
-    for path in map(format_path, differences(document, credentials.shown(document, "", REDACTED))):
-        if path not in public:
-            fix = f"Have it read from a Secret. If it is none, pass --public '{path}'"
-            yield error(path, "looks like a credential, and would go into Git", fix)
 
 
 def in_chart(
@@ -59,12 +50,12 @@ def in_chart(
     field = next(iter(release.users_values), release.overrides_field)
     for obj in objects:
         is_filled = any(any((obj.get(key) or {}).values()) for key in ("data", "stringData"))
-        if obj["kind"] == "Secret" and is_filled and field not in public:
+        if obj["kind"] == "Secret" and is_filled and Ref.of(obj).name not in public:
             yield error(
                 field,
                 f"has chart {release.chart} make {Ref.of(obj)}, whose values would be in Git",
                 "Make that Secret yourself and have the chart refer to it. If it holds nothing "
-                f"secret, pass --public '{field}'",
+                f"secret, add '{Ref.of(obj).name}' to metadata.public",
             )
 
 

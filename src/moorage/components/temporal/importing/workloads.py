@@ -53,7 +53,7 @@ def _settings(running: Running) -> Iterator[Guess]:
             if isinstance(one, dict) and not str(one.get("name")).startswith(own)
         ]
         # From the first with a credential in clear, a patch adds them, so that their order stays.
-        plain = takewhile(lambda one: credentials.shown(one, "") == one, listed)
+        plain = takewhile(lambda one: not credentials.holds_one(one), listed)
         yield Guess({field: list(map(variables.as_field, plain))})
     if (monitor := running.value("server.metrics.serviceMonitor", {})).get("enabled"):
         fields = {"interval": monitor.get("interval"), "labels": monitor.get("additionalLabels")}

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from moorage.credentials import HIDDEN, is_identifier, shown
+from moorage.credentials import HIDDEN, holds_one, is_identifier, shown
 from moorage.engines.kube.plan import crd_summary
 from moorage.manifest.tree import format_path
 from moorage.objects import Json, dig
@@ -119,11 +119,17 @@ def _walk_lists(before: list[Any], after: list[Any], path: str) -> Iterator[Fiel
                 yield FieldChange(f"{path}[{name}]", old.get(name), new.get(name))
         if old == new:
             yield FieldChange(f"{path} (order)", list(old), list(new))
-    elif len(before) == len(after):
+    elif len(before) == len(after) and not any(map(_needs_its_neighbours, (before, after))):
         for index, pair in enumerate(zip(before, after, strict=True)):
             yield from _walk(*pair, f"{path}[{index}]")
     else:
         yield FieldChange(path, before, after)
+
+
+def _needs_its_neighbours(items: list[Any]) -> bool:
+    """Without its option or its variable's name, nothing shows that a value is a credential."""
+    is_flat = all(isinstance(item, str) or dig(item, "name") for item in items)
+    return is_flat and holds_one(items)
 
 
 def other_managers(live: Json, manager: str) -> list[str]:

@@ -67,7 +67,10 @@ class Teardown:
         blueprint = self.member.blueprint
         holders = matching(self.live, (*blueprint.data_holders, *blueprint.remembered))
         remembered = {Ref.of(obj): obj for obj in self.record.remembered}
-        remembered |= {Ref.of(obj): memory_of(obj) for obj in holders if not diff.is_secret(obj)}
+        public = self.member.manifest.metadata.public
+        remembered |= {
+            Ref.of(obj): memory_of(obj, public) for obj in holders if not diff.is_secret(obj)
+        }
         return tuple(remembered.values())
 
     @property

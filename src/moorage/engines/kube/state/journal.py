@@ -8,8 +8,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from moorage import credentials
 from moorage.diagnostics import note
 from moorage.manifest.envelope import Manifest
+from moorage.manifest.secret_value import REDACTED
 from moorage.objects import Json
 
 LENGTH = 10
@@ -28,6 +30,12 @@ class JournalEntry:
     """Of the manifest's git checkout, with `-dirty` if its folder had uncommitted changes."""
     allowed: tuple[str, ...] = ()
     """The names of the hazards that were allowed."""
+
+
+def without_credentials(manifest: Json) -> Json:
+    """Earlier releases recorded those that stood in plain fields. No run applies the blanks."""
+    safe: Json = credentials.shown(manifest, "", REDACTED)
+    return safe
 
 
 def now() -> str:

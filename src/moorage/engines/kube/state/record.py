@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import base64
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
 from moorage.blueprint import Identity
 from moorage.blueprint.data import Retention
-from moorage.credentials import hidden
+from moorage.credentials import shown
 from moorage.engines.base import Cursor
 from moorage.engines.kube.state.journal import JournalEntry
 from moorage.objects import Json, Query, Ref, compact, dig, labels_of
@@ -104,8 +105,9 @@ def identity_of(config_map: Json) -> Identity:
     )
 
 
-def memory_of(obj: Json) -> Json:
+def memory_of(obj: Json, public: Collection[str] = ()) -> Json:
     """What the record keeps of an object that rules may need after it is gone."""
     metadata = {key: obj["metadata"].get(key) for key in ("name", "namespace", "labels")}
-    memory: Json = hidden({key: value for key, value in obj.items() if key != "status"})
+    whole = {key: value for key, value in obj.items() if key != "status"}
+    memory: Json = shown(whole, "", public=public)
     return memory | {"metadata": compact(metadata)}

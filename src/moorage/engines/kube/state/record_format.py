@@ -12,7 +12,7 @@ from moorage.blueprint import Identity
 from moorage.blueprint.data import Retention
 from moorage.engines.base import Cursor
 from moorage.engines.kube.state import attachments
-from moorage.engines.kube.state.journal import JournalEntry
+from moorage.engines.kube.state.journal import JournalEntry, without_credentials
 from moorage.engines.kube.state.record import (
     RECORDS,
     ObjectEntry,
@@ -51,7 +51,7 @@ def encode(record: Record) -> tuple[Json, list[Json], set[Ref]]:
         return value
 
     def entry(one: JournalEntry) -> Json:
-        return vars(one) | {"manifest": kept_small(one.manifest)}
+        return vars(one) | {"manifest": kept_small(without_credentials(one.manifest))}
 
     content = {key: kept_small(value) for key, value in _content(record).items()}
     content["applying"] = record.applying and entry(record.applying)
@@ -89,7 +89,10 @@ def _content(record: Record) -> Json:
         "copied_from": record.copied_from,
         "cursor": record.cursor and asdict(record.cursor),
         "outputs": record.outputs,
-        "manifest": record.manifest,
+        # `status` compares what runs with the applied one, so that one stays whole.
+        "manifest": record.manifest
+        if record.state == "applied"
+        else without_credentials(record.manifest),
         "applied_by": record.applied_by,
         "applied_at": record.applied_at,
     }

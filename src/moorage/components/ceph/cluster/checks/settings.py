@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
 from moorage.components.ceph.cluster.spec.pools import BlockClass
 from moorage.components.ceph.cluster.values.pools import CHARTS_PARAMETERS, FS_TYPE
-from moorage.components.ceph.fields import is_credential
 from moorage.components.shared import common
 from moorage.components.shared.version_line import minor
-from moorage.diagnostics import Notice, error, no_effect, warning
+from moorage.diagnostics import Notice, error, no_effect
 from moorage.manifest.tree import format_path
 
 # Rook stops at one of these in the list, and configures none that follow.
@@ -31,13 +30,6 @@ def check_settings(manifest: ClusterManifest) -> Iterator[Notice]:
         if fix := _ROOKS_MODULES.get(module.name):
             path = f"spec.cluster.mgr.modules[{index}].name"
             yield error(path, f"Rook manages the module {module.name} by itself", fix)
-    for section, options in spec.ceph_config.items():
-        for option in filter(is_credential, options):
-            yield warning(
-                format_path(("spec", "cephConfig", section, option)),
-                "looks like a credential, and anyone who may read the CephCluster can read it",
-                "From Rook 1.17, name a Secret in helmValues.cephClusterSpec.cephConfigFromSecret",
-            )
 
 
 def _parameters(spec: CephClusterSpec) -> Iterator[Notice]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage import credentials
 from moorage.components.ceph import versions
 from moorage.components.ceph.cluster.importing import daemons, pools
-from moorage.components.ceph.fields import is_credential
 from moorage.components.shared import importing
 from moorage.components.shared.importing import Guess, Importer, Running, variable_for
 from moorage.components.shared.version_line import minor
@@ -66,7 +66,7 @@ def _image(running: Running) -> Iterator[Guess]:
 def _ceph_config(running: Running) -> Iterator[Guess]:
     for section, options in running.value("cephClusterSpec.cephConfig", {}).items():
         for option, value in (options or {}).items():
-            if is_credential(option):
+            if credentials.holds_one(value, option):
                 yield _credential(running, section, option)
             else:
                 yield Guess({format_path(("cephConfig", section, option)): value})
@@ -79,7 +79,8 @@ def _credential(running: Running, section: str, option: str) -> Guess:
     )
     if minor(running.releases[0].version) < (1, 17):
         said = f"is a credential, which this Rook cannot read from a Secret. It is {REDACTED} here"
-        notice = warning(f"spec.helmValues.{found_at}", said, "Write it back in before you apply")
+        fix = f"Until Rook is at 1.17, write it back in and add '{option}' to metadata.public"
+        notice = warning(f"spec.helmValues.{found_at}", said, fix)
         return Guess({f"helmValues.{found_at}": REDACTED}, (found_at,), notice)
     key = variable_for(section, option)
     secret = f"{running.name}-{key.lower().replace('_', '-')}"

@@ -15,7 +15,7 @@ from moorage.components.clickhouse.server.settings.table import STOPS, table, un
 from moorage.components.clickhouse.server.settings.values import REMOVED, check_value, number
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
 from moorage.components.clickhouse.server.spec.values import Settings
-from moorage.diagnostics import Notice, error, no_effect, warning, without_logins
+from moorage.diagnostics import Notice, error, no_effect, warning
 from moorage.manifest.tree import format_path
 from moorage.manifest.validation import nearest
 from moorage.objects import Json, dig
@@ -34,18 +34,12 @@ _NAMES_STORAGE = {
     "disks": re.compile(r"storage_configuration/(disks/[^/]+|policies/.+)/disk"),
     "policies": re.compile(r"tmp_policy|merge_tree/storage_policy"),
 }
-_CREDENTIAL = re.compile(
-    r"(.*[_.])?(password|passwd|secret|token|secret_access_key|secret_key|account_key|api_key"
-    r"|connection_string)|(storage_configuration|encryption_codecs)/.*/key(_hex)?"
-    r"|.*zookeeper.*/identity"
-)
 
 
 def check_settings(spec: ClickHouseSpec) -> Iterator[Notice]:
     yield from _conflicts(spec)
     for key, value in spec.settings.items():
         path = format_path(("spec", "settings", key))
-        yield from _credential(path, key, value)
         yield from _server_setting(spec, path, key, value)
     for name, quota in spec.quotas.items():
         yield from _quota(f"spec.quotas.{name}", quota)
@@ -119,9 +113,6 @@ def _quota(path: str, quota: Settings) -> Iterator[Notice]:
 def _file(path: str, name: str, text: str) -> Iterator[Notice]:
     if name.endswith(".xml") and (fault := files.fault(text)):
         yield error(path, f"is not well-formed XML ({fault}), so {STOPS}")
-    elif credentials.shown(text, "") != text:
-        cause = "looks as if it holds a credential, and is stored in clear"
-        yield warning(path, cause, "Move it to spec.secretVariables, and read it with from_env")
 
 
 def _writable(path: str, settings: Collection[str]) -> Iterator[Notice]:
@@ -142,17 +133,7 @@ def _typed(spec: ClickHouseSpec, path: str, kind: str, value: Value) -> Iterator
 
 
 def is_credential(key: str, value: Value) -> bool:
-    name = key.rpartition("/")[2].lower()
-    is_switch = name in free_form.VALUES or name in table().server
-    is_named_so = _CREDENTIAL.fullmatch(name) or _CREDENTIAL.fullmatch(key)
-    texts = [text for text in _texts(value) if text and text not in REMOVED]
-    return any((is_named_so and not is_switch) or without_logins(text) != text for text in texts)
-
-
-def _credential(path: str, key: str, value: Value) -> Iterator[Notice]:
-    if is_credential(key, value):
-        cause = "looks like a credential, and is stored in clear in the installation and its record"
-        yield warning(path, cause, "Move it to spec.secretSettings")
+    return credentials.holds_one(value, key)
 
 
 def _misplaced(path: str, name: str, effect: str) -> Notice | None:

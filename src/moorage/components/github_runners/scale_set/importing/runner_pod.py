@@ -34,7 +34,7 @@ def _fits(model: type[Model]) -> Callable[[Json], bool]:
             model.model_validate(item)
         except ValidationError:
             return False
-        return bool(credentials.shown(item, "") == item)  # a later step makes references
+        return not credentials.holds_one(item)  # a later step makes references
 
     return fits
 
