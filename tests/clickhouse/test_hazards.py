@@ -11,6 +11,7 @@ from tests.support.manifests import manifest, planned, rendered, with_spec
 from tests.support.paths import find
 from tests.support.scenes import findings, hazards
 
+DISK_KEY = "storage_configuration/disks/safe/key_hex"
 BASE = manifest(
     "KubernetesClickHouse",
     "db",
@@ -19,10 +20,10 @@ BASE = manifest(
         "cluster": {"isEnabled": True, "shardCount": 2, "replicaCount": 2},
         "container": {"storageClass": "slow"},
     },
+    public=[DISK_KEY],
 )
 KEEPERS = "coordination.keeperConfig"
 COLD_BY_DEFAULT = {"settings.merge_tree/storage_policy": "cold"}
-DISK_KEY = "storage_configuration/disks/safe/key_hex"
 
 
 def policy(name, *disks):

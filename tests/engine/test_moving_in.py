@@ -154,6 +154,7 @@ def test_values_files_need_no_cluster_and_merge_in_order(tmp_path):
         (("--values", __file__, "--chart", "demo"), "demo@VERSION"),
         (("--values", __file__, "--chart", "nginx@1.0.0"), "no kind for the chart nginx"),
         (("--values", "absent.yaml", "--chart", "demo@1.0.0"), "absent.yaml: No such file"),
+        (("--values", "/dev/zero", "--chart", "demo@1.0.0"), "larger than the limit"),
     ],
 )
 def test_misuse_is_explained(arguments, message):
