@@ -177,7 +177,9 @@ def test_the_diff_shows_an_arn_and_hides_a_password(cluster, namespace, apply):
             }
         },
     ):
-        text = cluster.run("plan", demo(namespace, helmValues=values)).expect(0).text
+        document = demo(namespace, helmValues=values)
+        document["metadata"]["public"] = ["password", "A_KEY"]
+        text = cluster.run("plan", document).expect(0).text
         assert arn in text
         assert SECRET not in text
 
