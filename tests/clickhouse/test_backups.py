@@ -133,7 +133,7 @@ def test_the_default_release_lists_and_drills_each_sort_of_table(tmp_path):
 
 
 def test_only_the_backup_pod_can_reach_the_servers():
-    document = with_spec(FOUR, {"networkPolicy": {}})
+    document = with_spec(FOUR, {"networkPolicy.allowFrom": []})
     objects, templates = planned(document), pod_templates(document)
     policy = find(objects, "NetworkPolicy/clickhouse-db")
     for rule in policy["spec"]["ingress"]:  # without the operator, which is in any namespace

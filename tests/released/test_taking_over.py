@@ -38,9 +38,13 @@ def test_the_platform_example_is_planned_applied_and_destroyed(
     run_release(tmp_path, cluster, "apply", "--yes", "--sandbox", platform)
     records = cluster.list("ConfigMap", **{"moorage.dev/record": "true"})
     assert {json.loads(one["data"]["record.json"])["format"] for one in records} == {record_format}
-    databases, line = platform / "databases.yaml", "    replicaCount: 2\n"
-    kept = f"{line}    interserverCredentials: none\n"  # as `changed-default` asks
-    databases.write_text(databases.read_text().replace(line, kept, 1))
+    databases = platform / "databases.yaml"
+    clickhouse, temporal = yaml.safe_load_all(databases.read_text())
+    as_changed_default_asks = [
+        with_spec(clickhouse, {"cluster.interserverCredentials": "none"}),
+        with_spec(temporal, {"networkPolicy.allowFrom": "anyone"}),
+    ]
+    databases.write_text(yaml.safe_dump_all(as_changed_default_asks))
     before = pod_templates(cluster)
     assert {ref.kind for ref in before} >= {
         "Deployment",
@@ -72,14 +76,16 @@ def test_a_changed_default_stops_once_and_either_line_leads_on(
         run_release(tmp_path, cluster, "apply", "--yes", "--sandbox", file)
     before = pod_templates(cluster, namespace)
     by_name = ("KubernetesTemporal/t", "-n", namespace)
-    cluster.sandboxed("status", "--check", *by_name).expect(0)
+    assert "StatefulSet t-cassandra" in cluster.sandboxed("status", *by_name).expect(0).out
 
     with cluster.unwritten():
         refusal = cluster.sandboxed("apply", "--yes", file).expect(3).err
-    assert re.findall(r"Refused: .*: (.*)", refusal) == ["changed-default"]
-    field, value, flags = re.findall(r"^ +spec\.(\S+): (\S+)(?:  # (.*))?$", refusal, re.M)[line]
-    followed = with_spec(yaml.safe_load(file.read_text()), {field: value})
-    cluster.sandboxed("apply", "--yes", followed, *shlex.split(flags)).expect(0)
+    assert re.findall(r"Refused: .*: (.*)", refusal) == ["changed-default"] * 2
+    lines = re.findall(r"^ +spec\.(\S+): (\S+)(?:  # (.*))?$", refusal, re.M)[line::2]
+    assert {field for field, _, _ in lines} == {"database.backend", "networkPolicy.allowFrom"}
+    followed = with_spec(yaml.safe_load(file.read_text()), dict(one[:2] for one in lines))
+    flags = [flag for _, _, text in lines for flag in shlex.split(text)]
+    cluster.sandboxed("apply", "--yes", followed, *flags).expect(0)
     cluster.sandboxed("plan", "--detailed-exitcode", followed).expect(0)
     assert store in cluster.names("StatefulSet", namespace)
     assert (pod_templates(cluster, namespace) == before) == (line == 0)

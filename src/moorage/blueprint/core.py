@@ -132,7 +132,8 @@ class Blueprint:
 
     rules: tuple[Rule, ...] = ()
     flaws: tuple[Notice, ...] = ()
-    """Why `helmValues` or a patch leaves it unable to work. It can still be destroyed."""
+    """Why `helmValues` or a patch leaves it unable to work, or which plain field holds a
+    credential. It can still be destroyed."""
     openings: tuple[Opening, ...] = ()
     """With any of these, no engine or export deploys it. It still validates and renders."""
     unguarded_errors: tuple[Notice, ...] = ()

@@ -63,7 +63,7 @@ def as_record(member: Member, resources: list[Json], earlier: Record | None) -> 
             keep = bool(item.get("retainOnDelete"))
             objects[ref] = ObjectEntry(stage, keep=keep, digest="in Pulumi's state")
             if matching([inputs], (*blueprint.data_holders, *blueprint.remembered)):
-                remembered[ref] = memory_of(inputs)
+                remembered[ref] = memory_of(inputs, member.manifest.metadata.public)
     return replace(
         base,
         state="applying" if base.state == "kept" else base.state,

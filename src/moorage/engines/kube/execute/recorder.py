@@ -107,5 +107,8 @@ class Recorder:
     def remember(self, applied: Sequence[Json]) -> None:
         """The plan's bodies had unknown secret revisions in them. These are the real ones."""
         by_ref = {Ref.of(obj): obj for obj in applied}
-        remembered = (memory_of(by_ref.get(Ref.of(obj), obj)) for obj in self.record.remembered)
+        public = self._observed.member.manifest.metadata.public
+        remembered = (
+            memory_of(by_ref.get(Ref.of(obj), obj), public) for obj in self.record.remembered
+        )
         self.record = replace(self.record, remembered=tuple(remembered))

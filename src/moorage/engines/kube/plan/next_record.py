@@ -38,6 +38,7 @@ def next_record(observed: Observation) -> Record:
         objects |= kept_entries([obj for obj in left if is_kept_by_helm(obj)], name)
     desired = [plan.desired for plan in observed.object_plans() if plan.desired]
     remembered = matching(desired, (*blueprint.data_holders, *blueprint.remembered))
+    public = observed.member.manifest.metadata.public
     live = [plan.live for plan in observed.object_plans() if plan.live]
     earlier = blueprint.retentions_in(live, old.retentions if old else ())
     retentions = blueprint.retentions_in(desired, earlier.values())
@@ -47,7 +48,7 @@ def next_record(observed: Observation) -> Record:
         objects=objects,
         releases=releases,
         volumes=tuple(dict.fromkeys((*(old.volumes if old else ()), *blueprint.volumes))),
-        remembered=tuple(memory_of(obj) for obj in remembered if not diff.is_secret(obj)),
+        remembered=tuple(memory_of(obj, public) for obj in remembered if not diff.is_secret(obj)),
         holders={ref: one for held in observed.holdings for ref, one in held.intact.items()},
         retentions=tuple(one for one in retentions.values() if one.outlasts_its_setting),
         revisions=dict(observed.secrets.revisions),

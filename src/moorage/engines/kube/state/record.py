@@ -105,7 +105,7 @@ def identity_of(config_map: Json) -> Identity:
     )
 
 
-def memory_of(obj: Json, public: Collection[str] = ()) -> Json:
+def memory_of(obj: Json, public: Collection[str]) -> Json:
     """What the record keeps of an object that rules may need after it is gone."""
     metadata = {key: obj["metadata"].get(key) for key in ("name", "namespace", "labels")}
     whole = {key: value for key, value in obj.items() if key != "status"}
