@@ -180,7 +180,7 @@ def test_what_the_last_release_recorded_is_operated_and_never_shown(empty_cluste
     assert VARIABLE["name"] in said("history -o json", name)
     for command in ("plan", "apply --yes"):
         assert "metadata.public" in said(command, file, code=1)
-    assert VARIABLE["name"] in said("plan -o markdown", clean)
+    assert VARIABLE["name"] in said("plan -o markdown", clean, code=3)  # changed-default
     said("destroy --yes", name)
     assert MARK not in record()
     said("destroy --yes --delete-data", name)

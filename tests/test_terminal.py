@@ -155,7 +155,8 @@ def test_temporals_aliases_show_once_on_a_terminal(cluster, screen, monkeypatch)
     require_charts("temporal-1.6.0")
     shown = typed(screen, "apply", "--yes", *arguments).partition(": applied\n")[2]
     (every,) = cli("outputs", *arguments, "-o", "json").json()["installations"]
-    values = Counter(re.findall(r"^  \w+:\s+(.*)", shown, re.MULTILINE))
+    unwrapped = re.sub(r"\n {4,}", " ", shown)
+    values = Counter(re.findall(r"^  \w+:\s+(.*)", unwrapped, re.MULTILINE))
     assert values == Counter(set(every["outputs"].values()))
     for text in (typed(Terminal(), "outputs", *arguments), cli("apply", *arguments).out):
         assert [key for key in every["outputs"] if f"  {key}:" not in text] == []

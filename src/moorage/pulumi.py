@@ -172,12 +172,13 @@ def _require_defaults_as_exported(
     identities = {member.identity for member in silent}
     if older := [one for one in exported or () if one.identity in identities]:
         plan = comparing.against(older, silent, renderer, Options(), f"the export in {folder}")
-        for item in plan.installations:
-            for hazard in (one for one in item.refused if one.name == CHANGED_DEFAULT.name):
-                raise MoorageError(
-                    f"{item.identity}: {hazard.name}: {hazard.loss}\n{hazard.advice}\n"
-                    "Then export to this folder again"
-                )
+        if changed := [
+            f"{item.identity}: {hazard.name}: {hazard.loss}\n{hazard.advice}"
+            for item in plan.installations
+            for hazard in item.refused
+            if hazard.name == CHANGED_DEFAULT.name
+        ]:
+            raise MoorageError("\n".join([*changed, "Then export to this folder again"]))
 
 
 def _provider_in(opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource | None:

@@ -1,5 +1,7 @@
 """What a stranger gets from a real Temporal whose manifest says nothing about access."""
 
+import re
+
 import pytest
 import yaml
 from temporalio.api.workflowservice.v1 import ValidateWorkerDeploymentVersionComputeConfigRequest
@@ -53,11 +55,11 @@ def test_the_smallest_is_closed_says_so_and_runs_no_provider(node):
     verified = " ".join(run("verify", document).expect(0).out.split())
     assert "warning the network enforces its NetworkPolicies: A pod that is not" in verified
 
-    closed = objection_to_a_subprocess(user)
-    assert "Could not instantiate compute provider" in closed
+    closed = "Could not instantiate compute provider"
+    eventually(lambda: closed in objection_to_a_subprocess(user), 90)
     allowing = with_spec(document, {"dynamicConfig.values": {PROVIDERS: ["subprocess"]}})
     run("apply", "--yes", allowing).expect(0)
-    eventually(lambda: objection_to_a_subprocess(user) != closed, 90)
+    eventually(lambda: not re.search(f"{closed}|Timeout", objection_to_a_subprocess(user)), 90)
     destroy(node, document)
 
 
@@ -79,7 +81,6 @@ def test_the_example_on_mysql_is_closed(node, mysql):
 def test_a_store_that_is_not_trusted_names_both_ways_on(node, postgresql):
     postgresql.add_login("wary", PASSWORD)
     database = external(postgresql, "wary", "wary", {})
-    database["externalDatabase"]["host"] = node.address("databases", "postgresql")
     document = with_spec(
         smallest("wary", database=database), {"database.externalDatabase.tls.enabled": True}
     )

@@ -115,6 +115,7 @@ def test_what_the_last_release_applied_and_backed_up_is_listed_and_restored(node
     run_release(tmp_path, node.cluster, "backup", "create", *there)
     (backup,) = backups(node, "list", document)
 
+    document["spec"]["networkPolicy"] = {"allowFrom": "anyone"}  # as `changed-default` asks
     # No apply of this release has seen the claim.
     lose_the_volume(node, "earlier")
     assert "lost-data" in said(run("apply", "--yes", document), 3)

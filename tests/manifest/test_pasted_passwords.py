@@ -36,6 +36,7 @@ def messages(document):
 def test_in_any_field_of_any_kind(kind):
     component = registry.get(kind)
     starter = {"spec": {}} | yaml.safe_load(component.starter.replace("{name}", "mine"))
+    starter["spec"].pop("networkPolicy", None)  # a word stands there in place of the list
     echoes = {}
     for path, shaped in text_fields(component.spec):
         for text in PASTED:

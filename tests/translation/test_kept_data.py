@@ -102,9 +102,9 @@ def test_an_export_of_the_last_release_stops_at_a_changed_default(tool, tmp_path
         with pytest.raises(moorage.MoorageError, match=r"(?s)changed-default.*backend: cassandra"):
             run(program)
     refusal = cli("export", tool, file, *flags).expect(3).err
-    assert re.findall(r"Refused: .*: (.*)", refusal) == ["changed-default"]
-    for field, value, more in re.findall(r"^ +spec\.(\S+): (\S+)(?:  # (.*))?$", refusal, re.M):
-        followed = with_spec(SMALLEST, {field: value})
+    assert re.findall(r"Refused: .*: (.*)", refusal) == ["changed-default"] * 2
+    for field, value, more in re.findall(r"^ +spec\.(data\S+): (\S+)(?:  # (.*))?$", refusal, re.M):
+        followed = with_spec(SMALLEST, {field: value, "networkPolicy.allowFrom": "anyone"})
         cli("export", tool, followed, *flags, *shlex.split(more)).expect(0)
         if tool == "pulumi":
             assert run(program).named(f"statefulset-t-t-{value}")

@@ -44,7 +44,8 @@ _NAMED_SECRETS = _set("existing pull from tls ssl cert ca")
 _CONTENT = _set("data hex pem b base material")
 
 _NO_VALUE = _set(
-    f"0 1 true false yes no on off none null auto _remove_ _removed_ {HIDDEN} (redacted)"
+    "0 1 true false yes no on off none null auto accepted sent required optional "
+    f"_remove_ _removed_ {HIDDEN} (redacted)"
 )
 _METHODS = _set("""
     basic bearer digest ldap oidc oauth oauth2 jwt mtls tls iam kerberos cephx password token

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any, get_args, get_origin
+from typing import Literal, Any, get_args, get_origin
 
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
@@ -59,6 +59,8 @@ def _schema(annotation: Any) -> Json:
 def _one_schema(one: Any) -> Json:
     if get_origin(one) is list:
         return {"type": "array", "items": _schema(get_args(one)[0])}
+    if get_origin(one) is Literal:
+        return {"enum": list(get_args(one))}
     if get_origin(one) is dict:
         return {"type": "object", "additionalProperties": _schema(get_args(one)[1])}
     if model := shapes.model_in(one):

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from typing import Annotated, Any, get_args, get_origin
+from typing import Literal, Annotated, Any, get_args, get_origin
 
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
@@ -64,7 +64,8 @@ def docstrings_of(model: type) -> dict[str, str]:
 
 
 def choices_of(annotation: Any) -> list[Any]:
-    words = shapes.choices(annotation)
+    """All the values that it takes. Empty if it takes a list too."""
+    words = [] if shapes.member_of(annotation, list) else shapes.choices(annotation)
     return [True, False, *words] if words and bool in shapes.alternatives(annotation) else words
 
 
@@ -77,6 +78,8 @@ def _type_name(annotation: Any) -> str:
             names.append(f"list of {_type_name(get_args(one)[0])}".replace("of block", "of blocks"))
         elif get_origin(one) is dict:
             names.append("map")
+        elif get_origin(one) is Literal:
+            names += get_args(one)
         else:
             names.append("secret" if one is SecretValue else TYPE_NAMES.get(one, "block"))
     return " or ".join(dict.fromkeys(names))
