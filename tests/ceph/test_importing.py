@@ -209,6 +209,7 @@ def test_a_difference_that_is_left_stops_the_import():
         exactness.require_same([pool], [merge(pool, {"spec": {"size": 2}})])
 
 
+@pytest.mark.long
 def test_releases_of_plain_helm_move_in_and_nothing_restarts(cluster):
     namespace = "rook-ceph"
     cluster.put(*map(node, ("n1", "n2", "n3")))

@@ -107,6 +107,7 @@ def test_killed_in_every_step_it_finishes_each_once(empty_cluster, charts):
     assert cluster.get("PersistentVolumeClaim", "ci-cache", "runners")["metadata"]["uid"] == cache
 
 
+@pytest.mark.long
 def test_a_job_ends_before_its_set_goes_and_the_sets_come_back_verified(
     empty_cluster, charts, monkeypatch
 ):

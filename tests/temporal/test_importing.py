@@ -55,6 +55,7 @@ def test_a_field_is_imported_as_it_was_deployed(version, proof):
     assert_round_trip(document)
 
 
+@pytest.mark.long
 def test_a_release_moves_in_with_every_setting(cluster):
     require_charts(f"temporal-{NEW}")
     login = {

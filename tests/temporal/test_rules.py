@@ -96,7 +96,10 @@ CASES = {
     "an unreadable config": change(UNREADABLE, config(), "unreadable-config"),
     "a taken database": change(None, config(), "shared-database", cluster=[config(release="b")]),
     "a database shared before": change(
-        config(), config(), says="warning: spec.database", cluster=[config(release="b")]
+        [config(), server(component="frontend")],
+        config(),
+        says="warning: spec.database",
+        cluster=[config(release="b")],
     ),
     "the next minor": change(server("1.30.3"), server()),
     "an older patch": change(server(), server("1.31.0")),

@@ -74,6 +74,7 @@ def test_clickhouse_with_its_operator_from_first_plan_to_destroy(empty_cluster, 
     assert len(cluster.names("CustomResourceDefinition")) == 4
 
 
+@pytest.mark.long
 def test_a_chart_backed_kind_upgrades_its_crds_and_refuses_destroy(empty_cluster, tmp_path):
     require_charts(
         "gha-runner-scale-set-controller-0.13.1", "gha-runner-scale-set-controller-0.14.2"
