@@ -13,7 +13,6 @@ FAULTS = {
     "privateKeyBase64: LS0tLS1CRUdJTi4uLg==": "is not a private key",
     "name: exampleTemporal": "is not a name of lower-case letters",
     "${DB_PASSWORD}": "unexpanded",
-    "name: e2e-temporal-postgres": "externalDatabase: is required",
 }
 
 

@@ -95,9 +95,10 @@ CASES = {
     "no more TLS": change(config(tls={"enabled": True}), config(), says="loses its TLS"),
     "an unreadable config": change(UNREADABLE, config(), "unreadable-config"),
     "a taken database": change(None, config(), "shared-database", cluster=[config(release="b")]),
-    "a database shared before": change(
+    "a database shared before": Case(
         [config(), server(component="frontend")],
-        config(),
+        [config(), server(component="frontend")],
+        [],
         says="warning: spec.database",
         cluster=[config(release="b")],
     ),
