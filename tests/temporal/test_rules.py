@@ -95,8 +95,12 @@ CASES = {
     "no more TLS": change(config(tls={"enabled": True}), config(), says="loses its TLS"),
     "an unreadable config": change(UNREADABLE, config(), "unreadable-config"),
     "a taken database": change(None, config(), "shared-database", cluster=[config(release="b")]),
-    "a database shared before": change(
-        config(), config(), says="warning: spec.database", cluster=[config(release="b")]
+    "a database shared before": Case(
+        [config(), server(component="frontend")],
+        [config(), server(component="frontend")],
+        [],
+        says="warning: spec.database",
+        cluster=[config(release="b")],
     ),
     "the next minor": change(server("1.30.3"), server()),
     "an older patch": change(server(), server("1.31.0")),
