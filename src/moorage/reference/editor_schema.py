@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Literal, Any, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
