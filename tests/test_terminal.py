@@ -157,7 +157,8 @@ def test_temporals_aliases_show_once_on_a_terminal(cluster, screen, monkeypatch)
     (every,) = cli("outputs", *arguments, "-o", "json").json()["installations"]
     unwrapped = re.sub(r"\n {4,}", " ", shown)
     values = Counter(re.findall(r"^  \w+:\s+(.*)", unwrapped, re.MULTILINE))
-    assert values == Counter(set(every["outputs"].values()))
+    alike_by_chance = every["outputs"]["ui_admits"]
+    assert values == Counter([*set(every["outputs"].values()), alike_by_chance])
     for text in (typed(Terminal(), "outputs", *arguments), cli("apply", *arguments).out):
         assert [key for key in every["outputs"] if f"  {key}:" not in text] == []
 

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from moorage.exports.tofu import hcl
 from moorage.objects import dig
 from tests.support.cli import cli
