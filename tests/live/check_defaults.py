@@ -1,6 +1,7 @@
 """What a stranger gets from a real Temporal whose manifest says nothing about access."""
 
 import re
+from datetime import timedelta
 
 import pytest
 import yaml
@@ -28,8 +29,16 @@ def open_ports(node, namespace):
     return [door for door, (_, is_admitted) in found.items() if is_admitted]
 
 
-def objection_to_a_subprocess(user):
-    """The request names no command, so a provider that is allowed can only find it wanting."""
+def objection_to_a_subprocess(node, user):
+    """The request names no command, so a provider that is allowed can only find it wanting.
+
+    Server 1.31.2 lets the call time out either way, so the answer is in the worker's log.
+    """
+
+    def objections():
+        log = node.pods("smallest", "temporal-worker")[0].running()[0].log.read_text()
+        return re.findall(r'"ActivityType":"ValidateSpec".*"Error":"([^"]*)', log)
+
     groups = {"all": {"scaling_group": {"provider": {"type": "subprocess"}}}}
     request = ValidateWorkerDeploymentVersionComputeConfigRequest(
         namespace="default",
@@ -37,13 +46,14 @@ def objection_to_a_subprocess(user):
         compute_config_scaling_groups=groups,
         identity="tester",
     )
-    with pytest.raises(RPCError) as refusal:
+    earlier = len(objections())
+    with pytest.raises(RPCError):
         user.call(
             lambda it: it.workflow_service.validate_worker_deployment_version_compute_config(
-                request
+                request, timeout=timedelta(seconds=3)
             )
         )
-    return str(refusal.value)
+    return eventually(lambda: objections()[earlier:], 60)[-1]
 
 
 def test_the_smallest_is_closed_says_so_and_runs_no_provider(node):
@@ -56,10 +66,10 @@ def test_the_smallest_is_closed_says_so_and_runs_no_provider(node):
     assert "warning the network enforces its NetworkPolicies: A pod that is not" in verified
 
     closed = "Could not instantiate compute provider"
-    eventually(lambda: closed in objection_to_a_subprocess(user), 90)
+    assert closed in objection_to_a_subprocess(node, user)
     allowing = with_spec(document, {"dynamicConfig.values": {PROVIDERS: ["subprocess"]}})
     run("apply", "--yes", allowing).expect(0)
-    eventually(lambda: not re.search(f"{closed}|Timeout", objection_to_a_subprocess(user)), 90)
+    eventually(lambda: closed not in objection_to_a_subprocess(node, user), 90)
     destroy(node, document)
 
 
