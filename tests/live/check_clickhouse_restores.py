@@ -98,7 +98,7 @@ def test_a_lost_volume_is_refused_prunes_nothing_and_is_restored(clickhouse):
     (claim,) = cluster.list("PersistentVolumeClaim", "lost")
     old, name = house.server, claim["metadata"]["name"]
     cluster.client.delete(claim)
-    cluster.delete("Pod", old.name, "lost")
+    cluster.client.delete(cluster.get("Pod", old.name, "lost"))  # another takes its name at once
     eventually(lambda: claim["metadata"]["uid"] not in repr(cluster.list(claim["kind"], "lost")))
     del claim["spec"]["volumeName"]
     metadata = {key: claim["metadata"][key] for key in ("name", "namespace", "labels")}
