@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import moorage
-from moorage import tools
+from moorage.base import tools
 from moorage.blueprint.masking import without_tokens
 from moorage.charts.documents import dump_yaml
 from moorage.charts.rendering import Renderer

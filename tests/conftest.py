@@ -72,6 +72,6 @@ def empty_cluster(tmp_path_factory):
 @pytest.fixture
 def namespace(request):
     """A name that no other test of the file uses."""
-    from moorage.objects import digest
+    from moorage.base.objects import digest
 
     return f"t-{digest(request.node.nodeid)[:8]}"

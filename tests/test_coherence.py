@@ -5,8 +5,8 @@ import importlib
 import pytest
 
 import moorage
+from moorage.base.objects import merge
 from moorage.components import component as registry
-from moorage.objects import merge
 from tests.support import coherence
 from tests.support.cluster import eventually
 from tests.support.examples import kubernetes_runs, runs

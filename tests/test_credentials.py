@@ -4,8 +4,8 @@ import base64
 
 import pytest
 
-from moorage.credentials import shown
-from moorage.diagnostics import without_logins
+from moorage.base.credentials import shown
+from moorage.base.notices import without_logins
 from moorage.engines.kube.plan import diff
 
 SECRET = "Zq7long0enough0to0be0one"

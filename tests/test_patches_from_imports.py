@@ -4,8 +4,8 @@ from functools import reduce
 
 import pytest
 
+from moorage.base.trees import patched
 from moorage.importing.remainder import object_patches
-from moorage.patching import patched
 
 FIRST, SECOND = ({"name": "data", "mountPath": folder} for folder in ("/a", "/b"))
 

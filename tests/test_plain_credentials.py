@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import moorage
-from moorage import credentials
+from moorage.base import credentials
 from moorage.charts.documents import dump_yaml
 from moorage.exports.folder import INDEX
 from tests.azure.samples import runners

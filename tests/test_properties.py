@@ -12,10 +12,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import moorage
+from moorage.base.objects import map_leaves
 from moorage.blueprint.azure import literal
 from moorage.components import component as registry
 from moorage.manifest import shapes
-from moorage.objects import map_leaves
 from tests.support.cli import cli
 from tests.support.manifests import planned, rendered, with_spec
 from tests.support.upstream import EXAMPLES

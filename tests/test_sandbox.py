@@ -11,10 +11,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from moorage import MoorageError, Sandbox, tools
+from moorage import MoorageError, Sandbox
+from moorage.base import tools
+from moorage.base.objects import Ref, merge
 from moorage.blueprint import Crd
 from moorage.engines.kube.plan.crds import placeholder
-from moorage.objects import Ref, merge
 from tests.support.cli import cli
 
 

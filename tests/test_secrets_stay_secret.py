@@ -6,12 +6,12 @@ import subprocess
 import tempfile
 
 import moorage
-from moorage import settings
+from moorage.base import environment
+from moorage.base.objects import Ref
 from moorage.components import component as registry
 from moorage.engines.kube.helm.storage import StoredRevision
 from moorage.manifest import shapes
 from moorage.manifest.secret_value import SecretValue
-from moorage.objects import Ref
 from tests.github_runners.manifests import controller, scale_set
 from tests.support.cli import cli
 from tests.support.manifests import manifest, rendered, with_spec
@@ -155,7 +155,7 @@ def test_the_marker_is_only_in_its_secrets(empty_cluster, tmp_path, monkeypatch)
         )
     said.append(cli("export", "flux", *DOCUMENTS, "--out", tmp_path / "flux").expect(1).text)
     assert not shows(str((said, commands)))
-    cached = [settings.cache_folder() / name for name in ("prepared", "parsed")]
+    cached = [environment.cache_folder() / name for name in ("prepared", "parsed")]
     files = [file for folder in (tmp_path, *cached) for file in folder.rglob("*") if file.is_file()]
     assert [file for file in files if shows(file.read_text(errors="replace"))] == []
 

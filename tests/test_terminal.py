@@ -13,10 +13,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import moorage
-from moorage import tools
-from moorage.cli import app, folding, help_page, operation_view, plan_view, terminal
+from moorage.base import tools
+from moorage.base.notices import Notice, Position
+from moorage.cli import app, folding, help_page, terminal
 from moorage.cli.progress import ProgressDisplay
-from moorage.diagnostics import Notice, Position
+from moorage.cli.views import operation_view, plan_view
 from moorage.results import Event, FieldChange
 from moorage.sandbox import lifecycle
 from tests.support.cli import cli

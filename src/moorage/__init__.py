@@ -5,33 +5,24 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from moorage import moved
-from moorage.version import __version__
+__version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from moorage.api import (
-        apply,
-        destroy,
-        export,
+    from moorage.api.backups import create_backup, drill, list_backups, restore
+    from moorage.api.deploy import apply, destroy, plan, rollback
+    from moorage.api.inspect import (
         history,
-        images,
         import_running,
-        import_values,
         installations,
         outputs,
         overview,
-        plan,
-        pull_charts,
         recorded,
-        render,
-        rollback,
         status,
-        upgrade,
-        validate,
-        verify,
     )
-    from moorage.backup_api import create_backup, drill, list_backups, restore
-    from moorage.diagnostics import Notice
+    from moorage.api.offline import export, images, import_values, pull_charts, render
+    from moorage.api.operate import upgrade, verify
+    from moorage.api.validation import validate
+    from moorage.base.notices import Notice
     from moorage.engines.azure.access import AzureAccess
     from moorage.errors import (
         AccessDenied,
@@ -120,27 +111,30 @@ __all__ = [
     "verify",
 ]
 
-moved.install()
-
-# The first of these that has a name gives it, so the lighter modules come first.
-_MODULES = (
-    "errors",
-    "results",
-    "manifest.envelope",
-    "engines.azure.access",
-    "api",
-    "sandbox",
-    "exports.gitops.options",
-    "backup_api",
-)
+_MODULES = {
+    "api.backups": "create_backup drill list_backups restore",
+    "api.deploy": "plan apply rollback destroy",
+    "api.inspect": "outputs status overview installations history recorded import_running",
+    "api.offline": "render images import_values pull_charts export",
+    "api.operate": "verify upgrade",
+    "api.validation": "validate",
+    "base.notices": "Notice",
+    "engines.azure.access": "AzureAccess",
+    "exports.gitops.options": "GitOps",
+    "loading": "load",
+    "manifest.envelope": "Manifest Metadata",
+    "run.targets": "Target",
+    "sandbox": "Sandbox",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `moorage --help` does not pay for pydantic."""
-    if name in moved.MOVED or name == "kit":
-        return import_module(f"moorage.{name}")
+    if name == "kit":
+        return import_module("moorage.kit")
     if name in __all__:
-        for module in (import_module(f"moorage.{one}") for one in _MODULES):
+        homes = [module for module, names in _MODULES.items() if name in names.split()]
+        for module in (import_module(f"moorage.{home}") for home in homes or ("errors", "results")):
             if hasattr(module, name):
                 return getattr(module, name)
     raise AttributeError(f"module 'moorage' has no attribute {name!r}")

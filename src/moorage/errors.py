@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from moorage.diagnostics import Notice
+from moorage.base.notices import Notice
 
 if TYPE_CHECKING:
     from moorage.results import BackupReport, Plan, Restore, Result, Upgrade
@@ -88,7 +88,7 @@ class BackupFailed(MoorageError):
 
     def __init__(self, reports: Iterable[BackupReport]) -> None:
         self.reports = tuple(reports)
-        failed = (one for one in self.reports if one.state == "failed")
+        failed = (report for report in self.reports if report.state == "failed")
         super().__init__("\n".join(f"{one.identity}: {one.detail}" for one in failed))
 
 

@@ -1,9 +1,21 @@
 """All that a kind in another package needs. These names stay, wherever their modules move."""
 
+from moorage.base.notices import Notice, error, no_effect, note, warning
+from moorage.base.objects import (
+    Json,
+    Query,
+    Ref,
+    annotations_of,
+    compact,
+    condition,
+    dig,
+    labels_of,
+    merge,
+)
+from moorage.base.units import image_tag, quantity, version_numbers
 from moorage.blueprint import (
     Blueprint,
     Chart,
-    Chore,
     ClusterView,
     Crd,
     Fact,
@@ -37,43 +49,30 @@ from moorage.blueprint import (
     Stage,
     TeardownStep,
     Upkeep,
+    UpkeepWrite,
     object_rules,
     workloads,
 )
-from moorage.blueprint.catalogue import declared_in
 from moorage.blueprint.data import Copy, Default, Retention, Store, place_in
-from moorage.blueprint.operation import Await, Move, RunJob
-from moorage.components.component import Component
+from moorage.blueprint.operations import Await, Move, RunJob
+from moorage.blueprint.rules import declared_in
+from moorage.components.component import Component, Planton
 from moorage.components.shared import common, dependants, exposure, secret_fields, volume_hazards
 from moorage.components.shared.importing import Guess, Importer, Running
-from moorage.components.shared.spread import Spread
+from moorage.components.shared.pods import Spread
 from moorage.components.shared.upgrading import Installed, Upgrader
 from moorage.components.shared.version_line import Series, VersionLine
-from moorage.diagnostics import Notice, error, no_effect, note, warning
 from moorage.errors import ManifestError
 from moorage.manifest import fields
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.fields import KubernetesSpec
 from moorage.manifest.model import Model, all_defaults
 from moorage.manifest.secret_value import SecretValue
-from moorage.objects import (
-    Json,
-    Query,
-    Ref,
-    annotations_of,
-    compact,
-    condition,
-    dig,
-    labels_of,
-    merge,
-)
-from moorage.units import image_tag, quantity, version_numbers
 
 __all__ = [
     "Await",
     "Blueprint",
     "Chart",
-    "Chore",
     "ClusterView",
     "Component",
     "Copy",
@@ -111,6 +110,7 @@ __all__ = [
     "NeededObject",
     "Notice",
     "Output",
+    "Planton",
     "Query",
     "Ref",
     "Replaceable",
@@ -130,6 +130,7 @@ __all__ = [
     "TeardownStep",
     "Upgrader",
     "Upkeep",
+    "UpkeepWrite",
     "VersionLine",
     "all_defaults",
     "annotations_of",

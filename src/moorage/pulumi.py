@@ -15,9 +15,11 @@ require_sdks()
 
 import pulumi
 
+from moorage.base.notices import Notice, note
+from moorage.base.objects import Ref
 from moorage.blueprint.general_hazards import CHANGED_DEFAULT
+from moorage.blueprint.member import RunMember
 from moorage.charts.rendering import Renderer
-from moorage.diagnostics import Notice, note
 from moorage.engines import translation
 from moorage.engines.base import DEFAULT_TIMEOUT, Options
 from moorage.engines.pulumi import late_values, provider_config
@@ -26,10 +28,9 @@ from moorage.engines.pulumi.resources import COMPONENT_TYPE, Installation, Setti
 from moorage.errors import MoorageError
 from moorage.exports.folder import read_marker
 from moorage.loading import Loaded, Source, load
-from moorage.loading.stack_input import StackInput, parse_stack_input, read_stack_input
-from moorage.member import Member
-from moorage.objects import Ref
-from moorage.run import comparing, order
+from moorage.loading.planton.stack_input import StackInput, parse_stack_input, read_stack_input
+from moorage.run import order
+from moorage.run.compare import versions
 
 __all__ = ["Deployment", "deploy", "main", "text"]
 
@@ -46,7 +47,7 @@ class Deployment(pulumi.ComponentResource):
     def __init__(
         self,
         name: str,
-        members: Sequence[Member],
+        members: Sequence[RunMember],
         settings: Settings,
         opts: pulumi.ResourceOptions | None,
     ) -> None:
@@ -142,9 +143,9 @@ def _usual_name(loaded: Loaded) -> str:
     )
 
 
-def _members(loaded: Loaded) -> list[Member]:
+def _members(loaded: Loaded) -> list[RunMember]:
     members = order.assemble(loaded)
-    translation.check_unguarded(members)
+    translation.require_exportable(members)
     notices: list[Notice] = [
         *loaded.notices,
         *(notice for member in members for notice in member.notices),
@@ -155,7 +156,7 @@ def _members(loaded: Loaded) -> list[Member]:
     return members
 
 
-def _defaults_taken(member: Member) -> Iterator[Notice]:
+def _defaults_taken(member: RunMember) -> Iterator[Notice]:
     """Where protection then stops the update, Pulumi's own advice is to remove the protection."""
     for default in member.blueprint.defaults:
         message = f"is left out, so it is {default.value}, whatever may run already"
@@ -164,14 +165,14 @@ def _defaults_taken(member: Member) -> Iterator[Notice]:
 
 
 def _require_defaults_as_exported(
-    folder: Path, members: Sequence[Member], renderer: Renderer
+    folder: Path, members: Sequence[RunMember], renderer: Renderer
 ) -> None:
     """An exported project runs whichever moorage is installed, and that may have other defaults."""
     silent = [member for member in members if member.blueprint.defaults]
     exported = read_marker(folder).installations if silent else None
     identities = {member.identity for member in silent}
     if older := [one for one in exported or () if one.identity in identities]:
-        plan = comparing.against(older, silent, renderer, Options(), f"the export in {folder}")
+        plan = versions.against(older, silent, renderer, Options(), f"the export in {folder}")
         if changed := [
             f"{item.identity}: {hazard.name}: {hazard.loss}\n{hazard.advice}"
             for item in plan.installations

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from moorage.base.notices import Notice
+from moorage.base.objects import Ref
 from moorage.blueprint import Hazard, Identity, Output
 from moorage.blueprint.backups import Backup as Backup
 from moorage.blueprint.backups import Connection as Connection
-from moorage.diagnostics import Notice
-from moorage.objects import Ref
 
 Action = Literal["create", "update", "replace", "delete", "run", "unchanged"]
 
@@ -56,7 +56,7 @@ class InstallationPlan:
     """The context or cloud account in which its identity is unique."""
     restarts: tuple[Ref, ...] = ()
     """The running workloads whose pods are replaced."""
-    premises: frozenset[str] = field(default=frozenset(), repr=False)
+    live_facts: frozenset[str] = field(default=frozenset(), repr=False)
     """What the plan found on its target, in words that go into `Plan.digest`."""
 
     @property
@@ -171,27 +171,27 @@ class Installation:
     backups: tuple[LastSuccess, ...] = ()
     newer_version: str = ""
     """The newest chart that moorage is tested with, if the manifest's is older."""
-    checks: tuple[CheckResult, ...] = ()
+    checks: tuple[StepResult, ...] = ()
     """What a cloud platform itself shows of its work, for `verify`."""
 
     @property
     def is_healthy(self) -> bool:
         return self.state == "applied" and all(item.is_healthy for item in self.resources)
 
-    def health(self) -> CheckResult:
+    def health(self) -> StepResult:
         """As the first check of `verify`."""
         problems = [] if self.state == "applied" else [f"its state is {self.state}, not applied"]
-        for one in (one for one in self.resources if not one.is_healthy):
+        for one in (resource for resource in self.resources if not resource.is_healthy):
             problems.append(f"{one.ref} is {one.state}: {one.reason}".removesuffix(": "))
             problems += (f"  | {line}" for line in one.log)
         state: Literal["passed", "failed"] = "failed" if problems else "passed"
-        return CheckResult("its objects are healthy", state, "\n".join(problems))
+        return StepResult("its objects are healthy", state, "\n".join(problems))
 
     @property
     def is_in_trouble(self) -> bool:
         """Overdue with its backups, or unhealthy without having been destroyed or left out."""
         is_unhealthy = not self.is_healthy and self.state not in ("kept", "skipped")
-        return is_unhealthy or any(one.is_overdue for one in self.backups)
+        return is_unhealthy or any(backup.is_overdue for backup in self.backups)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,7 +218,7 @@ class History:
 
 
 @dataclass(frozen=True)
-class CheckResult:
+class StepResult:
     title: str
     state: Literal["passed", "failed", "skipped", "warning"]
     """A warning is about the cluster around it, and does not count in the outcome."""
@@ -228,7 +228,7 @@ class CheckResult:
 @dataclass(frozen=True)
 class Verification:
     identity: Identity
-    checks: tuple[CheckResult, ...]
+    checks: tuple[StepResult, ...]
     """They end at the first that fails."""
 
     @property
@@ -246,7 +246,7 @@ class UpgradeStep:
     soak_seconds: float = 0
     note: str = ""
     state: Literal["pending", "done", "failed"] = "pending"
-    checks: tuple[CheckResult, ...] = ()
+    checks: tuple[StepResult, ...] = ()
     error: str = ""
 
 
@@ -276,7 +276,7 @@ class Restore:
     """None until the bucket has been read, and in the sandbox."""
     replaced: str = ""
     """The id of the copy of what it overwrote."""
-    steps: tuple[CheckResult, ...] = ()
+    steps: tuple[StepResult, ...] = ()
     """They end at the first that fails."""
     left_out: tuple[Connection, ...] = ()
     """What a clone goes without, since it would consume or write where its source does."""

@@ -217,7 +217,7 @@ def test_another_credential_has_a_quota_of_its_own():
         two_installations(second={"github.token": secret("own")}),
         two_installations(AS_APP, second={"github.app.installationId": 9}),
     ):
-        assert "Together" not in notices(run)
+        assert "RunChanges" not in notices(run)
 
 
 def test_an_identity_in_the_default_runner_group_needs_an_explicit_choice(tmp_path):

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 import moorage
+from moorage.base.objects import merge
 from moorage.blueprint import Crd
 from moorage.engines.kube.plan.crds import placeholder
-from moorage.objects import merge
 from tests.azure.samples import (
     BASE,
     LARGE_JOB,

@@ -7,7 +7,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from moorage import tools
+from moorage.base import tools
 from tests.azure import contracts
 from tests.azure.github_server import INSTALLATION_TOKEN, LOST, TOKEN, refusal
 from tests.azure.replica import Replica, search_path

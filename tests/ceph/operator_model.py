@@ -1,6 +1,6 @@
 """What Rook and the CSI operator make of their objects, by the naming rules of Rook 1.20."""
 
-from moorage.objects import Query, Ref, dig
+from moorage.base.objects import Query, Ref, dig
 
 POOL_KINDS = ("CephBlockPool", "CephFilesystem", "CephFilesystemSubVolumeGroup", "CephObjectStore")
 _SERVED = [

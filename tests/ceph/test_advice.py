@@ -5,9 +5,9 @@ import re
 import pytest
 import yaml
 
+from moorage.base.objects import merge
 from moorage.blueprint import Hazard
 from moorage.components.ceph import cluster, operator
-from moorage.objects import merge
 from tests.ceph.findings import found
 from tests.ceph.samples import DEVICE_SET, OLD_CEPH, ceph, node, obj, rook, sets, storage, volume
 from tests.support.manifests import rendered, with_spec

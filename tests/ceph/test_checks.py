@@ -3,8 +3,8 @@
 import pytest
 
 import moorage
+from moorage.base.objects import dig
 from moorage.components import component as registry
-from moorage.objects import dig
 from tests.ceph.samples import DEVICE_SET, OLDEST, ceph, rook, storage
 from tests.manifest import corpus
 from tests.support.manifests import blueprint, errors, manifest, notices, rendered

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from moorage.base.objects import dig
 from moorage.blueprint import Hazard
 from moorage.errors import ManifestError
-from moorage.objects import dig
 from tests.ceph.findings import found, hazards
 from tests.ceph.samples import DEVICE_SET, ceph, rook, sets, storage
 from tests.released.release import LAST, run_release, unpack

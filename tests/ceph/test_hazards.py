@@ -2,8 +2,8 @@
 
 import pytest
 
+from moorage.base.objects import merge
 from moorage.components.ceph.crds import CLUSTER as CLUSTER_CRD
-from moorage.objects import merge
 from tests.ceph.findings import hazards, said
 from tests.ceph.samples import (
     DEVICE_SET,
@@ -244,7 +244,7 @@ def test_an_operators_namespace_that_a_patch_gives_is_the_one_judged():
     ],
 )
 def test_only_its_own_drivers_are_removed_after_the_operator(changes, kinds):
-    steps = blueprint(rook(changes)).aftermath
+    steps = blueprint(rook(changes)).late_teardown
     assert {query.kind for step in steps for query in step.remove} == kinds
     assert all(query.name for step in steps for query in step.remove)
 

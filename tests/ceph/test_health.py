@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.objects import merge
+from moorage.base.objects import merge
 from tests.ceph.samples import OUTAGE, ceph, checks, obj, rook
 from tests.support.manifests import blueprint
 from tests.support.scenes import StaticCluster

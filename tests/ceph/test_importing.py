@@ -2,12 +2,12 @@
 
 import pytest
 
+from moorage.base.objects import merge
 from moorage.blueprint import HelmRelease
 from moorage.charts.rendering import Capabilities, Renderer
 from moorage.components.ceph import versions
 from moorage.errors import MoorageError
 from moorage.importing import exactness
-from moorage.objects import merge
 from tests.ceph import test_cluster_fields, test_operator_fields
 from tests.ceph.samples import NEWEST, OLDEST, VERSIONS, ceph, node, rook
 from tests.support.importing import assert_round_trip, from_values, install, move_in
@@ -198,7 +198,7 @@ def test_the_drivers_settings_stay_as_they_are(tmp_path, version):
 def test_an_export_is_refused_if_a_patch_brings_the_charts_disks_back():
     unset = {"cephClusterSpec": {"storage": {"useAllDevices": None, "deviceFilter": None}}}
     document = ceph(patches=[{"target": {"kind": "HelmRelease"}, "merge": unset}])
-    (refusal,) = blueprint(document).unguarded_errors
+    (refusal,) = blueprint(document).first_export_errors
     assert "nothing says which disks to use" in refusal.message
 
 

@@ -5,10 +5,10 @@ import shlex
 
 import pytest
 
-from moorage.components.ceph import recovery
-from moorage.components.ceph.cluster import health
+from moorage.base.objects import dig, merge
+from moorage.components.ceph.cluster.object_kinds import health
+from moorage.components.ceph.cluster.operations import recovery
 from moorage.errors import MoorageError
-from moorage.objects import dig, merge
 from moorage.run.recovery import _for_another_cluster
 from tests.ceph.operator_model import failing_rook, rook_operator
 from tests.ceph.samples import DEVICE_SET, OUTAGE, ceph, checks, rook, volume

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.objects import merge
+from moorage.base.objects import merge
 from tests.ceph.samples import DEVICE_SET, NEWEST, OLDEST, ceph, rook
 from tests.support.manifests import blueprint, errors, notices, rendered
 from tests.support.paths import at

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from moorage import tools
+from moorage.base import tools
 from tests.ceph.samples import ceph
 
 CEPH_KEY = "AQBmonKeyOfTheTest=="

@@ -1,7 +1,7 @@
 """Every Ceph rule, on small objects of our own. test_hazards.py runs them on the charts'."""
 
+from moorage.base.objects import merge
 from moorage.blueprint import LiveRelease
-from moorage.objects import merge
 from tests.ceph.samples import ceph, node, rook, volume
 from tests.support.rules import FIXED_CLASS, Case, claim_spec, each, obj, pods_of
 

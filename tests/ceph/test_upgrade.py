@@ -5,13 +5,13 @@ import json
 import pytest
 
 import moorage
-from moorage.components.ceph.cluster.build import final_values
-from moorage.components.ceph.cluster.values import image_in
-from moorage.components.ceph.operator.upgrader import UPGRADER
+from moorage.base.objects import dig, merge
+from moorage.components.ceph.cluster.build.blueprint import final_values
+from moorage.components.ceph.cluster.build.values import image_in
+from moorage.components.ceph.operations.upgrade import UPGRADER
 from moorage.components.shared import common
 from moorage.components.shared.upgrading import Installed
 from moorage.errors import MoorageError
-from moorage.objects import dig, merge
 from tests.ceph.samples import NEWEST, OLD_CEPH, OLDEST, VERSIONS, ceph, checks, obj, rook
 from tests.support.manifests import blueprint, with_spec
 from tests.support.rules import pods_of

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.objects import Ref, merge
+from moorage.base.objects import Ref, merge
 from tests.ceph.findings import hazards, said
 from tests.ceph.samples import NEWEST, OLDEST, ceph, obj, rook, volume
 from tests.support.manifests import rendered

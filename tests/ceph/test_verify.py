@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from moorage.objects import dig, merge
+from moorage.base.objects import dig, merge
 from tests.ceph.samples import NEWEST, ceph, obj
 from tests.support.manifests import blueprint, rendered
 from tests.support.rules import READY_POD, pods_of

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from moorage.objects import dig
+from moorage.base.objects import dig
 from tests.ceph.findings import hazards
 from tests.ceph.samples import ceph, rook
 from tests.support.manifests import errors, notices, rendered

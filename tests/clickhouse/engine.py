@@ -7,7 +7,7 @@ from pathlib import Path
 import chdb
 import pytest
 
-from moorage.objects import dig
+from moorage.base.objects import dig
 
 # The library has other defaults for these than a server.
 _AS_ON_A_SERVER = {

@@ -3,8 +3,8 @@
 import copy
 import itertools
 
+from moorage.base.objects import annotations_of, dig, labels_of, named
 from moorage.blueprint.workloads import is_ready
-from moorage.objects import annotations_of, dig, labels_of, named
 
 _KINDS = {
     "ClickHouseInstallation": ("chi", "clickhouse", {"http": 8123, "tcp": 9000}),

@@ -114,4 +114,4 @@ def test_no_grants_beside_a_setting_that_grants_would_stop_the_server(key):
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("clickhouse*.yaml")), ids=lambda p: p.stem)
 def test_an_example_leaves_nothing_open_and_draws_no_warning(example):
     assert "warning" not in notices(example)
-    assert blueprint(example).unguarded_errors == ()
+    assert blueprint(example).first_export_errors == ()

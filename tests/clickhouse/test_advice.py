@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 import moorage
+from moorage.base.objects import Ref, merge
 from moorage.blueprint import Hazard
 from moorage.components.clickhouse import operator, server
 from moorage.components.clickhouse.server.hazards import keeper_path
-from moorage.objects import Ref, merge
 from tests.clickhouse import test_hazards
 from tests.clickhouse.test_hazards import BASE, DISK_KEY, KEEPERS, claims, storage_class
 from tests.clickhouse.test_rules import operator as operator_objects

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import moorage
+from moorage.base.objects import labels_of
 from moorage.blueprint.backups import STAGE, Backup
 from moorage.blueprint.workloads import containers_of
 from moorage.components.clickhouse.server.backups import access
@@ -17,7 +18,6 @@ from moorage.components.clickhouse.server.settings.grants import check_grant
 from moorage.components.shared.backups.jobs import program
 from moorage.engines.base import Cursor
 from moorage.engines.restore_point import RestorePoint
-from moorage.objects import labels_of
 from moorage.run.restoring import starting_point
 from tests.clickhouse import engine
 from tests.live.clickhouse import shop
@@ -199,8 +199,8 @@ def test_a_backup_that_does_not_fit_says_what_to_set(document, facts, advice):
     usual = {"version": "25.8.9.1", "shards": 1, "replicas_needed": 1, "needs_keeper": False}
     head = {"id": "", "kind": "", "source": "", "purpose": "regular", "base": "", "size": 0}
     backup = Backup(**head, facts=usual | facts, is_own=True)
-    misfits = blueprint(document).backups.restoring.misfits(backup)
-    assert [text.partition(". Set ")[2] for text in misfits] == advice
+    mismatches = blueprint(document).backups.restoring.mismatches(backup)
+    assert [text.partition(". Set ")[2] for text in mismatches] == advice
 
 
 CONNECTED = r"""
@@ -327,16 +327,18 @@ IN_A_PATCH = patch({"zookeeper": {"root": "/unknown"}})
     ],
 )
 def test_a_clone_is_kept_from_its_sources_replicas(source, facts, taken, changes, root):
-    def misfits(changes, uses_keeper=1):
+    def mismatches(changes, uses_keeper=1):
         report = json.dumps([[], uses_keeper, "", json.dumps({"spec": taken})])
-        return contents(with_spec(FOUR, changes), head(source, **facts), report).misfits_elsewhere
+        return contents(
+            with_spec(FOUR, changes), head(source, **facts), report
+        ).mismatches_elsewhere
 
-    assert [one.partition("externalConfig.root: ")[2] for one in misfits(changes)] == (
+    assert [one.partition("externalConfig.root: ")[2] for one in mismatches(changes)] == (
         [root] if root else []
     )
     if root:
-        assert not misfits(changes | {"coordination.externalConfig.root": root})
-        assert not misfits(changes, uses_keeper=0)
+        assert not mismatches(changes | {"coordination.externalConfig.root": root})
+        assert not mismatches(changes, uses_keeper=0)
 
 
 def test_a_bucket_on_the_ceph_that_holds_the_data_is_warned_of():

@@ -6,11 +6,11 @@ import threading
 import pytest
 
 import moorage
+from moorage.base.objects import sha256
 from moorage.blueprint import KubeObject
-from moorage.components.clickhouse.server import keeper_roll
-from moorage.components.clickhouse.server.health import health
+from moorage.components.clickhouse.server.object_kinds import keeper_roll
+from moorage.components.clickhouse.server.object_kinds.health import health
 from moorage.components.clickhouse.server.observed import Observed
-from moorage.objects import sha256
 from tests.clickhouse.engine import started
 from tests.clickhouse.test_hazards import patch, shards
 from tests.clickhouse.test_importing import CHI, CHK, KEEPER, SERVERS, imported

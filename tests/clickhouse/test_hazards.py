@@ -4,8 +4,8 @@ import copy
 
 import pytest
 
+from moorage.base.objects import merge
 from moorage.blueprint import Hazard
-from moorage.objects import merge
 from tests.clickhouse.operator_model import made
 from tests.support.manifests import manifest, planned, rendered, with_spec
 from tests.support.paths import find

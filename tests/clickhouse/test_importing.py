@@ -3,14 +3,14 @@
 import pytest
 import yaml
 
+from moorage.base.objects import dig, merge, sha256
+from moorage.base.trees import missing
 from moorage.charts.rendering import Capabilities, Renderer
 from moorage.components.clickhouse import default_profile
 from moorage.components.clickhouse.server import component
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.shared.importing import Running
 from moorage.importing import sources, writing
-from moorage.objects import dig, merge, sha256
-from moorage.patching import missing
 from tests.clickhouse.test_server_fields import BASE, PROOFS
 from tests.support.importing import assert_round_trip, from_values, move_in
 from tests.support.manifests import notices, planned, rendered, with_spec

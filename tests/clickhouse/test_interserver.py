@@ -5,9 +5,9 @@ from itertools import product
 import pytest
 
 import moorage
-from moorage.components.clickhouse.server.features import interserver
+from moorage.components.clickhouse.server.build import interserver
+from moorage.components.clickhouse.server.object_kinds.restarts import restarts_at_any_task
 from moorage.components.clickhouse.server.observed import Observed
-from moorage.components.clickhouse.server.restarts import restarts_at_any_task
 from moorage.components.clickhouse.server.settings.files import settings_in
 from moorage.manifest.stored import with_defaults_of_format_2
 from tests.clickhouse import engine

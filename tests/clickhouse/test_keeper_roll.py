@@ -2,9 +2,9 @@
 
 import pytest
 
+from moorage.base.objects import dig, merge
 from moorage.blueprint.workloads import is_ready
-from moorage.components.clickhouse.server.health import health
-from moorage.objects import dig, merge
+from moorage.components.clickhouse.server.object_kinds.health import health
 from tests.clickhouse.operator_model import altinity_operator, comes_to_rest, made, stateful_set
 from tests.support import roles
 from tests.support.cluster import request_log
@@ -138,7 +138,7 @@ def test_nothing_new_is_written_while_the_operator_is_at_work(replicas):
 
 def test_a_step_that_the_operator_missed_is_not_ready_and_is_handed_over_again():
     keepers, resource = Keepers(BASE), keeper_of(CHANGES["resources"])
-    chores = blueprint(BASE).upkeep.chores
+    chores = blueprint(BASE).upkeep.writes
 
     def running():
         rolled = {"observedGeneration": 1, "readyReplicas": 1, "updatedReplicas": 1}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.objects import dig, merge
+from moorage.base.objects import dig, merge
 from tests.clickhouse.operator_model import altinity_operator
 from tests.support import roles
 from tests.support.manifests import manifest, planned

@@ -7,12 +7,12 @@ import pytest
 import yaml
 
 import moorage
+from moorage.base.objects import merge
 from moorage.blueprint import Hazard
-from moorage.components.clickhouse.server.features.network import admits
-from moorage.components.clickhouse.server.restarts import restarts_pods
+from moorage.components.clickhouse.server.build.network import admits
+from moorage.components.clickhouse.server.object_kinds.restarts import restarts_pods
 from moorage.components.clickhouse.watching import OPERATOR_LABELS
 from moorage.manifest.stored import with_defaults_of_format_2
-from moorage.objects import merge
 from tests.clickhouse import test_hazards
 from tests.clickhouse.test_hazards import external
 from tests.released.release import LAST, run_release, unpack

@@ -6,10 +6,10 @@ import re
 import pytest
 
 import moorage
+from moorage.base.objects import dig
 from moorage.blueprint import Hazard
-from moorage.components.clickhouse.server.restarts import restarts_pods
+from moorage.components.clickhouse.server.object_kinds.restarts import restarts_pods
 from moorage.manifest.stored import with_defaults_of_format_2
-from moorage.objects import dig
 from tests.clickhouse import test_hazards
 from tests.clickhouse.test_hazards import external, patch
 from tests.clickhouse.test_importing import configured, imported

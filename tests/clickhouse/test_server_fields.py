@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from moorage.base.objects import digest
 from moorage.components.clickhouse.server import ClickHouseSpec
-from moorage.objects import digest
 from tests.support.alerts import alert_proofs
 from tests.support.backups import BACKUP, BACKUP_REASONS, backup_proofs, pod
 from tests.support.manifests import manifest

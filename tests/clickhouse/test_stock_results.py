@@ -6,11 +6,11 @@ from xml.etree import ElementTree
 import pytest
 
 import moorage
+from moorage.base.objects import dig, matching
 from moorage.blueprint import Scene
 from moorage.blueprint.masking import without_tokens
 from moorage.components.clickhouse import default_profile
-from moorage.components.clickhouse.server.restarts import restarts_pods
-from moorage.objects import dig, matching
+from moorage.components.clickhouse.server.object_kinds.restarts import restarts_pods
 from moorage.run import order
 from tests.clickhouse import engine
 from tests.clickhouse.test_importing import SERVERS, imported

@@ -6,7 +6,7 @@ from importlib.metadata import entry_points
 import pytest
 
 from moorage.blueprint import Hazard, HazardType, general_hazards
-from moorage.blueprint.catalogue import declared_in
+from moorage.blueprint.rules import declared_in
 from moorage.components import component as registry
 from tests.support import hazard_sites
 from tests.support.cli import cli

@@ -4,7 +4,6 @@ import pytest
 
 from moorage import MoorageError
 from moorage.components import component as registry
-from moorage.components.shared.common import check_chart_version
 
 TEMPORAL, ROOK, RUNNERS, ALTINITY = (
     registry.get(f"Kubernetes{kind}").versions
@@ -61,8 +60,3 @@ def test_an_untested_chart_is_a_warning_and_an_unknown_one_an_error(
 ):
     levels = [[one.level for one in line.check("", chart)] for chart in (tested, untested, unknown)]
     assert levels == [[], ["warning"], ["error"]]
-
-
-def test_a_plain_list_of_tested_charts_is_checked_the_same_way():
-    (notice,) = check_chart_version("spec.version", "2.1.1", ["v2.1.0", "2.0.3"])
-    assert notice.message == "chart 2.1.1 is untested; moorage is tested with 2.1.0, 2.0.3"

@@ -15,8 +15,8 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
+from moorage.base.objects import Query, dig, labels_of
 from moorage.engines.kube.state.record import PART_OF
-from moorage.objects import Query, dig, labels_of
 from tests.engine.chaos_stories import STORIES
 from tests.engine.demo import WIDGETS, installed_plugin, start, written
 from tests.support import roles

@@ -6,7 +6,7 @@ import string
 import pytest
 
 import moorage
-from moorage.objects import dig, labels_of
+from moorage.base.objects import dig, labels_of
 from tests.engine.demo import demo
 from tests.support.cluster import request_log
 

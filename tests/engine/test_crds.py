@@ -2,8 +2,8 @@
 
 import pytest
 
+from moorage.base.objects import dig
 from moorage.charts.documents import read_objects
-from moorage.objects import dig
 from tests.engine.demo import WIDGETS, demo
 
 

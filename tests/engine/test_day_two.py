@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 import moorage
-from moorage.objects import dig
+from moorage.base.objects import dig
 from tests.engine.demo import demo
 from tests.support.cluster import eventually
 from tests.support.paths import at
@@ -131,7 +131,7 @@ def test_an_upgrade_stops_at_a_failed_check_and_goes_on_from_there(cluster, name
 
 @pytest.mark.long
 def test_a_failure_while_it_soaks_stops_the_upgrade(cluster, namespace, running, monkeypatch):
-    monkeypatch.setattr("moorage.engines.kube.execute.checks._SOAK_GRACE", 1)
+    monkeypatch.setattr("moorage.engines.kube.execute.proofs._SOAK_GRACE", 1)
     newer, broken = demo(namespace, version="2.0.0"), []
 
     def progress(event):

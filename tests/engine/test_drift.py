@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from moorage.objects import dig
+from moorage.base.objects import dig
 from tests.engine.demo import WIDGETS, demo
 from tests.support.cluster import request_log
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from moorage.base.objects import Ref
 from moorage.blueprint import Health
-from moorage.engines.kube.execute.failures import Failures
-from moorage.objects import Ref
+from moorage.engines.kube.execute.wait import Failures
 
 REF = Ref("v1", "Thing", "a")
 RETRY = None

@@ -1,7 +1,7 @@
 """Helm gets the values that it is given."""
 
+from moorage.base.objects import json_text
 from moorage.charts.helm import Helm
-from moorage.objects import json_text
 
 
 def test_values_that_fill_its_read_buffer_exactly(tmp_path):

@@ -13,7 +13,7 @@ import threading
 
 import pytest
 
-from moorage.engines.kube.api import credentials, pools
+from moorage.engines.kube.api import login, pools
 from moorage.engines.kube.api.kubeconfig import Connection
 from tests.engine.demo import demo, start, written
 from tests.support.cli import cli
@@ -273,7 +273,7 @@ def test_no_proxy_is_read_as_kubectl_reads_it(monkeypatch, no_proxy, host, is_di
     monkeypatch.setenv("NO_PROXY", no_proxy)
     monkeypatch.delenv("no_proxy", raising=False)
     connection = Connection("any", (), {"server": f"https://{host}"}, {})
-    pool = pools.open_pool(connection, credentials.Credential([]))  # connects to nothing yet
+    pool = pools.open_pool(connection, login.Credential([]))  # connects to nothing yet
     assert (pool.proxy is None) == is_direct
 
 

@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl
 import pytest
 import yaml
 
-from moorage.engines.kube.api import credentials
+from moorage.engines.kube.api import login as credentials
 from moorage.engines.kube.api.kubeconfig import Kubeconfig
 from moorage.errors import MoorageError
 from moorage.sandbox import certificates

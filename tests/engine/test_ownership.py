@@ -1,7 +1,7 @@
 """What is not ours is never taken silently, and can be adopted in place."""
 
+from moorage.base.objects import labels_of, merge
 from moorage.components.shared import common
-from moorage.objects import labels_of, merge
 from tests.engine.demo import demo
 from tests.support.manifests import errors, planned
 from tests.support.paths import find

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from moorage.base.objects import Query, Ref
 from moorage.engines.kube.state.record import ObjectEntry, ReleaseEntry
 from moorage.engines.kube.state.record_format import FORMAT, decode, encode
 from moorage.errors import MoorageError
 from moorage.manifest.stored import with_defaults_of_format_2
-from moorage.objects import Query, Ref
 from tests.support.upstream import EXAMPLES, ROOT
 
 

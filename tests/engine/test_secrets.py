@@ -5,10 +5,10 @@ import hashlib
 
 import pytest
 
-from moorage import credentials
+from moorage.base import credentials
+from moorage.base.objects import dig
 from moorage.blueprint import Given, ManagedSecret
 from moorage.engines.kube.state.secrets import SecretValues
-from moorage.objects import dig
 from tests.engine.demo import demo, written
 from tests.support import untidy
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from moorage.base.objects import json_text
 from moorage.blueprint import Crd
 from moorage.blueprint.masking import without_tokens
 from moorage.charts.documents import read_objects
@@ -12,7 +13,6 @@ from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.api.kubeconfig import Kubeconfig
 from moorage.engines.kube.api.transport import Transport
 from moorage.engines.kube.plan.crds import placeholder
-from moorage.objects import json_text
 from tests.support.manifests import blueprints, manifest
 from tests.support.proxy import Proxy, Refuse
 from tests.support.upstream import require_charts

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from moorage.components.github_runners.scale_set import health
-from moorage.objects import dig
+from moorage.base.objects import dig
+from moorage.components.github_runners.scale_set.object_kinds import health
 from tests.github_runners.manifests import controller, scale_set
 from tests.github_runners.operator_model import RunnerController
 from tests.support import roles

@@ -5,9 +5,9 @@ import json
 import uuid
 from datetime import UTC, datetime
 
+from moorage.base.objects import annotations_of, dig, digest, labels_of, merge
 from moorage.components.github_runners import arc
 from moorage.engines.kube.api.transport import ApiError
-from moorage.objects import annotations_of, dig, digest, labels_of, merge
 from tests.support import roles
 
 PROTECTION = "actions.github.com/cleanup-protection"

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from moorage.base.objects import dig
 from moorage.components import component as registry
-from moorage.objects import dig
 from tests.github_runners.fleet import IDLE, VERSION, controller_at_work
 from tests.github_runners.manifests import CACHE, controller
 from tests.support.rules import obj

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.objects import annotations_of, dig, labels_of
+from moorage.base.objects import annotations_of, dig, labels_of
 from tests.github_runners.fleet import IDLE, VERSION, controller_at_work, hurry
 from tests.github_runners.manifests import controller
 from tests.github_runners.operator_model import BAD_TOKEN, GROUP, MISSING_GROUP
@@ -87,7 +87,7 @@ def test_runners_whose_pods_are_refused_fail_the_apply_until_the_cause_is_mended
     refused = {"helmValues": {"template": {"spec": {"priorityClassName": "late"}}}}
     assert "the cluster refuses the pods" in fleet.apply(refused).expect(1).err
     # As when the class goes between the plan and the pods.
-    monkeypatch.setattr("moorage.engines.kube.checks.pods.notices", lambda *given: [])
+    monkeypatch.setattr("moorage.engines.kube.review.pods.notices", lambda *given: [])
     assert "its runners cannot start" in fleet.apply(refused).expect(1).err  # with no job yet
     assert "no PriorityClass with name late" in fleet.apply(IDLE | refused).expect(1).err
     eventually(lambda: dig(fleet.runners(), 0, "status", "phase") == "Failed")

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import pytest
 
+from moorage.base.objects import merge
 from moorage.components.github_runners.arc import CONTROLLERS, set_labels
-from moorage.components.github_runners.scale_set.upkeep import QUIET_SINCE
-from moorage.objects import merge
+from moorage.components.github_runners.scale_set.object_kinds.upkeep import QUIET_SINCE
 from tests.github_runners.manifests import scale_set
 from tests.github_runners.operator_model import GROUP, VALUES_HASH
 from tests.support.manifests import blueprint
@@ -200,5 +200,5 @@ CHORES = {
 @pytest.mark.parametrize(("live", "objects", "log", "subjects"), CHORES.values(), ids=CHORES)
 def test_chores(live, objects, log, subjects):
     began = StaticCluster().now() - 10
-    chores = BLUEPRINT.upkeep.chores(live, StaticCluster([MANAGER, *objects], log), began)
+    chores = BLUEPRINT.upkeep.writes(live, StaticCluster([MANAGER, *objects], log), began)
     assert [chore.subject["metadata"]["name"] for chore in chores] == subjects

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from moorage import settings
+from moorage.base import environment
+from moorage.base.trees import missing
 from moorage.charts.documents import read_yaml
-from moorage.patching import missing
 from tests.github_runners.scale_set_proofs import PEM
 from tests.github_runners.test_runner_fields import CASES
 from tests.support.cli import cli
@@ -58,7 +58,7 @@ def test_both_releases_move_in_with_every_setting(cluster):
     def install(name, chart, values):
         require_charts(f"{chart}-{VERSION}")
         cluster.put_namespace(name)
-        folder = settings.charts_folder() / f"{chart}-{VERSION}"
+        folder = environment.charts_folder() / f"{chart}-{VERSION}"
         cluster.helm("install", name, folder, "-n", name, "--values=-", stdin=json.dumps(values))
 
     def live():

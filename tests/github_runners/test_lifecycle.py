@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from moorage.base.objects import annotations_of, dig, merge
 from moorage.components.github_runners.arc import CHART_VERSIONS, set_labels
 from moorage.components.github_runners.crds import LISTENER
-from moorage.components.github_runners.scale_set.health import health
-from moorage.objects import annotations_of, dig, merge
+from moorage.components.github_runners.scale_set.object_kinds.health import health
 from tests.github_runners.fleet import commands, hurry
 from tests.github_runners.manifests import CACHE, controller, scale_set
 from tests.github_runners.operator_model import made, runner_controller
@@ -146,13 +146,13 @@ def test_an_existing_secret_must_hold_a_credential(cluster, served, namespace):
 def test_adopting_a_release_with_an_inline_token_leaves_no_finalizer_behind(
     cluster, served, namespace
 ):
-    from moorage import settings
+    from moorage.base import environment
 
     values = {
         "githubConfigUrl": f"https://github.com/{namespace}",
         "githubConfigSecret": {"github_token": "inline-token"},
     }
-    chart = next(settings.charts_folder().glob("gha-runner-scale-set-0.14.2*"))
+    chart = next(environment.charts_folder().glob("gha-runner-scale-set-0.14.2*"))
     cluster.helm(
         "install",
         "ci",

@@ -2,10 +2,10 @@
 
 import pytest
 
+from moorage.base.objects import merge
 from moorage.blueprint import Scene
 from moorage.components.github_runners.arc import set_labels
 from moorage.components.shared.secret_fields import REVISION_ANNOTATION
-from moorage.objects import merge
 from tests.github_runners.manifests import controller, scale_set
 from tests.support.manifests import blueprint
 from tests.support.rules import READY_POD, Case, claim_spec, each, obj, pods_of

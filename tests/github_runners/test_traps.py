@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.objects import dig
+from moorage.base.objects import dig
 from tests.github_runners.manifests import CACHE, controller, scale_set
 from tests.support.manifests import blueprint, blueprints, errors, notices, planned, rendered
 from tests.support.paths import at

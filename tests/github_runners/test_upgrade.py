@@ -3,11 +3,11 @@
 import pytest
 
 import moorage
-from moorage.components.github_runners.controller.upgrade import UPGRADER
+from moorage.base.objects import merge
+from moorage.components.github_runners.controller.operations.upgrade import UPGRADER
 from moorage.components.shared import common
 from moorage.components.shared.upgrading import Installed
 from moorage.loading import load
-from moorage.objects import merge
 from tests.github_runners.fleet import IDLE, Fleet, hurry
 from tests.github_runners.manifests import CACHE, controller, scale_set
 from tests.github_runners.operator_model import runner_controller

@@ -2,9 +2,9 @@
 
 import pytest
 
-from moorage.blueprint.operation import Skipped
+from moorage.base.objects import merge
+from moorage.blueprint.operations import Skipped
 from moorage.errors import AccessDenied
-from moorage.objects import merge
 from tests.github_runners.test_rules import POD, REGISTERED, SET, listener, runner, runners
 from tests.support.manifests import blueprint
 from tests.support.scenes import StaticCluster

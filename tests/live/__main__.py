@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from moorage import settings, tools
+from moorage.base import environment, tools
 from moorage.components.temporal.versions import CHART_VERSIONS
 from moorage.errors import MoorageError
 from tests.live.images import SEAWEEDFS, conda, images
@@ -34,7 +34,7 @@ def require_machine():
     for program, package in NEEDED.items():
         if not shutil.which(program):
             raise MoorageError(f"`{program}` is not on PATH. Install {package}")
-    for chart in (settings.charts_folder() / f"temporal-{one}" for one in CHART_VERSIONS[-2:]):
+    for chart in (environment.charts_folder() / f"temporal-{one}" for one in CHART_VERSIONS[-2:]):
         if not any(Path(f"{chart}{end}").exists() for end in ("", ".tgz")):
             raise MoorageError(f"chart {chart.name} is not in {chart.parent}. Run `make upstream`")
     trial = subprocess.run([*ISOLATED, "true"], capture_output=True, text=True)

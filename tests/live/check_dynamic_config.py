@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
+from moorage.base.units import version_numbers
 from moorage.components.temporal.dynamic import known_settings
-from moorage.units import version_numbers
 from tests.live.images import SERVER_VERSION, images
 from tests.support.manifests import rendered
 from tests.support.paths import at

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.objects import dig
+from moorage.base.objects import dig
 from tests.live.images import RCLONE, SERVER_VERSION
 from tests.support.cluster import eventually
 

@@ -11,7 +11,7 @@ from moorage.blueprint.backups import reported
 from tests.live.images import RCLONE, busybox, conda
 from tests.released.release import LAST, unpack
 
-PROGRAMS = files("moorage.components.shared.backups")
+PROGRAMS = files("moorage.components.shared.programs")
 
 
 class Owner:

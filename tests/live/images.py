@@ -12,7 +12,7 @@ from pathlib import Path
 
 import certifi
 
-from moorage import settings, tools
+from moorage.base import environment, tools
 
 ENTRYPOINTS = Path(__file__).parent / "entrypoints"
 SERVER, SERVER_VERSION = "go.temporal.io/server", "1.31.2"
@@ -44,7 +44,7 @@ class Image:
 
 def go_command(module, version, path, name):
     """The folder that holds this command under this name."""
-    folder = settings.cache_folder() / "tools" / f"{name}-{version}" / "bin"
+    folder = environment.cache_folder() / "tools" / f"{name}-{version}" / "bin"
     if not (folder / name).exists():
         sys.stderr.write(f"Building {name} {version}\n")
         shutil.rmtree(folder, ignore_errors=True)
@@ -65,7 +65,7 @@ def conda(package, program=None):
 
 def busybox():
     """Files for an image whose only tools are those of the machine's BusyBox."""
-    folder = settings.cache_folder() / "tools" / "busybox"
+    folder = environment.cache_folder() / "tools" / "busybox"
     if not (folder / "busybox").exists():
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
@@ -110,7 +110,7 @@ def _ui(version):
 
 
 def _clickhouse():
-    folder = settings.cache_folder() / "tools" / f"chdb-{CLICKHOUSE_VERSION}"
+    folder = environment.cache_folder() / "tools" / f"chdb-{CLICKHOUSE_VERSION}"
     if not (folder / ".installed").exists():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
         subprocess.run([*pip, "--no-deps", "--upgrade", "--target", folder, *CHDB], check=True)

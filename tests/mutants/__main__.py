@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from moorage import settings
+from moorage.base import environment as settings
 from tests.mutants.copying import make_copy
 
 with tempfile.TemporaryDirectory() as temporary:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import yaml
 
-from moorage import tools
+from moorage.base import tools
 from tests.pulls.reader import TO_COPY
 
 WORKFLOW = TO_COPY / "workflow.yaml"

@@ -2,10 +2,10 @@
 
 import json
 
+from moorage.base.environment import charts_folder
+from moorage.base.objects import Ref, annotations_of, merge
 from moorage.charts.documents import read_objects
 from moorage.charts.rendering import placed
-from moorage.objects import Ref, annotations_of, merge
-from moorage.settings import charts_folder
 from tests.support.cli import cli
 from tests.support.cluster import eventually
 from tests.translation.gitops import gitops_crds, listed

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import moorage
-from moorage.objects import dig
+from moorage.base.objects import dig
 from tests.engine.demo import demo, installed_plugin
 from tests.support.cli import cli
 

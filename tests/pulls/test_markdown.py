@@ -3,10 +3,10 @@
 import pytest
 from markdown_it import MarkdownIt
 
+from moorage.base.notices import note, warning
+from moorage.base.objects import Ref
 from moorage.blueprint import Hazard, Identity
-from moorage.cli import markdown_view
-from moorage.diagnostics import note, warning
-from moorage.objects import Ref
+from moorage.cli.views import markdown_view
 from moorage.results import Change, FieldChange, InstallationPlan, Plan
 from tests.engine.demo import written
 from tests.pulls.changes import CEPH, CLICKHOUSE, ROOK

@@ -1,59 +1,28 @@
 """Describes what moorage offers to other programs, so that a release can be held to it.
 
-A surface maps each subject (a function, a command, a block of a manifest) to what it offers and
+A surface maps each subject (a command, a block of a manifest) to what it offers and
 what it requires. To record a release, run this module with that release first on the path:
 
     PYTHONPATH=RELEASE/src python -m tests.released.surface
 """
 
-import dataclasses
-import inspect
 import json
-import pkgutil
-import re
 import tempfile
-import typing
 from collections import defaultdict
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 import typer
-from moorage.stack import assemble
-from pydantic import BaseModel
 
 import moorage
 from moorage.cli import app
 from moorage.components import component as registry
 from moorage.manifest import shapes
+from moorage.run.order import assemble
 from tests.support.cli import cli
 from tests.support.examples import runs
 
 RECORDED = Path(__file__).with_name("surface.json")
-PUBLIC_MODULES = (
-    "moorage",
-    "moorage.api",
-    "moorage.blueprint",
-    "moorage.blueprint.workloads",
-    "moorage.components.common",
-    "moorage.components.component",
-    "moorage.components.dependants",
-    "moorage.components.exposure",
-    "moorage.components.secret_fields",
-    "moorage.components.volume_hazards",
-    "moorage.diagnostics",
-    "moorage.engines.pulumi.gke_token",  # Pulumi's state names it as a credential plugin
-    "moorage.errors",
-    "moorage.loading",
-    "moorage.manifest.envelope",
-    "moorage.manifest.fields",
-    "moorage.manifest.model",
-    "moorage.manifest.secret_value",
-    "moorage.objects",
-    "moorage.pulumi",
-    "moorage.results",
-    "moorage.units",
-)
 # Beneath these JSON keys is the user's or the cluster's data.
 _DATA_KEYS = {"outputs", "tables", "before", "after", "items", "spec", "properties", "definitions"}
 
@@ -72,86 +41,6 @@ def breaks(released, today):
             yield f"{name} no longer offers {offer}"
         for requirement in sorted(set(today[name]["requires"]) - set(before["requires"])):
             yield f"{name} now requires {requirement}"
-
-
-def python_names():
-    """Each as `module:attribute`."""
-    for name in PUBLIC_MODULES:
-        yield from _names_in(import_module(name))
-    for kind in registry.kinds():
-        spec = registry.get(kind).spec
-        package = spec.__module__.rpartition(".")[0]
-        yield f"{package}:component"
-        if hasattr(import_module(package), spec.__name__):
-            yield f"{package}:{spec.__name__}"
-        nested = (shapes.nested_model(field.annotation)[0] for _, field, _ in shapes.walk(spec))
-        yield from (f"{one.__module__}:{one.__name__}" for one in (spec, *nested) if one)
-
-
-def _names_in(module):
-    def is_its_own(name):
-        defined_there = re.search(rf"^{name}(:| =) ", inspect.getsource(module), re.MULTILINE)
-        return defined_there or getattr(getattr(module, name), "__module__", "") == module.__name__
-
-    own = (name for name in vars(module) if not name.startswith("_") and is_its_own(name))
-    for name in getattr(module, "__all__", own):
-        yield f"{module.__name__}:{name}"
-        value = getattr(module, name)
-        for member in _members(value) if inspect.isclass(value) else ():
-            if inspect.isroutine(getattr(value, member, None)):
-                yield f"{module.__name__}:{name}.{member}"
-
-
-def python(names):
-    """Looks each name up as a program would, so an alias counts. Missing ones are left out."""
-    found = {}
-    for name in names:
-        try:
-            found[name] = _describe(pkgutil.resolve_name(name))
-        except (ImportError, AttributeError):
-            continue
-    return found
-
-
-def _members(cls):
-    ours = [base for base in cls.__mro__ if base.__module__.startswith("moorage")]
-    names = {name for base in ours for name in (*vars(base), *inspect.get_annotations(base))}
-    if "__init__" in vars(cls) and not dataclasses.is_dataclass(cls):
-        names |= set(re.findall(r"self\.(\w+) = ", inspect.getsource(cls.__init__)))
-    return sorted(
-        name for name in names if not name.startswith(("_", "model_")) or name == "__getitem__"
-    )
-
-
-def _describe(value):
-    if inspect.isclass(value) and issubclass(value, BaseModel):
-        fields = value.model_fields
-        return subject(fields, (name for name, field in fields.items() if field.is_required()))
-    if typing.get_origin(value) is typing.Literal:
-        return subject(typing.get_args(value))
-    if inspect.isroutine(value):
-        return subject(*_arguments(value))
-    if not inspect.isclass(value):
-        return subject()
-    has_own_init = dataclasses.is_dataclass(value) or "__init__" in vars(value)
-    arguments, required = _arguments(value) if has_own_init else ([], [])
-    bases = [base.__name__ for base in value.__mro__[1:] if issubclass(base, Exception)]
-    members = [f".{name}" for name in _members(value)]
-    return subject([*arguments, *members, *(f"except {base}" for base in bases)], required)
-
-
-def _arguments(function):
-    offers, requires = [], []
-    for place, item in enumerate(inspect.signature(function).parameters.values()):
-        if item.kind in (item.VAR_POSITIONAL, item.VAR_KEYWORD):
-            offers.append(item.kind.description)
-            continue
-        offers.append(f"{item.name}=")
-        if item.kind is not item.KEYWORD_ONLY:
-            offers.append(f"{item.name} as argument {place}")
-        if item.default is item.empty:
-            requires.append(item.name)
-    return offers, requires
 
 
 def commands():
@@ -190,7 +79,7 @@ def manifest_fields():
     roots = {"metadata": moorage.Metadata}
     for kind in registry.kinds():
         roots[f"{kind}.spec"] = registry.get(kind).spec
-        found[f"kind {kind}"] = subject(registry.get(kind).former_kinds)
+        found[f"kind {kind}"] = subject(registry.get(kind).planton.kinds)
     for root, model in roots.items():
         found |= _blocks(root, model)
     return found
@@ -295,7 +184,6 @@ def _as_text(sections):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         surface = {
-            "python": python(python_names()),
             "commands": commands(),
             "fields": manifest_fields(),
             "outputs": output_keys(),

@@ -1,16 +1,12 @@
-"""Kinds in other packages, written against `moorage.kit` or against the release's paths."""
+"""Kinds in other packages, written against `moorage.kit`, and the names that the manual shows."""
 
-import pickle
 import re
-import subprocess
-import sys
-from importlib import import_module
+from importlib.util import find_spec
 
 import pytest
 
 import moorage
 from moorage.components import component as registry
-from moorage.moved import MOVED
 from tests.support.cli import cli
 from tests.support.manifests import manifest
 from tests.support.upstream import ROOT
@@ -51,22 +47,15 @@ def test_a_kind_that_imports_only_the_kit(cluster, banner):
     assert cluster.get("ConfigMap", "motd", "motd") is None
 
 
-def test_each_older_path_is_the_same_module_as_the_new_one():
-    for old, new in MOVED.items():
-        assert import_module(f"moorage.{old}") is import_module(f"moorage.{new}")
+def test_every_name_that_the_manual_shows_is_there():
+    manual = (ROOT / "docs" / "python.md").read_text()
+    verbs, kit = manual.split("| In `moorage.kit` |")
+    for module, text in ((moorage, verbs), (moorage.kit, kit)):
+        first_cells = re.findall(r"^\| (`.*?) \|", text, re.MULTILINE)
+        names = {name for cell in first_cells for name in re.findall(r"`(\w+)`", cell)}
+        assert len(names) > 20
+        assert {name for name in names if not hasattr(module, name)} == set()
 
 
-def test_an_older_module_is_an_attribute_of_the_package():
-    code = (
-        "import moorage; assert moorage.target.Target is moorage.Target; "
-        "assert moorage.kit.common is moorage.components.common"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_a_pickle_that_names_an_older_module_loads():
-    target = moorage.Target(context="prod")
-    today = pickle.dumps(target, protocol=0)
-    released = today.replace(moorage.Target.__module__.encode(), b"moorage.target")
-    assert released != today
-    assert pickle.loads(released) == target
+def test_the_module_that_pulumis_state_names_is_there():
+    assert find_spec("moorage.engines.pulumi.gke_token")

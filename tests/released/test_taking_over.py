@@ -7,7 +7,7 @@ import shlex
 import pytest
 import yaml
 
-from moorage.objects import Ref, dig
+from moorage.base.objects import Ref, dig
 from tests.released.release import FIRST, LAST, run_release, unpack
 from tests.support.manifests import manifest, rendered, with_spec
 from tests.support.upstream import EXAMPLES

@@ -11,13 +11,14 @@ import time
 
 import pytest
 
-from moorage import Sandbox, Target, tools
+from moorage import Sandbox, Target
+from moorage.base import tools
+from moorage.base.objects import Query, Ref, dig
 from moorage.blueprint.workloads import custom_resource_definition
 from moorage.charts.helm import Helm
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.api.kubeconfig import Kubeconfig
 from moorage.engines.kube.api.transport import ApiError, Transport
-from moorage.objects import Query, Ref, dig
 from tests.support.cli import cli
 
 # Controllers write these on their own.

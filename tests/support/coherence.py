@@ -2,8 +2,8 @@
 
 import re
 
+from moorage.base.objects import dig, labels_of, named
 from moorage.blueprint import NeededObject
-from moorage.objects import dig, labels_of, named
 
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Job")
 

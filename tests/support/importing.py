@@ -4,7 +4,8 @@ import json
 from dataclasses import replace
 
 import moorage
-from moorage import settings
+from moorage.base import environment
+from moorage.base.objects import Ref
 from moorage.blueprint import KubeObject, LiveRelease
 from moorage.blueprint.masking import shown, without_tokens
 from moorage.charts.documents import read_yaml
@@ -12,7 +13,6 @@ from moorage.charts.rendering import Capabilities, Renderer
 from moorage.components import component as registry
 from moorage.components.shared.importing import Running
 from moorage.importing import sources, writing
-from moorage.objects import Ref
 from tests.support.manifests import blueprints
 from tests.support.upstream import require_charts
 
@@ -109,7 +109,7 @@ def from_values(folder, chart, values, name, namespace=None):
 def install(cluster, name, namespace, chart, values, *flags):
     """With plain Helm. `chart` is `NAME-VERSION`."""
     require_charts(chart)
-    paths = (settings.charts_folder() / f"{chart}{end}" for end in ("", ".tgz"))
+    paths = (environment.charts_folder() / f"{chart}{end}" for end in ("", ".tgz"))
     path = next(one for one in paths if one.exists())
     flags = ("-n", namespace, "--create-namespace", "--values=-", *flags)
     cluster.helm("install", name, path, *flags, stdin=json.dumps(values))

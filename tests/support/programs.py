@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from filelock import FileLock
 
-from moorage import settings, tools
+from moorage.base import environment, tools
 
 # With package lists of its own, so that it needs no root. Newer releases split promtool off.
 _UNPACK = """
@@ -25,12 +25,14 @@ mv "$1.partial" "$1"
 
 def allow_installing(patch):
     """In this process, and only into the usual cache: a test with its own cache stays offline."""
-    usual = settings.cache_folder()
+    usual = environment.cache_folder()
 
     def is_offline():
-        return settings.is_offline() and settings.cache_folder() != usual
+        return environment.is_offline() and environment.cache_folder() != usual
 
-    patch.setattr(tools, "settings", SimpleNamespace(**vars(settings) | {"is_offline": is_offline}))
+    patch.setattr(
+        tools, "environment", SimpleNamespace(**vars(environment) | {"is_offline": is_offline})
+    )
 
 
 def install_helm():
@@ -41,7 +43,7 @@ def install_helm():
 @cache
 def promtool():
     """From PATH, or unpacked from the system's package into the cache. conda-forge has none."""
-    folder = settings.cache_folder() / "tools" / "promtool"
+    folder = environment.cache_folder() / "tools" / "promtool"
     program = shutil.which("promtool") or folder / "usr/bin/promtool"
     if not Path(program).exists():
         if not shutil.which("apt-get"):

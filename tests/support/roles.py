@@ -1,7 +1,7 @@
 """Stand-ins for what the sandbox lacks. Each only writes status; pass them to `cluster.playing`."""
 
+from moorage.base.objects import dig
 from moorage.blueprint.workloads import is_ready
-from moorage.objects import dig
 
 _STARTED = "2026-01-01T00:00:00Z"
 

@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime
 
+from moorage.base.objects import Ref, matching
 from moorage.blueprint import Hazard, Scene
 from moorage.engines.base import Options
-from moorage.engines.kube.checks import guard
-from moorage.objects import Ref, matching
+from moorage.engines.kube.review import rules
 from tests.support.manifests import blueprint, planned
 
 
@@ -48,7 +48,7 @@ def findings(before, after, *, cluster=(), objects_of=planned, live=None, **scen
         and obj["kind"] != "CustomResourceDefinition"
     ]
     full = Scene(live=live, desired=desired, cluster=view, destroying=after is None, **scene)
-    return guard.findings(blueprint(after or before), full, deleted, Options(writing=True))
+    return rules.findings(blueprint(after or before), full, deleted, Options(writing=True))
 
 
 def hazards(before, after, **options):

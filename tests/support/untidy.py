@@ -3,7 +3,7 @@
 import contextlib
 import shlex
 
-from moorage.objects import Ref, dig
+from moorage.base.objects import Ref, dig
 from tests.support.cluster import eventually
 from tests.support.manifests import manifest
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from moorage import settings
+from moorage.base import environment
 from moorage.charts.documents import read_objects
 from tests.support import programs
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
 SHARED = ROOT.parent / "shared"
-FETCHED = settings.cache_folder() / "upstream"
+FETCHED = environment.cache_folder() / "upstream"
 
 
 def absent(reason, what):
@@ -26,7 +26,9 @@ def absent(reason, what):
 def require_charts(*charts):
     """Each as `NAME-VERSION`, or as a Chart."""
     for chart in charts:
-        if not any((settings.charts_folder() / f"{chart}{end}").exists() for end in ("", ".tgz")):
+        if not any(
+            (environment.charts_folder() / f"{chart}{end}").exists() for end in ("", ".tgz")
+        ):
             absent(f"chart {chart} is not in the chart folder", "charts")
     programs.install_helm()
 

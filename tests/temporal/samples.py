@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from moorage.objects import dig
+from moorage.base.objects import dig
 from tests.support.manifests import manifest, notices, with_spec
 from tests.support.paths import at
 

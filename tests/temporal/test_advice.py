@@ -7,9 +7,9 @@ import re
 import pytest
 import yaml
 
+from moorage.base.objects import merge
 from moorage.blueprint import Hazard
 from moorage.components.temporal import component
-from moorage.objects import merge
 from tests.support import scenes
 from tests.support.manifests import rendered, with_spec
 from tests.support.paths import find

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import moorage
+from moorage.base.objects import dig
 from moorage.components.temporal import versions
-from moorage.objects import dig
 from tests.support.alerts import assert_in_manual
 from tests.support.backups import BACKUP, S3, assert_overdue_alerts, pod
 from tests.support.manifests import blueprint, errors, planned, with_spec
@@ -30,11 +30,11 @@ OF_1_30 = {"server": "1.30", "schema": "1.18", "visibilitySchema": "1.13"}
 OF_1_29 = {"server": "1.29", "schema": "1.18", "visibilitySchema": "1.9"}
 
 
-def misfits(document, facts):
+def mismatches(document, facts):
     head = {"kind": "KubernetesTemporal", "source": "a/b", "purpose": "regular", "base": ""}
     known = {key: value for key, value in (FACTS | facts).items() if value is not None}
     backup = moorage.Backup(id="1", size=1, facts=known, is_own=True, **head)
-    return " ".join(blueprint(document).backups.restoring.misfits(backup))
+    return " ".join(blueprint(document).backups.restoring.mismatches(backup))
 
 
 @pytest.mark.parametrize(
@@ -57,14 +57,14 @@ def misfits(document, facts):
     ],
 )
 def test_which_backups_fit(changes, facts, said):
-    assert re.search(said, misfits(temporal(BACKUP, changes), facts))
+    assert re.search(said, mismatches(temporal(BACKUP, changes), facts))
 
 
 def test_each_server_fits_its_own_schemas():
     for step in versions.STEPS:
         main, lists, server = (".".join(map(str, one)) for one in (*step.schemas, step.server))
         facts = {"server": server, "schema": main, "visibilitySchema": lists}
-        assert misfits(temporal(BACKUP, version=step.chart), facts) == ""
+        assert mismatches(temporal(BACKUP, version=step.chart), facts) == ""
 
 
 @pytest.mark.parametrize("store", [samples.CASSANDRA, samples.EXTERNAL_CASSANDRA])

@@ -4,8 +4,8 @@ import copy
 
 import pytest
 
+from moorage.base.objects import Ref
 from moorage.blueprint import Hazard
-from moorage.objects import Ref
 from tests.support import scenes
 from tests.support.manifests import blueprint, manifest, notices, planned, rendered, with_spec
 from tests.support.paths import at, find

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from moorage.base.objects import dig, labels_of
 from moorage.components.temporal.versions import CHART_VERSIONS
-from moorage.objects import dig, labels_of
 from tests.live.node.policies import admits
 from tests.support import coherence
 from tests.support.manifests import blueprint, errors, planned, rendered

@@ -5,10 +5,10 @@ import itertools
 
 import pytest
 
+from moorage.base.objects import dig
 from moorage.blueprint import Hazard
-from moorage.components.temporal import health
+from moorage.components.temporal.object_kinds import health
 from moorage.components.temporal.versions import CHART_VERSIONS
-from moorage.objects import dig
 from tests.support import scenes
 from tests.support.manifests import planned, rendered
 from tests.support.paths import find

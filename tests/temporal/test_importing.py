@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from moorage import settings
+from moorage.base import environment
+from moorage.base.trees import missing
 from moorage.charts.documents import read_yaml
-from moorage.patching import missing
 from tests.support.cli import cli
 from tests.support.importing import assert_round_trip, move_in
 from tests.support.manifests import rendered, with_spec
@@ -86,7 +86,7 @@ def test_a_release_moves_in_with_every_setting(cluster):
             "metadata": {"name": "main-temporal", "namespace": "flows"},
         }
     )
-    chart = next(settings.charts_folder().glob(f"temporal-{NEW}*"))
+    chart = next(environment.charts_folder().glob(f"temporal-{NEW}*"))
     cluster.helm(
         "install", "main", chart, "-n", "flows", "--no-hooks", "--values=-", stdin=json.dumps(given)
     )

@@ -5,9 +5,9 @@ import uuid
 
 import pytest
 
-from moorage import settings
+from moorage.base import environment
+from moorage.base.objects import Ref
 from moorage.components.temporal.versions import CHART_VERSIONS, GRAFANA, PROMETHEUS
-from moorage.objects import Ref
 from tests.support.cluster import eventually
 from tests.support.upstream import EXAMPLES, real_crds, require_charts
 from tests.temporal.samples import CASSANDRA, EMBEDDED_POSTGRESQL, MYSQL, NEW, OLD, temporal
@@ -164,7 +164,7 @@ def test_a_plain_helm_release_is_adopted_in_place_unless_its_shards_differ(
 
     stores = {"default": store("temporal"), "visibility": store("temporal_visibility")}
     values = {"server": {"config": {"persistence": {"numHistoryShards": 64, "datastores": stores}}}}
-    (chart,) = settings.charts_folder().glob(f"temporal-{NEW}*")
+    (chart,) = environment.charts_folder().glob(f"temporal-{NEW}*")
     arguments = ("-n", namespace, "--create-namespace", "--no-hooks", "--values=-")
     cluster.helm("install", "t", chart, *arguments, stdin=json.dumps(values))
     before = uids(cluster, "Deployment", namespace)

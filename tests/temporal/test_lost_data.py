@@ -6,10 +6,10 @@ from functools import partial
 
 import pytest
 
+from moorage.base.objects import Ref
 from moorage.blueprint import Identity
 from moorage.engines.kube.state.store import RecordStore
 from moorage.engines.restore_point import RestorePoint
-from moorage.objects import Ref
 from tests.support.cluster import eventually
 from tests.support.manifests import rendered, with_spec
 from tests.support.untidy import claim

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.objects import dig, labels_of
+from moorage.base.objects import dig, labels_of
 from tests.support import roles
 from tests.support.cluster import eventually
 from tests.support.upstream import require_charts

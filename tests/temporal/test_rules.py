@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from moorage.objects import merge
+from moorage.base.objects import merge
 from tests.support.manifests import blueprint, manifest, with_spec
 from tests.support.rules import READY_POD, Case, claim_spec, each, obj, pods_of
 from tests.support.scenes import StaticCluster

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from moorage.base.units import image_tag, version_numbers
 from moorage.components.temporal import TemporalSpec, versions
-from moorage.units import image_tag, version_numbers
 from tests.support.alerts import alert_proofs
 from tests.support.backups import BACKUP, BACKUP_REASONS, backup_proofs
 from tests.support.backups import pod as backup_pod

@@ -3,8 +3,8 @@
 import pytest
 
 import moorage
+from moorage.base.objects import Ref, labels_of
 from moorage.components.temporal.layout import GRPC_PORT, HTTP_PORT
-from moorage.objects import Ref, labels_of
 from tests.support.manifests import blueprint, errors, planned, rendered, with_spec
 from tests.support.paths import MISSING, at
 from tests.support.proof import Has

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from moorage.objects import labels_of
+from moorage.base.objects import labels_of
 from tests.support import coherence
 from tests.support.manifests import blueprint, planned, rendered
 from tests.support.paths import MISSING, at, find

@@ -6,7 +6,8 @@ from pathlib import Path
 import yaml
 
 import moorage
-from moorage import GitOps, tools
+from moorage import GitOps
+from moorage.base import tools
 from moorage.charts.documents import read_objects
 from tests.ceph.samples import rook
 from tests.support.manifests import rendered

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import moorage
-from moorage.objects import Ref, annotations_of, dig
+from moorage.base.objects import Ref, annotations_of, dig
 from tests.ceph.samples import storage
 from tests.support.cli import cli
 from tests.support.manifests import manifest, with_spec

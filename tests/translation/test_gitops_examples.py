@@ -5,10 +5,10 @@ from base64 import b64decode
 
 import pytest
 
+from moorage.base.objects import Ref, annotations_of, compact, dig, map_leaves
 from moorage.blueprint import HelmRelease, ManagedSecret
 from moorage.charts.documents import read_objects
 from moorage.charts.rendering import Renderer, hook_events
-from moorage.objects import Ref, annotations_of, compact, dig, map_leaves
 from tests.support.examples import kubernetes_runs
 from tests.support.manifests import blueprints, planned, rendered
 from tests.support.upstream import real_crds

@@ -6,9 +6,9 @@ import pytest
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_optional
 
+from moorage.base.objects import dig, merge
 from moorage.blueprint.object_rules import Readiness
 from moorage.charts.documents import dump_yaml
-from moorage.objects import dig, merge
 from tests.ceph.samples import OUTAGE, checks
 from tests.support.examples import kubernetes_runs
 from tests.support.manifests import blueprints, rendered

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from moorage.objects import dig
+from moorage.base.objects import dig
 from tests.ceph.samples import storage
 from tests.support.cluster import eventually
 from tests.support.manifests import manifest, with_spec

@@ -10,11 +10,11 @@ from types import SimpleNamespace
 import pytest
 
 import moorage
+from moorage.base.objects import Ref, merge
 from moorage.blueprint import Identity
 from moorage.charts.rendering import Renderer
 from moorage.engines.pulumi import holders, stacks
 from moorage.engines.pulumi.resources import COMPONENT_TYPE
-from moorage.objects import Ref, merge
 from moorage.pulumi import deploy
 from tests.released.release import LAST, run_release, unpack
 from tests.support.cli import cli

@@ -8,9 +8,9 @@ import yaml
 
 import moorage
 import moorage.pulumi
+from moorage.base.objects import Ref, dig, map_leaves, merge
 from moorage.blueprint.masking import masked
 from moorage.charts.rendering import Renderer
-from moorage.objects import Ref, dig, map_leaves, merge
 from tests.support.examples import kubernetes_runs
 from tests.support.manifests import blueprints, planned, rendered
 from tests.translation import under_mocks

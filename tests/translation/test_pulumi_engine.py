@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from moorage.base.objects import dig
 from moorage.engines.pulumi.stacks import _has_own_backend
-from moorage.objects import dig
 from tests.ceph.samples import ceph, rook
 from tests.support.upstream import EXAMPLES, require_charts
 

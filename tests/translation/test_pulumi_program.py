@@ -15,9 +15,9 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from pulumi.runtime import rpc
 
 import moorage
+from moorage.base.objects import dig
 from moorage.components.clickhouse.server import ClickHouseSpec
 from moorage.engines.pulumi.provider_config import gke_kubeconfig
-from moorage.objects import dig
 from moorage.pulumi import deploy, main, text
 from tests.ceph.samples import storage
 from tests.support.cli import cli

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from moorage.base.objects import dig
 from moorage.exports.tofu import hcl
-from moorage.objects import dig
 from tests.support.cli import cli
 from tests.support.manifests import blueprint, manifest
 from tests.support.upstream import EXAMPLES, require_charts

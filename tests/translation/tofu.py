@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from moorage import tools
+from moorage.base import tools
 
 OPENTOFU = tools.Package("opentofu", "1.11.5")
 PROVIDERS = {"helm": "3.1.2", "kubernetes": "3.1.0", "random": "3.9.0"}

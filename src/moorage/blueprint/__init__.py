@@ -1,6 +1,5 @@
 """The vocabulary between components and engines. Frozen data and pure functions only."""
 
-from moorage.blueprint.catalogue import HazardType
 from moorage.blueprint.core import (
     Blueprint,
     Identity,
@@ -16,6 +15,7 @@ from moorage.blueprint.rules import (
     ClusterView,
     Finding,
     Hazard,
+    HazardType,
     Health,
     HealthRule,
     LiveRelease,
@@ -28,16 +28,14 @@ from moorage.blueprint.secrets import (
     FromFile,
     Generated,
     Given,
-    Revision,
     SecretRevision,
     SecretSource,
 )
-from moorage.blueprint.upkeep import Chore, Upkeep
+from moorage.blueprint.upkeep import Upkeep, UpkeepWrite
 
 __all__ = [
     "Blueprint",
     "Chart",
-    "Chore",
     "ClusterView",
     "Crd",
     "Fact",
@@ -65,7 +63,6 @@ __all__ = [
     "Output",
     "Replaceable",
     "Resource",
-    "Revision",
     "Rule",
     "Scene",
     "SecretRevision",
@@ -73,4 +70,5 @@ __all__ = [
     "Stage",
     "TeardownStep",
     "Upkeep",
+    "UpkeepWrite",
 ]

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from moorage.base.notices import Notice
+from moorage.base.objects import Json, Ref
 from moorage.blueprint.rules import Finding, Health
-from moorage.diagnostics import Notice
-from moorage.objects import Json, Ref
 
 # Azure allows no slash in the name of a tag.
 OWNER_TAG = "moorage-installation"

@@ -20,12 +20,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from moorage.base.objects import Json, Query, Ref, dig, merge, named
 from moorage.blueprint.workloads import containers_of
-from moorage.objects import Json, Query, Ref, dig, merge, named
 
 if TYPE_CHECKING:
-    from moorage.blueprint.catalogue import HazardType
-    from moorage.blueprint.operation import RunJob
+    from moorage.blueprint.operations import RunJob
+    from moorage.blueprint.rules import HazardType
 
 STAGE = "backups"
 """The last stage, which holds the CronJobs."""
@@ -128,8 +128,8 @@ class Contents:
     """What a backup's head does not tell."""
 
     connections: tuple[Connection, ...] = ()
-    misfits_elsewhere: tuple[str, ...] = ()
-    """As `Restoring.misfits`, if the manifest is another installation's than the backup."""
+    mismatches_elsewhere: tuple[str, ...] = ()
+    """As `Restoring.mismatches`, if the manifest is another installation's than the backup."""
     whole: Mapping[str, str] = field(default_factory=dict)
     """Variables for the Jobs that load all of it."""
     unconnected: Mapping[str, str] = field(default_factory=dict)
@@ -144,7 +144,7 @@ class Restoring:
     """The stages without which no Job can read the bucket."""
     stages_to_load: tuple[str, ...]
     """The further stages that make the place for the data."""
-    misfits: Callable[[Backup], Iterable[str]]
+    mismatches: Callable[[Backup], Iterable[str]]
     """Why a backup of this kind does not fit the manifest. Each says what to do."""
     contents: Callable[[Any, Backup, str], Contents] | None = None
     """Is given the manifest, and what the task `inspect` reports. It may raise ValueError."""

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from moorage.base.notices import Notice
+from moorage.base.objects import Json, Query, Ref
 from moorage.blueprint.data import Default, Retention, Store
 from moorage.blueprint.needs import Crd, Need
-from moorage.blueprint.operation import Check
+from moorage.blueprint.operations import VerifyStep
 from moorage.blueprint.resources import HelmRelease, Resource
 from moorage.blueprint.rules import ClusterView, HealthRule, Obstacle, Rule
 from moorage.blueprint.upkeep import Upkeep
 from moorage.blueprint.workloads import built_in_pods, stateful_set_claims
-from moorage.diagnostics import Notice
-from moorage.objects import Json, Query, Ref
 
 if TYPE_CHECKING:
     from moorage.blueprint.azure import AzureTemplate
@@ -131,12 +131,12 @@ class Blueprint:
     """Given its final objects, the images that its operator starts beyond `pod_templates`."""
 
     rules: tuple[Rule, ...] = ()
-    flaws: tuple[Notice, ...] = ()
+    manifest_errors: tuple[Notice, ...] = ()
     """Why `helmValues` or a patch leaves it unable to work, or which plain field holds a
     credential. It can still be destroyed."""
     openings: tuple[Opening, ...] = ()
     """With any of these, no engine or export deploys it. It still validates and renders."""
-    unguarded_errors: tuple[Notice, ...] = ()
+    first_export_errors: tuple[Notice, ...] = ()
     """Why it must not go to a tool that applies it unchecked, unless the manifest consents. A first
     export has nothing to be compared with, and a Pulumi program takes no `--allow`."""
     hints: Mapping[str, str] = field(default_factory=dict)
@@ -149,18 +149,18 @@ class Blueprint:
     """What Flux and Argo CD wait for, and what `export --guard` has the cluster refuse."""
     upkeep: Upkeep | None = None
 
-    verification: Callable[[], Iterable[Check]] | None = None
+    verification: Callable[[], Iterable[VerifyStep]] | None = None
     """What `verify` checks once its objects are healthy."""
     backups: Backups | None = None
     recovery: Callable[[ClusterView], Sequence[Json]] | None = None
     """For a system whose data is not backed up: the objects without which its disks are useless."""
 
     teardown: tuple[TeardownStep, ...] = ()
-    aftermath: tuple[TeardownStep, ...] = ()
+    late_teardown: tuple[TeardownStep, ...] = ()
     """Steps after the stages are gone, for byproducts that a running operator would make again."""
     byproducts: tuple[Query, ...] = ()
     """What its operator makes and never removes. They count as its own for `teardown` and
-    `aftermath`, which must remove them."""
+    `late_teardown`, which must remove them."""
     leaked_finalizers: tuple[str, ...] = ()
     """Finalizers that nothing clears from the objects we prune or uninstall, so we do."""
 
@@ -196,7 +196,9 @@ class Blueprint:
         return list(self.pod_templates.get(obj["kind"], built_in_pods)(obj))
 
     def with_each(self, change: Callable[[Resource], Resource]) -> Blueprint:
-        stages = (replace(one, resources=tuple(map(change, one.resources))) for one in self.stages)
+        stages = (
+            replace(stage, resources=tuple(map(change, stage.resources))) for stage in self.stages
+        )
         return replace(self, stages=tuple(stages))
 
     def resources(self) -> Iterator[Resource]:

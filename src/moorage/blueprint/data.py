@@ -12,11 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from moorage.objects import Json, Query, Ref, dig, named
+from moorage.base.objects import Json, Query, Ref, dig, named
 
 if TYPE_CHECKING:
-    from moorage.blueprint.catalogue import HazardType
-    from moorage.blueprint.rules import Scene
+    from moorage.blueprint.rules import HazardType, Scene
 
 
 def claim_identities(claim: Json) -> list[str]:

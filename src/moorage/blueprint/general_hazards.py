@@ -3,7 +3,7 @@
 A kind that raises one of them too, or can say more about it, lists a copy with its own texts.
 """
 
-from moorage.blueprint.catalogue import HazardType
+from moorage.blueprint.rules import HazardType
 
 DELETE_DATA = HazardType(
     "delete-data",

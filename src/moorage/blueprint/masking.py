@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from moorage.base.objects import Json, map_leaves
 from moorage.blueprint.resources import HelmRelease, KubeObject, ManagedSecret, Resource
 from moorage.blueprint.secrets import SecretRevision
-from moorage.objects import Json, map_leaves
 
 # Not base64, so the API server refuses a rendered Secret rather than store the mask.
 MASK = "<hidden by moorage>"

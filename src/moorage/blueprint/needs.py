@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from moorage.base.objects import Json, Query, Ref
 from moorage.blueprint.secrets import Decoder
-from moorage.objects import Json, Query, Ref
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from moorage.blueprint.catalogue import HazardType
-from moorage.objects import Json, Query
+from moorage.base.objects import Json, Query
+from moorage.blueprint.rules import HazardType
 
 
 @dataclass(frozen=True)

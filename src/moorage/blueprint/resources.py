@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from moorage.base.objects import Json, Ref, merge
+from moorage.base.trees import patched
 from moorage.blueprint.rules import ClusterView
 from moorage.blueprint.secrets import SecretSource
-from moorage.objects import Json, Ref, merge
-from moorage.patching import patched
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,3 @@ class SecretRevision:
     """
 
     keys: tuple[tuple[str, str], ...]  # (Secret name, key)
-
-
-Revision = SecretRevision  # its older name

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from moorage.base.objects import Json, Query, Ref
 from moorage.blueprint.rules import ClusterView, HealthRule, LiveView
-from moorage.objects import Json, Query, Ref
 
 
 @dataclass(frozen=True)
-class Chore:
+class UpkeepWrite:
     """One write to a live object. It must lose nothing, since no plan lists it."""
 
     subject: Json
@@ -27,7 +27,7 @@ class Upkeep:
     """The own objects that the operator acts on."""
     further: tuple[Query, ...] = ()
     """Those of other kinds, which are treated the same."""
-    chores: Callable[[Json, LiveView, float], Iterable[Chore]]
+    writes: Callable[[Json, LiveView, float], Iterable[UpkeepWrite]]
     """Is given such an object and the time when the wait began, at each look. An object that is
     about to be deleted is shown once with a `deletionTimestamp` already."""
     leaving: HealthRule | None = None

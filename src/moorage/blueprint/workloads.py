@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from moorage.base.objects import Json, Query, condition, dig, merge
 from moorage.blueprint.rules import ClusterView, Health
 from moorage.errors import AccessDenied
-from moorage.objects import Json, Query, condition, dig, merge
 
 READY = Health("ready")
 # By then a container has been failing for over two minutes.

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from moorage.base.notices import Notice, warning
+from moorage.base.objects import Json, dig
 from moorage.blueprint import HelmRelease
 from moorage.charts.rendering import Capabilities, Renderer
-from moorage.diagnostics import Notice, warning
 from moorage.errors import MoorageError
 from moorage.manifest.tree import format_path
-from moorage.objects import Json, dig
 
 Keys = tuple[str, ...]
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import yaml
 
+from moorage.base.objects import Json
 from moorage.errors import MoorageError
 from moorage.manifest.parsing import Loader, scalar
-from moorage.objects import Json
 
 _TAG = "tag:yaml.org,2002:"
 _STARTS_A_VALUE = frozenset("-+.0123456789~nNyYtTfFoO")

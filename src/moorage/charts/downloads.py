@@ -8,8 +8,8 @@ from typing import Any
 import requests
 from requests.adapters import HTTPAdapter
 
+from moorage.base.proxies import proxy_for
 from moorage.errors import MoorageError
-from moorage.proxies import proxy_for
 
 
 class _SystemTrust(HTTPAdapter):

@@ -13,11 +13,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+from moorage.base.objects import Json, dig
+from moorage.base.trees import Steps, by_name, without
 from moorage.blueprint import HelmRelease, LiveRelease
 from moorage.charts.rendering import Capabilities, Renderer
 from moorage.errors import MoorageError
-from moorage.objects import Json, dig
-from moorage.patching import Steps, by_name, without
 
 Leaves = dict[Steps, Any]
 
@@ -122,5 +122,8 @@ def _lines(text: str, above: Steps) -> Iterator[tuple[Steps, Any]]:
         key, value = line.strip(), "present"
         if entry := re.fullmatch(r"""["']?([-\w./]+)["']?: +["']?(.*?)["']?""", key):
             key, value = entry.groups()
-        parents = [*(one for one in parents if one[0] < indent), (indent, key.strip("\"':"))]
+        parents = [
+            *(parent for parent in parents if parent[0] < indent),
+            (indent, key.strip("\"':")),
+        ]
         yield (*above, *(name for _, name in parents)), value

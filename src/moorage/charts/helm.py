@@ -12,13 +12,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
-from moorage import tools
+from moorage.base import tools
 from moorage.errors import MoorageError
 from moorage.results import Progress, no_progress
 
 # Other Helm variables would choose another cluster, identity, storage or output.
 _PASSED_ON = re.compile(r"HELM_(REGISTRY_CONFIG|REPOSITORY_\w+|(CACHE|CONFIG|DATA)_HOME)")
-_GUARD = str(Path(__file__).with_name("child_guard.py"))
+_END_WITH_PARENT = str(Path(__file__).with_name("end_with_parent.py"))
 _WATCH_SECONDS = 0.5
 _locating_helm = threading.Lock()
 
@@ -68,7 +68,7 @@ class Helm:
             "helm %s", " ".join(a for a in arguments if "--api-versions" not in a)
         )
         if cluster is not None:
-            command = [sys.executable, "-IS", _GUARD, str(os.getpid()), *command]
+            command = [sys.executable, "-IS", _END_WITH_PARENT, str(os.getpid()), *command]
         pipe = subprocess.PIPE
         with subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, encoding="utf-8"

@@ -9,12 +9,12 @@ import zlib
 from pathlib import Path, PurePosixPath
 from urllib.parse import urljoin
 
+from moorage.base.objects import dig
 from moorage.blueprint import Chart
 from moorage.charts.documents import read_yaml
 from moorage.charts.downloads import download
 from moorage.charts.helm import Helm
 from moorage.errors import MoorageError
-from moorage.objects import dig
 
 MAX_BYTES = 100 * 1024 * 1024
 MAX_FILES = 20_000

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from moorage import tools
+from moorage.base import tools
+from moorage.base.objects import Json, annotations_of, digest, json_text
 from moorage.blueprint import HelmRelease
 from moorage.charts.documents import read_objects
 from moorage.charts.helm import Helm, HelmError
 from moorage.charts.server_minor import with_server_minor
 from moorage.charts.store import ChartStore
 from moorage.errors import MoorageError
-from moorage.objects import Json, annotations_of, digest, json_text
 from moorage.results import Progress, no_progress
 
 _CLUSTER_WIDE = frozenset(

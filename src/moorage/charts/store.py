@@ -15,13 +15,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from moorage import settings
+from moorage.base import environment
+from moorage.base.notices import without_logins
+from moorage.base.objects import Json, digest
 from moorage.blueprint import Chart
 from moorage.charts.documents import read_objects, read_yaml
 from moorage.charts.helm import Helm
-from moorage.diagnostics import without_logins
 from moorage.errors import MoorageError
-from moorage.objects import Json, digest
 from moorage.results import Event, Progress, no_progress
 
 
@@ -74,7 +74,7 @@ class ChartStore:
             if chart not in self._known:
                 source = _find(chart) or self._pull(chart)
                 content = _content_digest(source)
-                prepared = settings.cache_folder() / "prepared" / f"{chart}-{content[:20]}"
+                prepared = environment.cache_folder() / "prepared" / f"{chart}-{content[:20]}"
                 if not _is_intact(prepared):
                     _prepare(chart, source, prepared)
                 self._known[chart] = LocalChart(chart, source, content, prepared)
@@ -83,14 +83,14 @@ class ChartStore:
     def _pull(self, chart: Chart) -> Path:
         from moorage.charts.pulling import DigestMismatch, pull
 
-        folder = settings.charts_folder()
+        folder = environment.charts_folder()
         repository = without_logins(chart.repository)
         missing = f"chart {chart.name} {chart.version} is not in {folder}"
         remedy = (
             f"Run `moorage charts pull` where {repository} can be reached, or put the chart "
             f"in that folder as {chart}.tgz or {chart}/"
         )
-        if settings.is_offline():
+        if environment.is_offline():
             raise MoorageError(f"{missing}, and MOORAGE_OFFLINE is set. {remedy}")
         self._progress(Event(None, f"chart {chart}", "working", f"pulling from {repository}"))
         archive = folder / f"{chart}.tgz"
@@ -123,7 +123,7 @@ def _scratch(parent: Path) -> Iterator[Path]:
 
 
 def _find(chart: Chart) -> Path | None:
-    folder, archive = (settings.charts_folder() / f"{chart}{end}" for end in ("", ".tgz"))
+    folder, archive = (environment.charts_folder() / f"{chart}{end}" for end in ("", ".tgz"))
     if folder.is_dir():
         return folder
     return archive if archive.is_file() else None

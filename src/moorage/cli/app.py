@@ -7,35 +7,35 @@ from typing import Annotated
 
 import typer
 
+from moorage import __version__
+from moorage.base.notices import Notice
 from moorage.cli import hints, terminal
 from moorage.cli.help_page import CommandsByTask, PlainCommand
-from moorage.diagnostics import Notice
 from moorage.errors import ManifestError, MoorageError
-from moorage.version import __version__
 
 _INTERRUPTED = 130
 # By name, so that a run imports only its own.
 _COMMANDS = {
-    "validate": "offline_commands:validate",
-    "render": "offline_commands:render",
-    "plan": "plan_command:plan",
-    "apply": "change_commands:apply",
-    "verify": "operation_commands:verify",
-    "upgrade": "operation_commands:upgrade",
-    "restore": "backup_commands:restore",
-    "status": "inspect_commands:status",
-    "history": "inspect_commands:history",
-    "rollback": "change_commands:rollback",
-    "outputs": "inspect_commands:outputs",
-    "list": "inspect_commands:list_installations",
-    "rotate": "change_commands:rotate",
-    "destroy": "change_commands:destroy",
-    "init": "help_commands:init",
-    "explain": "help_commands:explain",
-    "schema": "help_commands:schema",
-    "import": "import_command:import_",
-    "images": "offline_commands:images",
-    "convert": "offline_commands:convert",
+    "validate": "offline:validate",
+    "render": "offline:render",
+    "plan": "plan:plan",
+    "apply": "change:apply",
+    "verify": "operate:verify",
+    "upgrade": "operate:upgrade",
+    "restore": "backup:restore",
+    "status": "inspect:status",
+    "history": "inspect:history",
+    "rollback": "change:rollback",
+    "outputs": "inspect:outputs",
+    "list": "inspect:list_installations",
+    "rotate": "change:rotate",
+    "destroy": "change:destroy",
+    "init": "writing:init",
+    "explain": "writing:explain",
+    "schema": "writing:schema",
+    "import": "writing:import_",
+    "images": "offline:images",
+    "convert": "offline:convert",
 }
 _PLANTON_NAMES = {
     "preview": "plan",
@@ -65,20 +65,17 @@ def _root(
 
 
 def _groups() -> dict[str, typer.Typer]:
-    from moorage.cli import (
-        backup_commands,
-        export_commands,
-        gitops_commands,
-        offline_commands,
-        sandbox_commands,
-    )
+    from moorage.cli.commands import backup as backup_commands
+    from moorage.cli.commands import export as export_commands
+    from moorage.cli.commands import offline
+    from moorage.cli.commands import sandbox as sandbox_commands
 
     backup = typer.Typer(help="Take a backup now, list those in the bucket, or try the newest.")
     backup.command("create", cls=PlainCommand)(backup_commands.create)
     backup.command("list", cls=PlainCommand)(backup_commands.list_backups)
     backup.command("drill", cls=PlainCommand)(backup_commands.drill)
     charts = typer.Typer(help="The Helm charts that manifests need.")
-    charts.command("pull", cls=PlainCommand)(offline_commands.pull_charts)
+    charts.command("pull", cls=PlainCommand)(offline.pull_charts)
     sandbox = typer.Typer(help="An embedded Kubernetes control plane to try things on.")
     for command in (sandbox_commands.up, sandbox_commands.down, sandbox_commands.kubeconfig):
         sandbox.command()(command)
@@ -89,8 +86,8 @@ def _groups() -> dict[str, typer.Typer]:
     export = typer.Typer(help="Write the same deployment for another tool.")
     export.command("tofu", cls=PlainCommand)(export_commands.tofu)
     export.command("pulumi", cls=PlainCommand)(export_commands.pulumi)
-    export.command("flux", cls=PlainCommand)(gitops_commands.flux)
-    export.command("argocd", cls=PlainCommand)(gitops_commands.argocd)
+    export.command("flux", cls=PlainCommand)(export_commands.flux)
+    export.command("argocd", cls=PlainCommand)(export_commands.argocd)
     return {"backup": backup, "charts": charts, "export": export, "sandbox": sandbox}
 
 
@@ -107,7 +104,7 @@ def build(first: str = "") -> typer.Typer:
     for name, place in _COMMANDS.items():
         if first == name or first not in _COMMANDS:
             module, _, function = place.partition(":")
-            command = getattr(import_module(f"moorage.cli.{module}"), function)
+            command = getattr(import_module(f"moorage.cli.commands.{module}"), function)
             summary = re.split(r"(?<=\.)\s", command.__doc__ or "")[0]
             app.command(name, cls=PlainCommand, short_help=summary)(command)
     if first not in _COMMANDS:
@@ -153,11 +150,11 @@ def _fail(problems: Sequence[Notice], arguments: Sequence[str]) -> int:
     terminal.show_notices(problems)
     forms = re.findall(r"(?:^| )(?:-o|--output)[ =]?(\w+)(?= |$)", " ".join(arguments))
     if forms[-1:] == ["json"]:
-        from moorage.cli import json_view
+        from moorage.cli.views import json_view
 
         terminal.write_json({"errors": json_view.notices(problems)})
     elif forms[-1:] == ["markdown"] and arguments[0] == "plan":
-        from moorage.cli import markdown_view
+        from moorage.cli.views import markdown_view
 
         terminal.write_verbatim([markdown_view.failure(problems)])
     return 1

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, TextIO
 
 from typer import Exit
 
-from moorage.cli import exit_codes, json_view, terminal
+from moorage.base.objects import Json
+from moorage.cli import exit_codes, terminal
 from moorage.cli.invocation import Invocation
+from moorage.cli.views import json_view
 from moorage.errors import MoorageError, NotAsReviewed, Refused
-from moorage.objects import Json
 
 if TYPE_CHECKING:
     from moorage.results import Plan
@@ -22,14 +23,14 @@ def plan_stream(output: str) -> TextIO:
 
 
 def show_plan(plan: "Plan", output: str) -> None:
-    from moorage.cli import plan_view
+    from moorage.cli.views import plan_view
 
     terminal.show_notices(plan_view.notices(plan))
     terminal.write(plan_view.text(plan), plan_stream(output))
 
 
 def suggest_upgrade(given: Invocation, plan: "Plan") -> None:
-    from moorage.cli import plan_view
+    from moorage.cli.views import plan_view
 
     if given.engine != "pulumi":
         terminal.say(*plan_view.upgrade_hint(plan, given.kubeconfig, given.sandbox, given.as_typed))
@@ -47,7 +48,7 @@ def ask(action: str, plan: "Plan") -> bool:
 
 
 def refuse(given: Invocation, plan: "Plan", reassurance: str = Refused.reassurance) -> Exit:
-    from moorage.cli import plan_view
+    from moorage.cli.views import plan_view
 
     terminal.say(*plan_view.refused(plan, given.kubeconfig, given.sandbox, given.as_typed))
     terminal.say("", terminal.wrapped(terminal.sentence(reassurance), "", ""))

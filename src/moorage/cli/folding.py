@@ -72,7 +72,7 @@ def fold_command(line: str, width: int) -> list[str]:
         return [line]
     rest = _indent(line) + "  "
     *others, last = _filled(words, width - len(" \\"), rest)
-    return [*(f"{one} \\" for one in others), last]
+    return [*(f"{other} \\" for other in others), last]
 
 
 def _indent(line: str) -> str:

@@ -31,7 +31,7 @@ class PlainCommand(TyperCommand):
     """Typer would put Python's type after each argument, as in `PATH <list[str]>`."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        rows = [(one, one.get_help_record(ctx)) for one in self.get_params(ctx)]
+        rows = [(param, param.get_help_record(ctx)) for param in self.get_params(ctx)]
         for kind, title in (("argument", "Arguments"), ("option", "Options")):
             if listed := [
                 (row[0].partition(" <")[0] if kind == "argument" else row[0], row[1])

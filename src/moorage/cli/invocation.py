@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import moorage
+from moorage.base.notices import Notice, no_effect
 from moorage.cli import flags
 from moorage.cli.progress import ProgressDisplay
-from moorage.diagnostics import Notice, no_effect
 from moorage.errors import MoorageError
 
 if TYPE_CHECKING:
@@ -64,9 +65,7 @@ class Invocation:
         return shlex.join(words)
 
     def _recorded(self, name: str) -> Any:
-        from moorage import api
-
-        return api.recorded(name, self.target, namespace=self.namespace, progress=self.progress)
+        return moorage.recorded(name, self.target, namespace=self.namespace, progress=self.progress)
 
     def load(self, *, recorded_too: bool = False, offline: bool = False) -> "Loaded":
         """With `recorded_too`, KIND/NAME stands for the manifest in that installation's record.
@@ -95,7 +94,7 @@ class Invocation:
                 sources.append(path)
         namespace = self.namespace
         if self.stack_input:
-            from moorage.loading.stack_input import read_stack_input
+            from moorage.loading.planton.stack_input import read_stack_input
 
             given = read_stack_input(self.stack_input)
             if given.provider_config:

@@ -12,8 +12,8 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TextIO
 
+from moorage.base.notices import Notice
 from moorage.cli import folding
-from moorage.diagnostics import Notice
 from moorage.errors import MoorageError
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}

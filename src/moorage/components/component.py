@@ -11,9 +11,9 @@ from importlib.metadata import EntryPoint, distributions, entry_points
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic
 
+from moorage.base.notices import Notice
 from moorage.blueprint import Blueprint, Fact, Facts, HazardType, Lookup
 from moorage.components.shared.version_line import VersionLine
-from moorage.diagnostics import Notice
 from moorage.errors import MoorageError
 from moorage.manifest.envelope import Manifest, SpecT
 from moorage.manifest.tree import Block
@@ -28,6 +28,18 @@ ENTRY_POINT_GROUP = "moorage.components"
 
 def _nothing(*given: object) -> tuple[()]:
     return ()
+
+
+@dataclass(frozen=True)
+class Planton:
+    """How Project Planton spells the kind."""
+
+    convert: Callable[[Block], Iterable[Notice]] = _nothing
+    """Rewrites a Planton document in place, and fills in Planton's defaults."""
+    kinds: tuple[str, ...] = ()
+    """Its other names for the kind."""
+    outputs: tuple[str, ...] = ()
+    """Its output keys that repeat another's value. On a terminal, `apply` leaves them out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,9 +62,7 @@ class Component(Generic[SpecT]):
     lookups: Callable[[Manifest[SpecT]], Iterable[Lookup]] = _nothing
     """It is applied after the run's manifests that offer these topics."""
     offers: Callable[[Manifest[SpecT]], Iterable[Fact]] = _nothing
-    from_planton: Callable[[Block], Iterable[Notice]] = _nothing
-    """Rewrites a Planton document in place, and fills in Planton's defaults."""
-    former_kinds: tuple[str, ...] = ()
+    planton: Planton = Planton()
     hazards: tuple[HazardType, ...] = ()
     """What its rules raise, for `explain`. The engines' general hazards need not be listed."""
     versions: VersionLine[Any] | None = None
@@ -61,8 +71,6 @@ class Component(Generic[SpecT]):
     """Or where it is, as `module:name`, so that other commands need not import it."""
     upgrader: Upgrader | str | None = None
     """The same."""
-    output_aliases: tuple[str, ...] = ()
-    """Output keys that repeat another's value. On a terminal, `apply` leaves them out."""
 
     def load_importer(self) -> Importer | None:
         return resolve_name(self.importer) if isinstance(self.importer, str) else self.importer
@@ -95,14 +103,14 @@ def kinds() -> list[str]:
 
 @cache
 def find(kind: str) -> Component[Any] | None:
-    """Imports only the kind asked for, unless it goes by a former name."""
+    """Imports only the kind asked for, unless it goes by one of Planton's names."""
     if entry := _own_entry_point(kind) or _entry_points().get(_loosely(kind)):
         component: Component[Any] = entry.load()
         return component
     for entry in _entry_points().values():
         with contextlib.suppress(ImportError):  # someone's broken plug-in must not stop our kinds
             candidate: Component[Any] = entry.load()
-            if _loosely(kind) in map(_loosely, candidate.former_kinds):
+            if _loosely(kind) in map(_loosely, candidate.planton.kinds):
                 return candidate
     return None
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from moorage.base.objects import Json
 from moorage.blueprint import Hazard, Identity
+from moorage.blueprint.member import RunMember
 from moorage.errors import MoorageError
-from moorage.member import Member
-from moorage.objects import Json
 from moorage.results import (
     Installation,
     InstallationPlan,
@@ -81,10 +81,10 @@ class Options:
         self.check_stop()
 
     def sort_hazards(
-        self, member: Member, hazards: Iterable[Hazard]
+        self, member: RunMember, hazards: Iterable[Hazard]
     ) -> tuple[tuple[Hazard, ...], tuple[Hazard, ...]]:
         """The refused and the allowed."""
-        unique = tuple(one for one in dict.fromkeys(hazards) if one.name not in self.solved)
+        unique = tuple(each for each in dict.fromkeys(hazards) if each.name not in self.solved)
         allowed = tuple(
             hazard
             for hazard in unique
@@ -102,26 +102,26 @@ class Work(Protocol):
     """A planned apply or destroy on one target. Planning has written nothing."""
 
     @property
-    def plans(self) -> Mapping[Member, InstallationPlan]: ...
+    def plans(self) -> Mapping[RunMember, InstallationPlan]: ...
 
     def begin(self) -> None:
         """Writes what the members share. Called once every plan of the run has passed."""
 
-    def execute(self, member: Member) -> InstallationResult:
+    def execute(self, member: RunMember) -> InstallationResult:
         """Called side by side for independent members. Raises MoorageError when it fails."""
         ...
 
-    def finish(self, results: dict[Member, InstallationResult]) -> None:
+    def finish(self, results: dict[RunMember, InstallationResult]) -> None:
         """Clears up what the members shared, and may amend their results."""
 
 
 class Engine(Protocol):
-    def plan_apply(self, members: Sequence[Member], options: Options) -> Work: ...
+    def plan_apply(self, members: Sequence[RunMember], options: Options) -> Work: ...
 
-    def plan_destroy(self, members: Sequence[Member], options: Options) -> Work: ...
+    def plan_destroy(self, members: Sequence[RunMember], options: Options) -> Work: ...
 
-    def outputs(self, member: Member) -> Installation:
+    def outputs(self, member: RunMember) -> Installation:
         """What was last applied. Raises MoorageError if it is not installed."""
         ...
 
-    def status(self, member: Member) -> Installation: ...
+    def status(self, member: RunMember) -> Installation: ...

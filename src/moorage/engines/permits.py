@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from moorage.objects import Json
+from moorage.base.objects import Json
 
 ANNOTATION = "moorage.dev/allow"
 

@@ -9,8 +9,8 @@ import string
 from collections.abc import Sequence
 from pathlib import Path
 
+from moorage.base.notices import error
 from moorage.blueprint import FromEnv, FromFile, Generated, Given
-from moorage.diagnostics import error
 from moorage.errors import ManifestError
 from moorage.manifest.secret_value import REDACTED
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from moorage import credentials
+from moorage.base import credentials
+from moorage.base.objects import Json, Ref, dig
 from moorage.blueprint import Chart, HelmRelease, Identity
 from moorage.blueprint.masking import shown
+from moorage.blueprint.member import RunMember
 from moorage.manifest.secret_value import REDACTED
-from moorage.member import Member
-from moorage.objects import Json, Ref, dig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,24 +30,24 @@ class Snapshot:
     """None if it was stored: an export goes to whichever cluster it is pointed at."""
 
     @classmethod
-    def of(cls, member: Member) -> Snapshot:
+    def of(cls, member: RunMember) -> Snapshot:
         resources, azure = list(member.blueprint.resources()), member.blueprint.azure
         return cls(
             identity=member.identity,
             manifest=member.manifest.to_mapping(),
             resources=list(map(shown, resources)),
-            kept=[str(one.ref) for one in resources if getattr(one, "keep", False)],
-            azure={one.id: one.body for one in azure.resources} if azure else {},
+            kept=[str(resource.ref) for resource in resources if getattr(resource, "keep", False)],
+            azure={resource.id: resource.body for resource in azure.resources} if azure else {},
             scope=member.scope,
         )
 
     @property
     def objects(self) -> list[Json]:
-        return [one for one in self.resources if not _is_release(one)]
+        return [resource for resource in self.resources if not _is_release(resource)]
 
     @property
     def releases(self) -> list[HelmRelease]:
-        return [_release(one) for one in self.resources if _is_release(one)]
+        return [_release(resource) for resource in self.resources if _is_release(resource)]
 
     def stored(self) -> Json:
         """The same on every machine, and with the real values, for hazards to compare.
@@ -75,10 +75,12 @@ class Snapshot:
 
     def unmasked_by(self, newer: Snapshot) -> Snapshot:
         """Earlier releases stored masks. Each is taken to stand for what `newer` has there."""
-        known = {Ref.of(one): one for one in newer.resources}
+        known = {Ref.of(resource): resource for resource in newer.resources}
         return replace(
             self,
-            resources=[_unmasked(one, known.get(Ref.of(one))) for one in self.resources],
+            resources=[
+                _unmasked(resource, known.get(Ref.of(resource))) for resource in self.resources
+            ],
             azure=_unmasked(self.azure, newer.azure),
         )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from moorage.base.objects import Json, Ref, compact, matching
 from moorage.blueprint import (
     Blueprint,
     Generated,
@@ -15,12 +16,11 @@ from moorage.blueprint import (
 )
 from moorage.blueprint.azure import AzureTemplate
 from moorage.blueprint.masking import without_tokens
+from moorage.blueprint.member import RunMember
 from moorage.charts.rendering import Capabilities, Renderer, placed
 from moorage.engines.base import Options
 from moorage.engines.verdicts import left_open, verdict
 from moorage.errors import ManifestError, MoorageError, Refused
-from moorage.member import Member
-from moorage.objects import Json, Ref, compact, matching
 from moorage.results import Plan
 
 STACK_TYPE, STACK_API_VERSION = "Microsoft.Resources/deploymentStacks", "2024-03-01"
@@ -46,7 +46,7 @@ def data_holders(blueprint: Blueprint, resource: Resource, renderer: Renderer) -
     return [Ref.of(obj) for obj in matching(objects, blueprint.data_holders)]
 
 
-def metadata_for(member: Member, name: str, namespace: str = "") -> Json:
+def metadata_for(member: RunMember, name: str, namespace: str = "") -> Json:
     """With the labels and annotations that the manifest wants on all that is made for it."""
     given = member.manifest.metadata
     marks = {"labels": given.all_labels(member.manifest.kind), "annotations": given.annotations}
@@ -94,7 +94,7 @@ def password_policy(policy: Generated) -> Json:
     }
 
 
-def context_of(members: Sequence[Member]) -> str:
+def context_of(members: Sequence[RunMember]) -> str:
     """The one context that the Kubernetes manifests name. Empty for the current one."""
     contexts = sorted({member.place for member in members if member.blueprint.is_on_kubernetes})
     if len(contexts) > 1:
@@ -105,7 +105,7 @@ def context_of(members: Sequence[Member]) -> str:
     return contexts[0] if contexts else ""
 
 
-def check_unguarded(members: Sequence[Member]) -> None:
+def require_exportable(members: Sequence[RunMember]) -> None:
     """Refuses what is safe only behind moorage's own hazard check."""
     plans = (verdict(one, "", (), left_open(one.blueprint), Options()) for one in members)
     if (plan := Plan(tuple(plans), mode="hazards-only")).is_refused:
@@ -113,7 +113,7 @@ def check_unguarded(members: Sequence[Member]) -> None:
     problems = [
         member.manifest.locate(problem)
         for member in members
-        for problem in member.blueprint.unguarded_errors
+        for problem in member.blueprint.first_export_errors
     ]
     if problems:
         raise ManifestError(problems)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from moorage.base.notices import Notice
+from moorage.base.objects import Ref, digest
 from moorage.blueprint import Blueprint, Finding, Hazard, general_hazards
-from moorage.diagnostics import Notice
+from moorage.blueprint.member import RunMember
 from moorage.engines.base import Options
 from moorage.errors import MoorageError
-from moorage.member import Member
-from moorage.objects import Ref, digest
 from moorage.results import Change, FieldChange, InstallationPlan
 
 
 def verdict(
-    member: Member,
+    member: RunMember,
     target: str,
     changes: Iterable[Change],
     found: Sequence[Finding],
@@ -40,20 +40,20 @@ def verdict(
 
 def left_open(blueprint: Blueprint) -> list[Hazard]:
     return [
-        general_hazards.LEFT_OPEN.hazard(f"{one.field} {one.risk}", one.advice)
-        for one in blueprint.openings
+        general_hazards.LEFT_OPEN.hazard(f"{opening.field} {opening.risk}", opening.advice)
+        for opening in blueprint.openings
     ]
 
 
 def differing(ref: Ref, fields: Iterable[FieldChange]) -> Iterator[str]:
-    """Premises for the live fields that a run would overwrite. Their values are masked already."""
+    """Facts on the live fields that a run would overwrite. Their values are masked already."""
     for field in fields:
         yield f"{ref} has another {field.path} ({digest(field.before)[:12]})"
 
 
 def require_as_reviewed(shown: InstallationPlan, now: InstallationPlan, options: Options) -> None:
-    """Premises may lapse, as when an earlier installation of the run has made a shared CRD."""
-    if options.expect and (unseen := sorted(now.premises - shown.premises)):
+    """Live facts may lapse, as when an earlier installation of the run has made a shared CRD."""
+    if options.expect and (unseen := sorted(now.live_facts - shown.live_facts)):
         lead = "stopped before its first write, because this is new since the reviewed plan:"
         raise MoorageError("\n".join([lead, *unseen]))
 

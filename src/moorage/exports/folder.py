@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from moorage.diagnostics import Notice
+from moorage.base.notices import Notice
 from moorage.engines.snapshot import Snapshot
 from moorage.errors import MoorageError
 
@@ -74,7 +74,9 @@ def _write_marker(folder: Path, marker: Marker) -> None:
         "tool": marker.tool,
         "files": sorted(marker.files),
         "protected": sorted(set(marker.protected)),
-        "installations": None if snapshots is None else [one.stored() for one in snapshots],
+        "installations": None
+        if snapshots is None
+        else [snapshot.stored() for snapshot in snapshots],
     }
     draft = folder / f"{INDEX}.new"
     draft.write_text(json.dumps(content, indent=1) + "\n")

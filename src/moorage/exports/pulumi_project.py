@@ -9,15 +9,15 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
+from moorage.base.objects import Json, dig
 from moorage.blueprint import Blueprint
 from moorage.blueprint.azure import AzureTemplate
+from moorage.blueprint.member import RunMember
 from moorage.charts.documents import dump_yaml
 from moorage.charts.rendering import Renderer
 from moorage.engines import translation
 from moorage.exports.folder import Contents
 from moorage.manifest.secret_value import REDACTED
-from moorage.member import Member
-from moorage.objects import Json, dig
 
 _PROGRAM = """\
 from pathlib import Path
@@ -56,7 +56,12 @@ pulumi config set moorage:keptSecrets NAMESPACE/NAME,NAMESPACE/OTHER
 
 
 def export(
-    members: Sequence[Member], folder: Path, renderer: Renderer, *, delete_data: bool, sandbox: bool
+    members: Sequence[RunMember],
+    folder: Path,
+    renderer: Renderer,
+    *,
+    delete_data: bool,
+    sandbox: bool,
 ) -> Contents:
     variables: list[str] = []
     names = translation.unique_names([member.identity for member in members])

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from moorage.base.objects import Json
+from moorage.base.trees import differences
 from moorage.blueprint import HelmRelease
 from moorage.charts.rendering import Capabilities, Renderer
 from moorage.errors import MoorageError
 from moorage.manifest.tree import format_path
-from moorage.objects import Json
-from moorage.patching import differences
 
 
 def _places(before: Sequence[Json], after: Sequence[Json]) -> list[str]:

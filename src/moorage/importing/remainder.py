@@ -6,16 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from moorage.blueprint import Blueprint, HelmRelease, KubeObject
-from moorage.blueprint.masking import without_tokens
-from moorage.charts.dead_values import detector
-from moorage.charts.rendering import Capabilities, Renderer
-from moorage.components.shared.importing import Importer, Release, Running
-from moorage.diagnostics import Notice, note
-from moorage.importing import exactness, secrets
-from moorage.manifest.tree import format_path, parse_path
-from moorage.objects import Json, Ref, compact, dig, merge
-from moorage.patching import (
+from moorage.base.notices import Notice, note
+from moorage.base.objects import Json, Ref, compact, dig, merge
+from moorage.base.trees import (
     Steps,
     as_items,
     by_name,
@@ -26,6 +19,13 @@ from moorage.patching import (
     pruned,
     without,
 )
+from moorage.blueprint import Blueprint, HelmRelease, KubeObject
+from moorage.blueprint.masking import without_tokens
+from moorage.charts.dead_values import detector
+from moorage.charts.rendering import Capabilities, Renderer
+from moorage.components.shared.importing import Importer, Release, Running
+from moorage.importing import exactness, secrets
+from moorage.manifest.tree import format_path, parse_path
 
 _OUR_KEYS = ("moorage.dev/", "applyset.kubernetes.io/", "kubectl.kubernetes.io/last-applied")
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from moorage.base.notices import Notice, note
+from moorage.base.objects import Json, Ref, dig, json_text
+from moorage.base.trees import Place, differences
 from moorage.blueprint import Blueprint
 from moorage.components.shared.importing import Importer, Running
-from moorage.diagnostics import Notice, note
 from moorage.manifest.tree import format_path
-from moorage.objects import Json, Ref, dig, json_text
-from moorage.patching import Place, differences
 
 # As charts have them: the last keys of the path, the value that deletes, and the one that keeps.
 _IN_VALUES = (

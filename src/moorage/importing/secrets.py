@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from moorage import credentials
+from moorage.base import credentials
+from moorage.base.notices import Notice, note, warning
+from moorage.base.objects import Json
+from moorage.base.trees import differences
 from moorage.components.shared.importing import Running, variable_for
-from moorage.diagnostics import Notice, note, warning
 from moorage.manifest.secret_value import REDACTED
 from moorage.manifest.tree import Path, format_path
-from moorage.objects import Json
-from moorage.patching import differences
 from moorage.results import Imported
 
 

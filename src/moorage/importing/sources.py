@@ -9,6 +9,8 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from moorage.base.objects import Json, compact, map_leaves, merge
+from moorage.base.trees import patched
 from moorage.blueprint import Chart, LiveRelease
 from moorage.charts.rendering import Capabilities, Renderer
 from moorage.components import component as registry
@@ -21,8 +23,6 @@ from moorage.importing import secrets, writing
 from moorage.importing.remainder import without_our_keys
 from moorage.manifest import parsing
 from moorage.manifest.validation import nearest
-from moorage.objects import Json, compact, map_leaves, merge
-from moorage.patching import patched
 from moorage.results import Imported
 
 
@@ -75,7 +75,7 @@ def from_files(
     component, importer = found[0]
     _require_known(component, importer, version)
     name = name or component.usual_name
-    values: Json = reduce(merge, (one for file in files for one in _documents(file)), {})
+    values: Json = reduce(merge, (document for file in files for document in _documents(file)), {})
     release = release_of(renderer, importer, name, LiveRelease(chart_name, version, values))
     running = Running(name=name, namespace=namespace or name, releases=[release])
     return writing.manifest_for(component, importer, running, renderer, Capabilities())
@@ -113,7 +113,7 @@ def _require_known(component: Component[Any], importer: Importer, version: str) 
     cause = f"moorage does not know chart {importer.chart} {version}"
     if not minor(version) or minor(version) > minor(oldest):
         raise MoorageError(f"{cause}. It is tested with {', '.join(line.tested)}")
-    steps = [*(one for one in importer.older_charts if minor(one) > minor(version)), oldest]
+    steps = [*(chart for chart in importer.older_charts if minor(chart) > minor(version)), oldest]
     raise MoorageError(
         f"{cause}, which is too old. Upgrade it with Helm to {', then '.join(steps)}, as the "
         "chart's own notes say, and import it then"

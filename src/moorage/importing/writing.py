@@ -7,21 +7,21 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from moorage.base.notices import Notice, warning
+from moorage.base.objects import Json, merge
+from moorage.base.trees import nested
 from moorage.blueprint import Blueprint, LiveRelease, ManagedSecret
 from moorage.blueprint.masking import shown, without_tokens
+from moorage.blueprint.member import RunMember
 from moorage.charts.dropped_values import dropped_values
 from moorage.charts.rendering import Capabilities, Renderer
 from moorage.components.component import Component
 from moorage.components.shared.importing import Guess, Importer, Running
-from moorage.diagnostics import Notice, warning
 from moorage.errors import ManifestError
 from moorage.importing import remainder, retaining, secrets
 from moorage.loading import load
 from moorage.manifest.envelope import API_VERSION
 from moorage.manifest.tree import format_path, parse_path
-from moorage.member import Member
-from moorage.objects import Json, merge
-from moorage.patching import nested
 from moorage.results import Imported
 from moorage.run import order
 
@@ -36,7 +36,7 @@ def manifest_for(
     as_found = replace(running, objects=list(map(importer.respelt, running.objects)))
     running = retaining.with_volumes_kept(importer, as_found)
     document, guesses, notices = typed_part(component, importer, running)
-    settled = [path for guess in guesses for path in guess.settles]
+    settled = [path for guess in guesses for path in guess.may_differ_at]
     blueprint = member(document).blueprint
     rest = remainder.of(blueprint, importer, running, settled, renderer, capabilities)
     notices += [*rest.notices, *retaining.changes(as_found, running, blueprint)]
@@ -79,7 +79,7 @@ def typed_part(
     return document, guesses, notices
 
 
-def member(document: Json) -> Member:
+def member(document: Json) -> RunMember:
     (only,) = order.assemble(load(document), facts_required=False)
     return only
 

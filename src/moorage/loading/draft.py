@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from moorage.base.notices import Notice, Position, error, warning
 from moorage.components import component as registry
 from moorage.components.component import Component
-from moorage.diagnostics import Notice, Position, error, warning
 from moorage.errors import ManifestError
 from moorage.manifest import planton, shapes
 from moorage.manifest.envelope import API_VERSION, Manifest, Metadata
@@ -96,7 +96,7 @@ class Draft:
         self.respell()
         self.add(planton.convert_envelope(self.document))
         if _is_planton(self.document) and isinstance(self.document["spec"], Block):
-            self.add(self.component.from_planton(self.document))
+            self.add(self.component.planton.convert(self.document))
 
     def _check_top_level(self) -> Iterator[Notice]:
         version = _api_version(self.document)

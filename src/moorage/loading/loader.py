@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from moorage.diagnostics import Notice, Position
+from moorage.base.notices import Notice, Position
 from moorage.errors import ManifestError
 from moorage.loading.draft import Draft, recognise
 from moorage.loading.references import NAMESPACE_KIND, Resolver
@@ -71,7 +71,7 @@ def load(
     results = [resolver.finish(draft) for draft in drafts]
     problems = [notice for notice in reading.notices if notice.level == "error"]
     problems += [
-        one for item in results if isinstance(item, ManifestError) for one in item.problems
+        problem for item in results if isinstance(item, ManifestError) for problem in item.problems
     ]
     if not problems and not drafts:
         names = ", ".join(str(item) for item in given if not isinstance(item, Mapping))

@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from moorage.base.notices import error, warning
+from moorage.base.objects import dig, map_leaves
 from moorage.blueprint import Facts
 from moorage.components import component as registry
-from moorage.diagnostics import error, warning
 from moorage.errors import ManifestError
 from moorage.loading.draft import Draft
 from moorage.manifest import shapes
@@ -18,7 +19,6 @@ from moorage.manifest.envelope import Manifest
 from moorage.manifest.model import camel
 from moorage.manifest.tree import Block, Items, Path, adopt, format_path, parse_path
 from moorage.manifest.validation import nearest
-from moorage.objects import dig, map_leaves
 
 NAMESPACE_KIND = "KubernetesNamespace"
 

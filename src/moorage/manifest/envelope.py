@@ -7,12 +7,12 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, SecretStr
 
-from moorage.diagnostics import Notice
+from moorage.base.notices import Notice
+from moorage.base.objects import Json, map_leaves
 from moorage.manifest.fields import Annotations, DnsLabel, Labels, LabelValue
 from moorage.manifest.model import Model
 from moorage.manifest.secret_value import REDACTED
 from moorage.manifest.tree import Block, follow, parse_path
-from moorage.objects import Json, map_leaves
 
 API_VERSION = "moorage/v1"
 HELM_NAME_LIMIT = 53

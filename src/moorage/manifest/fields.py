@@ -10,10 +10,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from moorage.diagnostics import quoted
+from moorage.base.notices import quoted
+from moorage.base.objects import Json, compact, merge
+from moorage.base.units import quantity
 from moorage.manifest.model import Model, all_defaults, also_called
-from moorage.objects import Json, compact, merge
-from moorage.units import quantity
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _LABEL_VALUE = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"

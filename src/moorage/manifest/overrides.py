@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from moorage.diagnostics import Notice, Position
+from moorage.base.notices import Notice, Position
 from moorage.errors import ManifestError
 from moorage.manifest import shapes
 from moorage.manifest.parsing import parse, scalar

@@ -11,7 +11,7 @@ from typing import IO, Any, NoReturn
 import yaml
 from yaml.reader import Reader, ReaderError
 
-from moorage.diagnostics import Notice, Position
+from moorage.base.notices import Notice, Position
 from moorage.errors import ManifestError
 from moorage.manifest.tree import Block, Items, Origin, adopt
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from moorage.diagnostics import Notice, error, no_effect, warning
+from moorage.base.notices import Notice, error, no_effect, warning
 from moorage.manifest.tree import Block, Items
 
 DOMAINS = ("project-planton.org", "openmcf.org", "planton.dev")

@@ -19,27 +19,33 @@ def alternatives(annotation: Any) -> list[Any]:
     if origin is Annotated:
         return alternatives(get_args(annotation)[0])
     if origin in (Union, types.UnionType):
-        return [one for member in get_args(annotation) for one in alternatives(member)]
+        return [
+            alternative for member in get_args(annotation) for alternative in alternatives(member)
+        ]
     return [] if annotation is type(None) else [annotation]
 
 
 def model_in(annotation: Any) -> type[BaseModel] | None:
-    for one in alternatives(annotation):
-        if isinstance(one, type) and issubclass(one, BaseModel):
-            return one
+    for alternative in alternatives(annotation):
+        if isinstance(alternative, type) and issubclass(alternative, BaseModel):
+            return alternative
     return None
 
 
 def member_of(annotation: Any, container: type) -> Any:
     """The item type of a `list` field or the value type of a `dict` field, else None."""
-    for one in alternatives(annotation):
-        if get_origin(one) is container:
-            return get_args(one)[-1]
+    for alternative in alternatives(annotation):
+        if get_origin(alternative) is container:
+            return get_args(alternative)[-1]
     return None
 
 
 def choices(annotation: Any) -> list[Any]:
-    literals = [one for one in alternatives(annotation) if get_origin(one) is Literal]
+    literals = [
+        alternative
+        for alternative in alternatives(annotation)
+        if get_origin(alternative) is Literal
+    ]
     return [choice for literal in literals for choice in get_args(literal)]
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from moorage.diagnostics import Notice, Position, without_logins
+from moorage.base.notices import Notice, Position, without_logins
 from moorage.errors import ManifestError
 from moorage.manifest.parsing import MAX_BYTES, parse, read_text
 from moorage.manifest.tree import Block, Origin, adopt

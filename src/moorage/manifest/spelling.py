@@ -9,7 +9,7 @@ from typing import Any, get_origin
 
 from pydantic import BaseModel, SecretStr
 
-from moorage.diagnostics import Notice
+from moorage.base.notices import Notice
 from moorage.manifest import shapes
 from moorage.manifest.secret_value import SecretValue
 from moorage.manifest.tree import Block, Items, Origin, Path, format_path
@@ -83,7 +83,11 @@ class _Speller:
                 block[key] = self.value(value, block.origin_of(key), member, (*path, key))
 
     def scalar(self, value: Any, origin: Origin, annotation: Any, path: Path) -> Any:
-        types = [one for one in shapes.alternatives(annotation) if get_origin(one) is not list]
+        types = [
+            alternative
+            for alternative in shapes.alternatives(annotation)
+            if get_origin(alternative) is not list
+        ]
         if choices := shapes.choices(annotation):
             typed = _without_case_or_dashes(
                 origin.text if isinstance(value, bool) and origin.text else value

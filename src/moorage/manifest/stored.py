@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.objects import Json, compact, dig, merge
+from moorage.base.objects import Json, compact, dig, merge
 
 
 def with_defaults_of_format_2(manifest: Json) -> Json:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from moorage.diagnostics import Position
+from moorage.base.notices import Position
 
 Path = tuple[str | int, ...]
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from moorage.diagnostics import Notice, quoted
+from moorage.base.notices import Notice, quoted
 from moorage.errors import ManifestError
 from moorage.manifest import shapes
 from moorage.manifest.tree import Block, Path, follow, format_path

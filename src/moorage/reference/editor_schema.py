@@ -8,11 +8,11 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
+from moorage.base.objects import Json
 from moorage.components import component as registry
 from moorage.manifest import shapes
 from moorage.manifest.envelope import API_VERSION, Metadata
 from moorage.manifest.secret_value import SecretValue
-from moorage.objects import Json
 from moorage.reference.field_help import (
     TYPE_NAMES,
     choices_of,
@@ -52,7 +52,7 @@ def json_schema(kinds: list[str]) -> Json:
 def _schema(annotation: Any) -> Json:
     if choices := choices_of(annotation):
         return {"enum": choices}
-    options = [_one_schema(one) for one in shapes.alternatives(annotation)]
+    options = [_one_schema(alternative) for alternative in shapes.alternatives(annotation)]
     return options[0] if len(options) == 1 else {"anyOf": options}
 
 

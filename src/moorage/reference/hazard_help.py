@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 
 from moorage.blueprint import HazardType, general_hazards
-from moorage.blueprint.catalogue import declared_in
+from moorage.blueprint.rules import declared_in
 from moorage.components import component as registry
 from moorage.errors import MoorageError
 from moorage.manifest.fields import KubernetesSpec

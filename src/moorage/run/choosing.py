@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from moorage.base.units import size_text
 from moorage.blueprint import Hazard, general_hazards
 from moorage.blueprint.backups import Backup
 from moorage.engines.restore_point import RestorePoint
 from moorage.errors import MoorageError
-from moorage.units import size_text
 
 _MOST_SHOWN = 20
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from moorage.base.notices import warning
+from moorage.blueprint.member import RunMember
 from moorage.charts.rendering import Renderer
-from moorage.diagnostics import warning
 from moorage.engines.base import Options
 from moorage.engines.snapshot import Snapshot
 from moorage.errors import Declined, Refused
@@ -18,13 +19,12 @@ from moorage.exports.folder import (
     require_same_tool,
     write_export,
 )
-from moorage.member import Member
 from moorage.results import Plan
-from moorage.run import comparing
+from moorage.run.compare import versions
 
 
 def export(
-    members: Sequence[Member],
+    members: Sequence[RunMember],
     contents: Contents,
     folder: Path,
     renderer: Renderer,
@@ -35,9 +35,9 @@ def export(
     require_same_tool(folder, last, contents)
     if last.installations is not None:
         name = f"the export in {folder}"
-        plan = comparing.against(last.installations, members, renderer, options, name)
+        plan = versions.against(last.installations, members, renderer, options, name)
     else:
-        plan = comparing.first_version(members, renderer, options)
+        plan = versions.first_version(members, renderer, options)
     if last.files and last.installations is None:
         uncompared = warning(
             "",

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from moorage.base.notices import Notice, error
 from moorage.blueprint import Blueprint, Facts, HelmRelease, Resource
 from moorage.components import component as registry
 from moorage.components.shared import external_secrets
 from moorage.components.shared.patches import Patch, with_patches
-from moorage.diagnostics import Notice, error
 from moorage.errors import ManifestError
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.secret_value import REDACTED
@@ -37,10 +37,12 @@ def finished(manifest: Manifest[Any], facts: Facts) -> Blueprint:
 
         replaced += replaced_fields(manifest, facts, built, blueprint)
     # Flaws stop only what would deploy it, so what a record holds can be inspected and destroyed.
-    flaws = (*blueprint.flaws, *plain_credentials(manifest))
-    if facts.required and flaws:
-        raise ManifestError([*replaced, *flaws])
-    return replace(blueprint, notices=(*blueprint.notices, *replaced), flaws=flaws)
+    manifest_errors = (*blueprint.manifest_errors, *plain_credentials(manifest))
+    if facts.required and manifest_errors:
+        raise ManifestError([*replaced, *manifest_errors])
+    return replace(
+        blueprint, notices=(*blueprint.notices, *replaced), manifest_errors=manifest_errors
+    )
 
 
 def _pulled_from(repository: str, resource: Resource) -> Resource:

@@ -5,24 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from moorage.base.notices import error
+from moorage.base.objects import Json, compact
+from moorage.base.units import version_numbers
+from moorage.blueprint.member import RunMember
 from moorage.components import component as registry
-from moorage.diagnostics import error
 from moorage.engines.base import Options
 from moorage.engines.side_by_side import for_each
 from moorage.errors import MoorageError
 from moorage.loading import load
-from moorage.member import Member
-from moorage.objects import Json, compact
-from moorage.results import CheckResult, History, Installation, Verification, busy
+from moorage.results import History, Installation, StepResult, Verification, busy
 from moorage.run.targets import Engines
-from moorage.units import version_numbers
 
 
-def status(members: Sequence[Member], engines: Engines) -> list[Installation]:
+def status(members: Sequence[RunMember], engines: Engines) -> list[Installation]:
     serving = {member: engines.serving(member) for member in members}
     on_kubernetes = [one for one in members if one.blueprint.is_on_kubernetes]
-    for place in {one.place for one in on_kubernetes}:
-        direct = [one for one in on_kubernetes if serving[one] is engines.cluster(place)]
+    for place in {member.place for member in on_kubernetes}:
+        direct = [member for member in on_kubernetes if serving[member] is engines.cluster(place)]
         serving |= dict.fromkeys(
             direct, engines.cluster(place).surveyed(m.identity for m in direct)
         )
@@ -30,7 +30,7 @@ def status(members: Sequence[Member], engines: Engines) -> list[Installation]:
         return for_each(lambda one: _with_newer_version(one, serving[one].status(one)), members)
 
 
-def _with_newer_version(member: Member, found: Installation) -> Installation:
+def _with_newer_version(member: RunMember, found: Installation) -> Installation:
     line, releases = registry.get(member.manifest.kind).versions, member.blueprint.releases()
     if not (line and releases):
         return found
@@ -81,12 +81,12 @@ def _with_metadata(manifest: Json, **fields: str | None) -> Json:
     return manifest | {"metadata": metadata | compact(fields)}
 
 
-def verify(members: Sequence[Member], engines: Engines, options: Options) -> list[Verification]:
-    def one(member: Member, found: Installation) -> Verification:
+def verify(members: Sequence[RunMember], engines: Engines, options: Options) -> list[Verification]:
+    def one(member: RunMember, found: Installation) -> Verification:
         if member.blueprint.is_on_kubernetes:
             return engines.cluster(member.place).verify(member, options, found)
         if found.state == "skipped":
-            return Verification(member.identity, (CheckResult("it runs", "skipped", found.target),))
+            return Verification(member.identity, (StepResult("it runs", "skipped", found.target),))
         return Verification(member.identity, (found.health(), *found.checks))
 
     return for_each(
@@ -94,19 +94,19 @@ def verify(members: Sequence[Member], engines: Engines, options: Options) -> lis
     )
 
 
-def history(member: Member, engines: Engines) -> History:
+def history(member: RunMember, engines: Engines) -> History:
     if not member.blueprint.is_on_kubernetes or engines.engine_of(member) != "kube":
         raise MoorageError(f"{member.identity} has no journal: only the kube engine keeps one")
     return engines.cluster(member.place).history(member)
 
 
-def earlier_manifest(member: Member, engines: Engines, number: int | None) -> Json:
+def earlier_manifest(member: RunMember, engines: Engines, number: int | None) -> Json:
     """By default the last that succeeded before the present one, finished or not."""
     found = history(member, engines)
     candidates = found.revisions if found.unfinished or number else found.revisions[:-1]
-    chosen = [one for one in candidates if number in (None, one.number)]
+    chosen = [candidate for candidate in candidates if number in (None, candidate.number)]
     if not chosen:
-        numbers = ", ".join(str(one.number) for one in found.revisions) or "none"
+        numbers = ", ".join(str(revision.number) for revision in found.revisions) or "none"
         lacking = f"no revision {number}" if number else "no earlier revision"
         raise MoorageError(f"{member.identity} has {lacking}. Its journal has {numbers}")
     # With the environment that the caller named, so that another one's file is refused.

@@ -8,13 +8,13 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from moorage.base.notices import Notice, error
+from moorage.base.objects import Json, Ref
 from moorage.blueprint import Crd, Fact, Facts, Identity, Lookup, NeededObject
+from moorage.blueprint.member import RunMember
 from moorage.components import component as registry
-from moorage.diagnostics import Notice, error
 from moorage.errors import ManifestError
 from moorage.manifest.envelope import Manifest
-from moorage.member import Member
-from moorage.objects import Json, Ref
 from moorage.run.finishing import finished
 
 Ask = Callable[[str, Lookup], Sequence[Json] | None]
@@ -26,7 +26,7 @@ def assemble(
     place_of: Callable[[Manifest[Any]], str] = lambda manifest: manifest.metadata.context or "",
     ask: Ask = lambda place, lookup: None,
     facts_required: bool = True,
-) -> list[Member]:
+) -> list[RunMember]:
     """The members in an order in which they can be applied. Raises ManifestError.
 
     `ask` returns the live objects for a lookup, or None where there is no cluster to ask.
@@ -34,7 +34,7 @@ def assemble(
     places: dict[str, list[Manifest[Any]]] = defaultdict(list)
     for manifest in manifests:
         places[place_of(manifest)].append(manifest)
-    members: list[Member] = []
+    members: list[RunMember] = []
     problems: list[Notice] = []
     for place, neighbours in places.items():
         offered = [fact for item in neighbours for fact in registry.get(item.kind).offers(item)]
@@ -66,18 +66,18 @@ def _facts(
 
 def _member(
     manifest: Manifest[Any], neighbours: Sequence[Manifest[Any]], facts: Facts, place: str
-) -> Member:
+) -> RunMember:
     component = registry.get(manifest.kind)
     notices = list(component.cross_check(manifest, [m for m in neighbours if m is not manifest]))
     if errors := [notice for notice in notices if notice.level == "error"]:
         raise ManifestError(errors)
     blueprint = finished(manifest, facts)
     located = map(manifest.locate, (*manifest.notices, *notices, *blueprint.notices))
-    return Member(manifest, blueprint, place, tuple(located))
+    return RunMember(manifest, blueprint, place, tuple(located))
 
 
-def _conflicts(members: Sequence[Member]) -> Iterator[Notice]:
-    claimed: dict[tuple[str, Hashable], Member] = {}
+def _conflicts(members: Sequence[RunMember]) -> Iterator[Notice]:
+    claimed: dict[tuple[str, Hashable], RunMember] = {}
     for member in members:
         claims: list[Identity | Ref] = [item.ref for item in member.blueprint.resources()]
         for claim in (one for one, count in Counter(claims).items() if count > 1):
@@ -90,7 +90,7 @@ def _conflicts(members: Sequence[Member]) -> Iterator[Notice]:
                 break
 
 
-def _conflict(member: Member, first: Member, claim: Identity | Ref) -> Notice:
+def _conflict(member: RunMember, first: RunMember, claim: Identity | Ref) -> Notice:
     where = first.manifest.locate(error("metadata.name", "")).position
     if isinstance(claim, Identity):
         message = f"{claim} in namespace {claim.namespace} is also defined at {where}"
@@ -103,14 +103,14 @@ def _conflict(member: Member, first: Member, claim: Identity | Ref) -> Notice:
     return member.manifest.locate(error("metadata.name", message, fix))
 
 
-def _supplies(member: Member) -> Iterator[Hashable]:
+def _supplies(member: RunMember) -> Iterator[Hashable]:
     yield from member.blueprint.provides
     yield from (resource.ref for resource in member.blueprint.resources())
     offers = registry.get(member.manifest.kind).offers(member.manifest)
     yield from (fact.topic for fact in offers)
 
 
-def _demands(member: Member) -> Iterator[Hashable]:
+def _demands(member: RunMember) -> Iterator[Hashable]:
     for need in member.blueprint.needs:
         if isinstance(need, Crd | NeededObject):
             yield need if isinstance(need, Crd) else need.ref
@@ -118,7 +118,7 @@ def _demands(member: Member) -> Iterator[Hashable]:
     yield from (lookup.topic for lookup in lookups)
 
 
-def _named_before(member: Member, members: Sequence[Member]) -> Iterator[Member]:
+def _named_before(member: RunMember, members: Sequence[RunMember]) -> Iterator[RunMember]:
     named = [(item.kind, item.name) for item in member.manifest.metadata.relationships]
     for kind, name in (*named, *member.manifest.refers_to):
         for other in (one for one in members if one.manifest.name == name):
@@ -126,22 +126,22 @@ def _named_before(member: Member, members: Sequence[Member]) -> Iterator[Member]
                 yield other
 
 
-def _ordered(members: Sequence[Member]) -> list[Member]:
-    suppliers: dict[tuple[str, Hashable], list[Member]] = defaultdict(list)
+def _ordered(members: Sequence[RunMember]) -> list[RunMember]:
+    suppliers: dict[tuple[str, Hashable], list[RunMember]] = defaultdict(list)
     for member in members:
         for supply in _supplies(member):
             suppliers[member.place, supply].append(member)
-    graph: dict[Member, list[Member]] = {}
+    graph: dict[RunMember, list[RunMember]] = {}
     for member in members:
         needed = [one for demand in _demands(member) for one in suppliers[member.place, demand]]
         earlier = dict.fromkeys((*needed, *_named_before(member, members)))
         graph[member] = [other for other in earlier if other is not member]
-    linked: dict[Member, Member] = {}
+    linked: dict[RunMember, RunMember] = {}
     try:
         for member in TopologicalSorter(graph).static_order():
             linked[member] = replace(member, after=tuple(linked[other] for other in graph[member]))
     except CycleError as cycle:
-        ring: list[Member] = cycle.args[1]
+        ring: list[RunMember] = cycle.args[1]
         message = "these need each other in a cycle: " + " -> ".join(str(m.identity) for m in ring)
         raise ManifestError([ring[0].manifest.locate(error("metadata.name", message))]) from None
     return list(linked.values())

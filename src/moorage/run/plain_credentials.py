@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from moorage import credentials
-from moorage.diagnostics import Notice, error
+from moorage.base import credentials
+from moorage.base.notices import Notice, error
+from moorage.base.objects import Json, dig
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.tree import format_path
-from moorage.objects import Json, dig
 
 _REFERENCE = "{name: SECRET, key: KEY}"
 _CEPH = (

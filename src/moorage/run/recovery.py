@@ -5,10 +5,10 @@ from __future__ import annotations
 import subprocess
 from pathlib import Path
 
-from moorage import tools
+from moorage.base import tools
+from moorage.base.objects import Json, compact
 from moorage.charts.documents import dump_yaml
 from moorage.errors import MoorageError
-from moorage.objects import Json, compact
 from moorage.results import Progress
 
 _KEPT_METADATA = ("name", "namespace", "labels", "annotations", "finalizers")
@@ -16,7 +16,7 @@ _KEPT_METADATA = ("name", "namespace", "labels", "annotations", "finalizers")
 
 def write(objects: list[Json], file: Path, recipients: list[str], progress: Progress) -> None:
     """The clear text goes through a pipe only. A file that exists is never replaced."""
-    flags = [word for one in recipients for word in ("--recipient", one)]
+    flags = [word for recipient in recipients for word in ("--recipient", recipient)]
     command = [tools.locate("age", tools.AGE, progress), "--encrypt", *flags]
     text = dump_yaml(list(map(_for_another_cluster, objects)))
     done = subprocess.run(command, input=text.encode(), capture_output=True)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from moorage import credentials
+from moorage.base import credentials
+from moorage.base.objects import Json
 from moorage.blueprint import Blueprint, HelmRelease
 from moorage.blueprint.azure import AzureTemplate
 from moorage.blueprint.masking import masked, shown, without_tokens
 from moorage.blueprint.workloads import containers_of
 from moorage.charts.rendering import Capabilities, Renderer, placed
-from moorage.objects import Json
 
 AZURE_TEMPLATE = "AzureTemplate"
 
@@ -29,7 +29,9 @@ def final_objects(blueprints: Sequence[Blueprint], renderer: Renderer | None) ->
                 objects += _expand(resource, renderer)
             else:
                 objects.append(shown(resource))
-    if any(blueprint.flaws for blueprint in blueprints):  # a credential in a plain field is one
+    if any(
+        blueprint.manifest_errors for blueprint in blueprints
+    ):  # a credential in a plain field is one
         return [credentials.shown(obj, "") for obj in objects]
     return objects
 

@@ -11,15 +11,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from moorage.base.notices import Notice, warning
+from moorage.base.objects import Json, Ref, dig, merge
+from moorage.base.trees import Steps, by_name, missing, without
 from moorage.blueprint import Blueprint, Chart, Facts, HelmRelease, KubeObject
 from moorage.components import component as registry
-from moorage.diagnostics import Notice, warning
 from moorage.errors import ManifestError
 from moorage.manifest import shapes
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.tree import Path, format_path
-from moorage.objects import Json, Ref, dig, merge
-from moorage.patching import Steps, by_name, missing, without
 
 Place = tuple[Ref, Steps]
 
@@ -141,7 +141,9 @@ class _Search:
             inner = list(self.beneath(steps)) if is_block else []
             # A field that names an item, which stays, did not choose what is in it.
             kept = (place for _, place in (changed or set()) - self.lost)
-            is_a_name = any(place[-2:] == (one, "name") for place in kept for one in _leaves(value))
+            is_a_name = any(
+                place[-2:] == (leaf, "name") for place in kept for leaf in _leaves(value)
+            )
             yield from inner or ([(steps, made)] if made and not is_a_name else [])
 
     def still_counts(self, steps: Path) -> bool:
@@ -178,4 +180,4 @@ class _Search:
             return set()  # it chose a chart, and none of its values
         contents = _contents(built)
         # A field that merely turns a whole resource on did not choose what is in it.
-        return {one for one in _places(self.ours, contents) if one[0] in contents}
+        return {place for place in _places(self.ours, contents) if place[0] in contents}

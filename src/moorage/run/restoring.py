@@ -6,17 +6,17 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from moorage.base.notices import Notice
 from moorage.blueprint import Hazard, general_hazards
 from moorage.blueprint.backups import STAGE, Backup, Contents
-from moorage.diagnostics import Notice
+from moorage.blueprint.member import RunMember
 from moorage.engines.base import Options, allowances
 from moorage.engines.kube import restore as steps
 from moorage.engines.kube.backups import backups_of
 from moorage.engines.kube.operate import NOTHING_RUNS
 from moorage.engines.restore_point import RestorePoint
 from moorage.errors import Declined, MoorageError, Refused, RestoreFailed, RunFailed
-from moorage.member import Member
-from moorage.results import CheckResult, Event, Plan, Restore
+from moorage.results import Event, Plan, Restore, StepResult
 from moorage.run.choosing import choose, other_environment
 from moorage.run.runner import plan_run
 from moorage.run.targets import Engines
@@ -29,7 +29,7 @@ _LEFT_BEHIND = (
 
 
 def restore(
-    member: Member,
+    member: RunMember,
     engines: Engines,
     options: Options,
     notices: Sequence[Notice],
@@ -70,7 +70,7 @@ def starting_point(
 
 @dataclass
 class _Run:
-    member: Member
+    member: RunMember
     engines: Engines
     options: Options
     point: RestorePoint
@@ -78,7 +78,7 @@ class _Run:
     plan: Plan = field(default=Plan(()), init=False)
     backup: Backup | None = field(default=None, init=False)
     contents: Contents = field(default=Contents(), init=False)
-    taken: list[CheckResult] = field(default_factory=list, init=False)
+    taken: list[StepResult] = field(default_factory=list, init=False)
 
     def carry_out(self, notices: Sequence[Notice]) -> Restore:
         self.plan = self._plan(notices)
@@ -87,7 +87,7 @@ class _Run:
         self._consent_to([discard if self._allows(discard) else overwrite] if has_data else [])
         if self.engines.cluster(self.member.place).cluster.sandbox:
             self._ask("nothing was written")
-            self.taken.append(CheckResult("the backup is loaded", "skipped", NOTHING_RUNS))
+            self.taken.append(StepResult("the backup is loaded", "skipped", NOTHING_RUNS))
         else:
             backup = self.backup = self._find_backup()
             is_begun = self.point.is_new and self.point.step == "prepare"
@@ -144,13 +144,17 @@ class _Run:
                 self._apply(restoring.stages_to_list)
         with self._step("the bucket has a backup that fits"), self._locked() as locked:
             backup = choose(locked.listed(self.point.folder), identity.kind, self.point)
-            misfits = list(restoring.misfits(backup))
-            if not misfits:
+            mismatches = list(restoring.mismatches(backup))
+            if not mismatches:
                 self.contents = locked.contents(self.point.folder, backup)
-                misfits += self.contents.misfits_elsewhere if self._is_clone_of(backup) else ()
-            if misfits:
+                mismatches += (
+                    self.contents.mismatches_elsewhere if self._is_clone_of(backup) else ()
+                )
+            if mismatches:
                 other = "Or name another backup with --backup"
-                raise MoorageError("\n".join([*(f"{backup.id}: {one}" for one in misfits), other]))
+                raise MoorageError(
+                    "\n".join([*(f"{backup.id}: {one}" for one in mismatches), other])
+                )
         return backup
 
     def _is_clone_of(self, backup: Backup) -> bool:
@@ -160,7 +164,7 @@ class _Run:
 
     def _settle_connections(self, backup: Backup) -> None:
         """The cursor keeps the answer, so a run that goes on need not be told again."""
-        names = ", ".join(one.name for one in self.contents.connections)
+        names = ", ".join(connection.name for connection in self.contents.connections)
         hazard = general_hazards.CONNECT_CLONE.hazard(
             f"it will consume and write where {backup.source} does, through {names}"
         )
@@ -212,7 +216,7 @@ class _Run:
     def _start(self) -> None:
         """Scheduled backups stay off until it has passed, so that none prunes the copy."""
         with self._step("it is running again"):
-            self._apply(one.name for one in self.member.blueprint.stages if one.name != STAGE)
+            self._apply(stage.name for stage in self.member.blueprint.stages if stage.name != STAGE)
             with self._locked() as locked:
                 checked = locked.verify()
         self.taken += checked
@@ -224,7 +228,7 @@ class _Run:
         self.point = point
 
     def _locked(self) -> contextlib.AbstractContextManager[steps.Steps]:
-        cluster = self.engines.afresh().cluster(self.member.place).cluster
+        cluster = self.engines.without_cache().cluster(self.member.place).cluster
         return steps.locked(cluster, self.member, self.options)
 
     def _would_change(self, names: Sequence[str]) -> bool:
@@ -237,7 +241,7 @@ class _Run:
         only = None if stages is None else frozenset(stages)
         cursor = None if only is None else self.point.cursor
         options = replace(self.options, only_stages=only, cursor=cursor)
-        run = plan_run([self.member], self.engines.afresh(), options, (), destroying=False)
+        run = plan_run([self.member], self.engines.without_cache(), options, (), destroying=False)
         try:
             run.carry_out(None)
         except RunFailed as failure:
@@ -258,7 +262,7 @@ class _Run:
             yield
         except MoorageError as problem:
             self.options.progress(Event(self.member.identity, title, "failed"))
-            self.taken.append(CheckResult(title, "failed", f"{problem}\n{way_out}".strip()))
+            self.taken.append(StepResult(title, "failed", f"{problem}\n{way_out}".strip()))
             raise RestoreFailed(self._so_far()) from None
         self.options.progress(Event(self.member.identity, title, "done", "passed"))
-        self.taken.append(CheckResult(title, "passed"))
+        self.taken.append(StepResult(title, "passed"))

@@ -5,18 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from moorage import credentials
+from moorage.base import credentials
+from moorage.base.objects import Json, digest
 from moorage.blueprint import FromEnv, ManagedSecret, general_hazards
+from moorage.blueprint.member import RunMember
 from moorage.engines.snapshot import Snapshot
 from moorage.errors import MoorageError
-from moorage.member import Member
-from moorage.objects import Json, digest
 from moorage.results import InstallationPlan
 
 _LENGTH = 32
 
 
-def digest_of(members: Sequence[Member], plans: Sequence[InstallationPlan]) -> str:
+def digest_of(members: Sequence[RunMember], plans: Sequence[InstallationPlan]) -> str:
     """Of what is asked for, what was found, and the hazards, allowed or not.
 
     No secret goes into it, nor the order or place of the files, nor a context's name.
@@ -25,7 +25,7 @@ def digest_of(members: Sequence[Member], plans: Sequence[InstallationPlan]) -> s
     return digest(sorted(parts))[:_LENGTH]
 
 
-def _reviewed(member: Member, plan: InstallationPlan) -> Json:
+def _reviewed(member: RunMember, plan: InstallationPlan) -> Json:
     snapshot = Snapshot.of(member)
     wanted = [*member.blueprint.namespaces, *snapshot.resources, snapshot.azure]
     # A hazard's text may count what runs at that moment. Only a run that writes is `unchecked`.
@@ -33,16 +33,20 @@ def _reviewed(member: Member, plan: InstallationPlan) -> Json:
     return {
         "identity": vars(member.identity),
         # Only a manifest with flaws can hold a credential, and that one can only be destroyed.
-        "wanted": credentials.shown(wanted, "") if member.blueprint.flaws else wanted,
+        "wanted": credentials.shown(wanted, "") if member.blueprint.manifest_errors else wanted,
         "secrets": sorted(_sources(member)),
-        "premises": sorted(plan.premises),
-        "hazards": sorted(one for one in hazards if one[0] != general_hazards.UNCHECKED.name),
+        "live_facts": sorted(plan.live_facts),
+        "hazards": sorted(
+            hazard for hazard in hazards if hazard[0] != general_hazards.UNCHECKED.name
+        ),
     }
 
 
-def _sources(member: Member) -> Iterator[tuple[str, ...]]:
+def _sources(member: RunMember) -> Iterator[tuple[str, ...]]:
     """Where each value of its Secrets comes from. A file's path differs between machines."""
-    for secret in (one for one in member.blueprint.resources() if isinstance(one, ManagedSecret)):
+    for secret in (
+        resource for resource in member.blueprint.resources() if isinstance(resource, ManagedSecret)
+    ):
         for key, source in secret.data.items():
             detail = source.name if isinstance(source, FromEnv) else ""
             plain = source if isinstance(source, str) else ""

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 from queue import SimpleQueue
 
-from moorage.diagnostics import Notice, warning
+from moorage.base.notices import Notice, warning
+from moorage.blueprint.member import RunMember
 from moorage.engines.base import Engine, Options, Work, allowances
 from moorage.engines.side_by_side import WORKERS
 from moorage.errors import (
@@ -21,7 +22,6 @@ from moorage.errors import (
     Refused,
     RunFailed,
 )
-from moorage.member import Member
 from moorage.results import (
     InstallationPlan,
     InstallationResult,
@@ -35,13 +35,13 @@ from moorage.run.targets import Engines
 
 
 def plan_run(
-    members: Sequence[Member],
+    members: Sequence[RunMember],
     engines: Engines,
     options: Options,
     notices: Sequence[Notice],
     *,
     destroying: bool,
-    solved: Callable[[Member], Collection[str]] = lambda member: (),
+    solved: Callable[[RunMember], Collection[str]] = lambda member: (),
 ) -> Run:
     """Writes nothing. Hazards are in the plan; anything else that stops the run is raised.
 
@@ -60,10 +60,10 @@ def plan_run(
 
 
 def plan_hazards(
-    members: Sequence[Member], engines: Engines, options: Options, notices: Sequence[Notice]
+    members: Sequence[RunMember], engines: Engines, options: Options, notices: Sequence[Notice]
 ) -> Plan:
     """Whichever engine or tool has deployed them."""
-    plans: dict[Member, InstallationPlan] = {}
+    plans: dict[RunMember, InstallationPlan] = {}
     for place in dict.fromkeys(member.place for member in members):
         group = [member for member in members if member.place == place]
         if group[0].blueprint.is_on_kubernetes:
@@ -76,7 +76,7 @@ def plan_hazards(
 
 
 def whole_plan(
-    members: Sequence[Member],
+    members: Sequence[RunMember],
     plans: Sequence[InstallationPlan],
     options: Options,
     notices: Sequence[Notice],
@@ -90,7 +90,7 @@ def whole_plan(
     return plan
 
 
-def _refuse_ambiguous_allowances(members: Sequence[Member], options: Options) -> None:
+def _refuse_ambiguous_allowances(members: Sequence[RunMember], options: Options) -> None:
     everyones = [member.identity.spellings(member.scope) for member in members]
     for allowance in sorted(options.allow):
         name, _, hazard = allowance.rpartition(":")
@@ -103,12 +103,12 @@ def _refuse_ambiguous_allowances(members: Sequence[Member], options: Options) ->
 
 
 def _plan_by_engine(
-    members: Sequence[Member], engines: Engines, options: Options, destroying: bool
-) -> dict[Member, Work]:
-    groups: dict[Engine, list[Member]] = defaultdict(list)
+    members: Sequence[RunMember], engines: Engines, options: Options, destroying: bool
+) -> dict[RunMember, Work]:
+    groups: dict[Engine, list[RunMember]] = defaultdict(list)
     for member in members:
         groups[engines.serving(member)].append(member)
-    work: dict[Member, Work] = {}
+    work: dict[RunMember, Work] = {}
     for engine, group in groups.items():
         plan = engine.plan_destroy if destroying else engine.plan_apply
         try:
@@ -126,7 +126,9 @@ def _without(names: Collection[str], plan: InstallationPlan) -> InstallationPlan
     return replace(plan, refused=tuple(one for one in plan.refused if one.name not in names))
 
 
-def _with_last_backup(member: Member, plan: InstallationPlan, engines: Engines) -> InstallationPlan:
+def _with_last_backup(
+    member: RunMember, plan: InstallationPlan, engines: Engines
+) -> InstallationPlan:
     if not (plan.refused and member.blueprint.backups):
         return plan
     time = engines.cluster(member.place).last_backup(member.blueprint.backups)
@@ -135,7 +137,7 @@ def _with_last_backup(member: Member, plan: InstallationPlan, engines: Engines) 
     return replace(plan, refused=tuple(refused))
 
 
-def _with_context(member: Member, plan: InstallationPlan) -> InstallationPlan:
+def _with_context(member: RunMember, plan: InstallationPlan) -> InstallationPlan:
     return replace(plan, context=member.place) if member.blueprint.is_on_kubernetes else plan
 
 
@@ -143,8 +145,8 @@ def _with_context(member: Member, plan: InstallationPlan) -> InstallationPlan:
 class Run:
     """A run that has been planned."""
 
-    members: Sequence[Member]
-    work: Mapping[Member, Work]
+    members: Sequence[RunMember]
+    work: Mapping[RunMember, Work]
     plan: Plan
     options: Options
 
@@ -166,17 +168,17 @@ class Run:
             raise RunFailed(result)
         return result
 
-    def _in_order(self) -> dict[Member, InstallationResult]:
+    def _in_order(self) -> dict[RunMember, InstallationResult]:
         """A failure stops what depends on it, and nothing else."""
-        before: dict[Member, list[Member]] = {member: [] for member in self.members}
+        before: dict[RunMember, list[RunMember]] = {member: [] for member in self.members}
         for member in self.members:
             for other in member.after:
                 first, second = (member, other) if self.plan.destroying else (other, member)
                 before[second].append(first)
         order = TopologicalSorter(before)
         order.prepare()
-        results: dict[Member, InstallationResult] = {}
-        running: dict[Future[InstallationResult], Member] = {}
+        results: dict[RunMember, InstallationResult] = {}
+        running: dict[Future[InstallationResult], RunMember] = {}
         finished: SimpleQueue[Future[InstallationResult]] = SimpleQueue()
         with ThreadPoolExecutor(WORKERS, "moorage") as pool:
             while order.is_active():
@@ -196,7 +198,7 @@ class Run:
                         raise
         return results
 
-    def _execute(self, member: Member, earlier: list[InstallationResult]) -> InstallationResult:
+    def _execute(self, member: RunMember, earlier: list[InstallationResult]) -> InstallationResult:
         outputs = {} if self.plan.destroying else member.blueprint.outputs
         result = InstallationResult(identity=member.identity, state="skipped", outputs=outputs)
         if self.options.stop.is_set():

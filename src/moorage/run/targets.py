@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
-from moorage import settings
+from moorage.base import environment
+from moorage.base.notices import Notice, note
+from moorage.base.objects import Json
 from moorage.blueprint import Lookup
-from moorage.diagnostics import Notice, note
+from moorage.blueprint.member import RunMember
 from moorage.engines import pulumi
 from moorage.engines.azure.access import AzureAccess, require_sdks
 from moorage.errors import MoorageError
 from moorage.manifest.envelope import Manifest
-from moorage.member import Member
-from moorage.objects import Json
 from moorage.results import Progress
 from moorage.run import order
 
@@ -116,12 +116,14 @@ class Engines:
             )
         return self._clusters[place]
 
-    def members(self, manifests: Sequence[Manifest[Any]], *, facts_required: bool) -> list[Member]:
+    def members(
+        self, manifests: Sequence[Manifest[Any]], *, facts_required: bool
+    ) -> list[RunMember]:
         return order.assemble(
             manifests, place_of=self.place_of, ask=self.look_up, facts_required=facts_required
         )
 
-    def afresh(self) -> Engines:
+    def without_cache(self) -> Engines:
         """One that remembers nothing that was read from a cluster."""
         other = Engines(self._target, self.progress)
         other._renderer = self._renderer
@@ -130,7 +132,7 @@ class Engines:
     def look_up(self, place: str, lookup: Lookup) -> Sequence[Json] | None:
         return self.cluster(place).look_up(lookup)
 
-    def serving(self, member: Member) -> Engine:
+    def serving(self, member: RunMember) -> Engine:
         if not member.blueprint.is_on_kubernetes:
             if self._target.engine == "pulumi" and not self._target.sandbox:
                 raise MoorageError(
@@ -143,12 +145,12 @@ class Engines:
             else self.cluster(member.place)
         )
 
-    def engine_of(self, member: Member) -> str:
+    def engine_of(self, member: RunMember) -> str:
         """A try in the sandbox needs no Pulumi unless it asks for it."""
         labelled = None if self._target.sandbox else member.manifest.metadata.engine
         return self._target.engine or labelled or "kube"
 
-    def notices(self, member: Member) -> Iterator[Notice]:
+    def notices(self, member: RunMember) -> Iterator[Notice]:
         metadata = member.manifest.metadata
         if self.engine_of(member) == "kube" and (
             metadata.engine == "pulumi" or metadata.stack or self._target.stack
@@ -163,9 +165,9 @@ class Engines:
 
         if place not in self._stacks:
             workspace = Workspace(
-                settings.sandbox_folder() if self._target.sandbox else None, self.progress
+                environment.sandbox_folder() if self._target.sandbox else None, self.progress
             )
             self._stacks[place] = PulumiEngine(
-                self.cluster(place).checker, workspace, self._target.stack
+                self.cluster(place).reviewer, workspace, self._target.stack
             )
         return self._stacks[place]

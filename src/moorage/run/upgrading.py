@@ -11,7 +11,8 @@ from operator import attrgetter
 from typing import Any, Protocol, runtime_checkable
 
 from moorage.blueprint import ClusterView, Identity
-from moorage.blueprint.operation import Move
+from moorage.blueprint.member import RunMember
+from moorage.blueprint.operations import Move
 from moorage.components import component as registry
 from moorage.components.shared.upgrading import Installed, Upgrader
 from moorage.engines.base import Cursor, Options
@@ -19,8 +20,7 @@ from moorage.engines.kube import backups
 from moorage.errors import Declined, ManifestError, MoorageError, Refused, UpgradeFailed
 from moorage.loading import Loaded, load
 from moorage.manifest.envelope import Manifest
-from moorage.member import Member
-from moorage.results import CheckResult, Event, Plan, Upgrade, UpgradeStep
+from moorage.results import Event, Plan, StepResult, Upgrade, UpgradeStep
 from moorage.run import order
 from moorage.run.rendering import final_objects
 from moorage.run.runner import plan_run
@@ -41,7 +41,7 @@ class _Cautious(Protocol):
 @dataclass(frozen=True)
 class Step:
     move: Move
-    member: Member
+    member: RunMember
     """As the user wrote it."""
 
     def manifest(self) -> Manifest[Any]:
@@ -78,7 +78,7 @@ def upgrade(
         options.progress(Event(step.move.identity, f"step {position}", "working", step.move.title))
         try:
             _await_no_obstacle(step, engines, options)
-            checks = _take(step, position, engines.afresh(), options)
+            checks = _take(step, position, engines.without_cache(), options)
             error = next((f"{c.title}: {c.detail}" for c in checks if c.state == "failed"), "")
         except MoorageError as problem:
             if index == 0 and isinstance(problem, Refused | ManifestError):
@@ -92,13 +92,13 @@ def upgrade(
     return Upgrade(plan, tuple(shown))
 
 
-def _upgrader(member: Member) -> Upgrader | None:
+def _upgrader(member: RunMember) -> Upgrader | None:
     return registry.get(member.manifest.kind).load_upgrader()
 
 
-def _steps(members: Sequence[Member], engines: Engines) -> Iterator[Step]:
+def _steps(members: Sequence[RunMember], engines: Engines) -> Iterator[Step]:
     """In the members' order. Those that move together do so at the place of the last."""
-    groups: dict[Hashable, list[Member]] = defaultdict(list)
+    groups: dict[Hashable, list[RunMember]] = defaultdict(list)
     for member in members:
         upgrader = _upgrader(member)
         is_in_company = upgrader and upgrader.together
@@ -109,7 +109,7 @@ def _steps(members: Sequence[Member], engines: Engines) -> Iterator[Step]:
         yield from (Step(move, by_identity[move.identity]) for move in _moves(group, engines))
 
 
-def _moves(group: Sequence[Member], engines: Engines) -> list[Move]:
+def _moves(group: Sequence[RunMember], engines: Engines) -> list[Move]:
     first = group[0]
     if not first.blueprint.is_on_kubernetes:
         return [Move(first.identity, _AS_IT_IS)]
@@ -164,7 +164,7 @@ def _render(step: Step, engines: Engines) -> None:
 def _whole_plan(loaded: Loaded, steps: Sequence[Step], engines: Engines, options: Options) -> Plan:
     where = attrgetter("place", "identity")
 
-    def solved(member: Member) -> list[str]:
+    def solved(member: RunMember) -> list[str]:
         upgrader = _upgrader(member)
         own = [step.move for step in steps if where(step.member) == where(member)]
         return [hazard.name for one in (upgrader, *own) if one for hazard in one.solves]
@@ -191,7 +191,7 @@ def _shown(step: Step, engines: Engines) -> UpgradeStep:
     )
 
 
-def _has_data_to_save(member: Member, engines: Engines) -> bool:
+def _has_data_to_save(member: RunMember, engines: Engines) -> bool:
     wanted = member.blueprint.backups is not None
     return wanted and engines.cluster(member.place).installed_chart(member) is not None
 
@@ -231,7 +231,7 @@ def _await_no_obstacle(step: Step, engines: Engines, options: Options) -> None:
         options.pause(_PAUSE_SECONDS)
 
 
-def _take(step: Step, position: str, engines: Engines, options: Options) -> tuple[CheckResult, ...]:
+def _take(step: Step, position: str, engines: Engines, options: Options) -> tuple[StepResult, ...]:
     move = step.move
     (member,) = engines.members([step.manifest()], facts_required=not move.removes)
     if move.removes or not member.blueprint.is_on_kubernetes:
@@ -252,12 +252,12 @@ def _take(step: Step, position: str, engines: Engines, options: Options) -> tupl
     return *saved, *engine.finish_step(member, options, move.checks).checks
 
 
-def _backup(member: Member, engines: Engines, options: Options) -> tuple[CheckResult, ...]:
+def _backup(member: RunMember, engines: Engines, options: Options) -> tuple[StepResult, ...]:
     if not _has_data_to_save(member, engines):
         return ()
     report = backups.create(engines.cluster(member.place).cluster, member, options, "upgrade")
-    detail = report.detail or ", ".join(one.id for one in report.backups)
-    return (CheckResult("a backup is taken first", report.state, detail),)
+    detail = report.detail or ", ".join(backup.id for backup in report.backups)
+    return (StepResult("a backup is taken first", report.state, detail),)
 
 
 def _require_backups_installed(step: Step, engines: Engines) -> None:

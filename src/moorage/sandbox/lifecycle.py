@@ -16,9 +16,9 @@ from pathlib import Path
 
 import psutil
 
-from moorage import settings, tools
+from moorage.base import environment, tools
+from moorage.base.objects import Json
 from moorage.errors import MoorageError
-from moorage.objects import Json
 from moorage.results import Event, Progress, no_progress
 from moorage.sandbox import programs
 
@@ -37,7 +37,7 @@ class Sandbox:
     """Its objects last until `down`. After a reboot, `up` brings them back."""
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        self.folder = Path(folder).absolute() if folder else settings.sandbox_folder()
+        self.folder = Path(folder).absolute() if folder else environment.sandbox_folder()
 
     @property
     def kubeconfig(self) -> Path:

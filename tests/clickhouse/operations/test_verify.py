@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from moorage.blueprint.operation import RunJob, Skipped
-from moorage.objects import dig, labels_of
+from moorage.base.objects import dig, labels_of
+from moorage.blueprint.operations import RunJob, Skipped
 from tests.clickhouse import engine
 from tests.support.manifests import blueprint, manifest, planned, with_spec
 from tests.support.paths import at

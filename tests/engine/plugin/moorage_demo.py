@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from moorage.base.objects import Query, compact
 from moorage.blueprint import Blueprint, Chart, Hazard, KubeObject, Replaceable
 from moorage.components import common, secret_fields
 from moorage.components.component import Component
@@ -10,7 +11,6 @@ from moorage.components.shared.patches import Patch
 from moorage.kit import Await, Health, Move, RunJob, Upgrader
 from moorage.manifest.fields import HelmValues, KubernetesSpec
 from moorage.manifest.secret_value import SecretValue
-from moorage.objects import Query, compact
 
 SETTINGS = Query("v1", "ConfigMap", labels={"role": "settings"})
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from moorage.objects import dig
+from moorage.base.objects import dig
 from tests.engine.demo import demo
 from tests.support import untidy
 

@@ -5,9 +5,9 @@ import json
 import pytest
 
 import moorage
+from moorage.base.objects import Query
 from moorage.blueprint import Hazard
 from moorage.charts.rendering import Renderer
-from moorage.objects import Query
 from tests.engine.demo import demo
 from tests.support import untidy
 from tests.support.cli import cli

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.objects import dig
+from moorage.base.objects import dig
 from tests.engine.demo import demo
 from tests.support import untidy
 from tests.support.cluster import eventually

@@ -11,10 +11,10 @@ import pytest
 
 import moorage
 from moorage import MoorageError
+from moorage.base.objects import annotations_of, labels_of
 from moorage.blueprint import Identity
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.state.store import RecordStore
-from moorage.objects import annotations_of, labels_of
 from tests.engine.demo import demo, written
 from tests.support import untidy
 from tests.support.upstream import ROOT

@@ -13,8 +13,8 @@ from pathlib import Path
 from subprocess import PIPE, STDOUT
 from xml.etree import ElementTree
 
+from moorage.base.objects import Ref, dig
 from moorage.blueprint.backups import job_from, reported
-from moorage.objects import Ref, dig
 from tests.live.images import CLICKHOUSE_VERSION
 from tests.support.cluster import eventually
 from tests.support.manifests import manifest, with_spec

@@ -3,9 +3,9 @@
 import copy
 import json
 
+from moorage.base.objects import dig
 from moorage.blueprint.workloads import is_ready
 from moorage.components.clickhouse.server.observed import Observed
-from moorage.objects import dig
 from tests.clickhouse import operator_model
 
 EVERYTHING = ["GRANT ALL ON *.* WITH GRANT OPTION"]

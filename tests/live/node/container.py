@@ -8,7 +8,7 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from moorage import settings
+from moorage.base import environment
 from tests.live.node import sources
 from tests.live.node.probes import Probe
 
@@ -161,7 +161,7 @@ class Container:
             folder.mkdir(parents=True, exist_ok=True)
         (root / "etc/passwd").write_text(f"user:x:{uid}:{gid}::/tmp:/bin/sh\n")
         (root / "etc/nsswitch.conf").write_text("passwd: files\nhosts: files\n")
-        programs = settings.cache_folder() / "tools"
+        programs = environment.cache_folder() / "tools"
         mounts = [
             *(("ro", path, path) for path in SYSTEM if Path(path).exists()),
             *(("rw", path, path) for path in ("/dev", "/proc")),

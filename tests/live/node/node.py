@@ -7,8 +7,8 @@ import threading
 import time
 from datetime import UTC, datetime
 
+from moorage.base.objects import dig
 from moorage.engines.kube.api.transport import ApiError
-from moorage.objects import dig
 from tests.live.node import logs
 from tests.live.node.network import Network, address_of
 from tests.live.node.pod import Pod

@@ -3,8 +3,8 @@
 import contextlib
 import time
 
+from moorage.base.objects import Ref
 from moorage.engines.kube.api.transport import ApiError
-from moorage.objects import Ref
 from tests.live.node import sources
 from tests.live.node.container import Container, now
 

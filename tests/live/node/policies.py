@@ -1,6 +1,6 @@
 """What a network that enforces NetworkPolicies would let into a pod."""
 
-from moorage.objects import labels_of
+from moorage.base.objects import labels_of
 from tests.live.node.network import port_number
 
 _NAME = "kubernetes.io/metadata.name"

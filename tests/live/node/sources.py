@@ -3,7 +3,7 @@
 import base64
 import re
 
-from moorage.objects import dig
+from moorage.base.objects import dig
 
 
 class CannotStart(Exception):

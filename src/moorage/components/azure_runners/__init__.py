@@ -1,8 +1,8 @@
 """AzureContainerAppsGhaRunner."""
 
-from moorage.blueprint.catalogue import declared_in
-from moorage.components.azure_runners import catalogue
-from moorage.components.azure_runners.build import build
+from moorage.blueprint.rules import declared_in
+from moorage.components.azure_runners import hazards
+from moorage.components.azure_runners.build.blueprint import build
 from moorage.components.azure_runners.checks import check, cross_check
 from moorage.components.azure_runners.spec import AzureRunnersSpec
 from moorage.components.azure_runners.starter import STARTER
@@ -14,7 +14,7 @@ component = Component(
     build=build,
     check=check,
     cross_check=cross_check,
-    hazards=declared_in(catalogue),
+    hazards=declared_in(hazards),
     starter=STARTER,
     usual_name="ci",
 )

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import count
 
+from moorage.base.objects import Json
 from moorage.blueprint.azure import OutsideApi, WebApi
 from moorage.components.azure_runners.spec import GitHub
 from moorage.errors import MoorageError
-from moorage.objects import Json
 
 # Not GITHUB_TOKEN: a manifest names the host, and must not be sent a token meant for another.
 TOKEN_VARIABLE = "MOORAGE_GITHUB_TOKEN"

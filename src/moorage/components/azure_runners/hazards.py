@@ -3,12 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from moorage.blueprint import Hazard
+from moorage.base.objects import Json, dig
+from moorage.blueprint import Hazard, HazardType, general_hazards
 from moorage.blueprint.azure import AzureScene, name_of, same, type_of
-from moorage.components.azure_runners import catalogue
 from moorage.components.azure_runners.layout import API_VERSIONS, ENVIRONMENT, JOB, Layout
-from moorage.objects import Json, dig
+
+REMOVE_POOL = HazardType(
+    "remove-pool",
+    raised_by="Removing a pool from the manifest",
+    effect="Workflows that only it can serve stay queued, and then fail",
+)
+RUNNING_JOBS = HazardType(
+    "running-jobs",
+    raised_by="Removing or destroying a pool with running executions",
+    effect="Their jobs fail",
+)
+SHORTEN_RETENTION = HazardType(
+    "shorten-retention",
+    raised_by="A lower `retentionDays`, or deleting a line that set more than the default",
+    effect="Older logs are deleted",
+)
+CHANGE_ENVIRONMENT = replace(
+    general_hazards.CHANGE_ENVIRONMENT,
+    raised_by="Applying or destroying with another `metadata.env` than the installation has",
+    effect="One environment gets the settings of another",
+)
+DELETE_DATA = replace(
+    general_hazards.DELETE_DATA,
+    raised_by="Another workspace in place of the one that moorage made",
+    effect="Its logs are lost",
+)
+REPLACE_ENVIRONMENT = HazardType(
+    "replace-environment",
+    raised_by="Another subnet, zone redundancy or environment for a job",
+    effect="Azure cannot change it in place: destroy first",
+    overridable=False,
+)
 
 
 def live(scene: AzureScene, resource_id: str, resource_type: str = "") -> Json | None:
@@ -28,15 +60,13 @@ def removed_pools(layout: Layout, scene: AzureScene) -> Iterator[Hazard]:
                 f"the pool {pool} would be deleted. Workflows that only it can serve would stay "
                 "queued for 24 hours and then fail"
             )
-            yield catalogue.REMOVE_POOL.hazard(
-                loss, "Move those workflows to another pool's labels first"
-            )
+            yield REMOVE_POOL.hazard(loss, "Move those workflows to another pool's labels first")
         if running := sum(map(is_running, scene.azure.executions(job))):
             loss = (
                 f"the pool {pool} has {running} running, and the jobs on those runners would fail"
             )
             advice = "Wait until they end. Runners kept by minRunners count too: set it to 0 first"
-            yield catalogue.RUNNING_JOBS.hazard(loss, advice)
+            yield RUNNING_JOBS.hazard(loss, advice)
 
 
 def shorter_retention(layout: Layout, scene: AzureScene) -> Iterator[Hazard]:
@@ -45,14 +75,14 @@ def shorter_retention(layout: Layout, scene: AzureScene) -> Iterator[Hazard]:
     now = dig(live(scene, layout.workspace_id), "properties", "retentionInDays", default=0)
     if now > (wanted := layout.spec.monitoring.retention_days):
         loss = f"the workspace keeps logs for {now} days, and those over {wanted} would be deleted"
-        yield catalogue.SHORTEN_RETENTION.hazard(loss, f"Set monitoring.retentionDays: {now}")
+        yield SHORTEN_RETENTION.hazard(loss, f"Set monitoring.retentionDays: {now}")
 
 
 def fixed_settings(layout: Layout, scene: AzureScene) -> Iterator[Hazard]:
     if scene.destroying:
         return
     for change in dict.fromkeys(_fixed_changes(layout, scene)):
-        yield catalogue.REPLACE_ENVIRONMENT.hazard(
+        yield REPLACE_ENVIRONMENT.hazard(
             f"Azure cannot change {change} in place",
             "Run `moorage destroy`, which keeps the logs, and apply again",
         )

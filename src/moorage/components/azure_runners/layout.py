@@ -6,11 +6,11 @@ import json
 import re
 from dataclasses import dataclass
 
+from moorage.base.objects import compact
 from moorage.blueprint.azure import OWNER_TAG
 from moorage.components.azure_runners.spec import AzureRunnersSpec, Pool
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.fields import is_misread
-from moorage.objects import compact
 
 RunnersManifest = Manifest[AzureRunnersSpec]
 
@@ -111,5 +111,5 @@ def _is_plain(label: str) -> bool:
 
 def runs_on(pool: Pool) -> str:
     """The value for a workflow, with each label quoted where YAML might not read it as text."""
-    labels = (one if _is_plain(one) else json.dumps(one) for one in pool.labels)
+    labels = (label if _is_plain(label) else json.dumps(label) for label in pool.labels)
     return f"[{', '.join(labels)}]"

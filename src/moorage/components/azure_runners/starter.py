@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, warning
 from moorage.components.azure_runners.spec import PUBLIC_API, AzureRunnersSpec
-from moorage.diagnostics import Notice, warning
 
 _SUBSCRIPTION = "00000000-0000-0000-0000-000000000000"
 _VAULT = (

@@ -1,7 +1,7 @@
 """The custom resources of Rook and its neighbours, and the built-in kinds that rules read."""
 
+from moorage.base.objects import Query
 from moorage.blueprint import Crd
-from moorage.objects import Query
 
 _ROOK = (
     "Install Rook: add a KubernetesRookCephOperator manifest to this run "

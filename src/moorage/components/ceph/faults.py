@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, error, warning
 from moorage.components.shared.version_line import KnownFault, Version, dotted
-from moorage.diagnostics import Notice, error, warning
 
 CEPH = (KnownFault((20, 2, 0), (20, 2, 1), "it can corrupt data under read affinity"),)
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, error, no_effect, note
+from moorage.base.objects import Json, Query, labels_of, merge
+from moorage.blueprint import Finding, Scene
 from moorage.components.shared import common
 from moorage.components.shared import pods as shared
 from moorage.components.shared.pods import Pods
-from moorage.diagnostics import Notice, error, no_effect
+from moorage.errors import AccessDenied
 
 # Rook's Deployments select pods by this label, and the charts would let a user's value replace it.
 _SELECTOR = "app"
@@ -34,3 +37,27 @@ def check_pods(manifest: common.AnyManifest, pods: Pods) -> Iterator[Notice]:
     if pods.service_account.name or pods.service_account.is_ours:
         cause = "cannot be chosen: Rook runs each kind of pod under an account of a fixed name"
         yield error("spec.pods.serviceAccount", cause, "Remove it")
+
+
+_ENFORCE = "pod-security.kubernetes.io/enforce"
+
+
+def namespaces(manifest: common.AnyManifest) -> tuple[Json, ...]:
+    privileged = {"metadata": {"labels": {_ENFORCE: "privileged"}}}
+    return tuple(merge(namespace, privileged) for namespace in common.namespaces(manifest))
+
+
+def admitted(namespace: str, scene: Scene) -> Iterator[Finding]:
+    if scene.destroying:
+        return
+    try:
+        found = scene.cluster.find(Query("v1", "Namespace", name=namespace))
+    except AccessDenied:
+        yield note("spec.namespace", "went unchecked: no right to read its Pod Security level")
+        return
+    for level in {labels_of(obj).get(_ENFORCE, "privileged") for obj in found} - {"privileged"}:
+        yield error(
+            "spec.namespace",
+            f"{namespace} enforces the Pod Security level {level}, which refuses Ceph's pods",
+            f"Run `kubectl label namespace {namespace} {_ENFORCE}=privileged --overwrite`",
+        )

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from moorage.base.objects import Json, Query, Ref, dig, named
+from moorage.base.units import image_tag
 from moorage.blueprint import Fact, Lookup, Scene
 from moorage.components.ceph import crds
-from moorage.objects import Json, Query, Ref, dig, named
-from moorage.units import image_tag
 
 USUAL_NAMESPACE = "rook-ceph"
 OPERATOR = "rook-ceph-operator"

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from moorage.base.notices import Notice, warning
+from moorage.base.objects import Json, dig
+from moorage.base.units import image_tag, version_numbers
 from moorage.blueprint import Chart, Hazard, HazardType, KubernetesVersion
 from moorage.components.ceph import faults
 from moorage.components.shared import upgrading
@@ -17,9 +20,6 @@ from moorage.components.shared.version_line import (
     minor,
     next_minor,
 )
-from moorage.diagnostics import Notice, warning
-from moorage.objects import Json, dig
-from moorage.units import image_tag, version_numbers
 
 
 @dataclass(frozen=True, kw_only=True)

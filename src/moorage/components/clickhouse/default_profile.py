@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
+from moorage.base.objects import Json, Query, Ref, dig
 from moorage.blueprint import Fact, Facts, Lookup
 from moorage.components.clickhouse.watching import OPERATOR_LABELS, Operator, patterns_in
-from moorage.objects import Json, Query, Ref, dig
 
 FILE = "02-clickhouse-default-profile.xml"  # the chart's name for it
 # With the first, FINAL returns superseded rows of other partitions. With the second, rows that

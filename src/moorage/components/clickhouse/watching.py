@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import yaml
 
-from moorage.objects import Json, Query, Ref, dig
+from moorage.base.objects import Json, Query, Ref, dig
 
 OPERATOR_LABELS = (
     {"app.kubernetes.io/name": "altinity-clickhouse-operator"},  # the chart

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 
+from moorage.base.notices import Notice, error
+from moorage.base.objects import Json, Query, Ref, annotations_of, dig, labels_of, named
+from moorage.base.units import image_tag
 from moorage.blueprint import Crd, Fact, Lookup
 from moorage.components.shared.common import mirrored
 from moorage.components.shared.version_line import (
@@ -12,9 +15,6 @@ from moorage.components.shared.version_line import (
     VersionLine,
     minor,
 )
-from moorage.diagnostics import Notice, error
-from moorage.objects import Json, Query, Ref, annotations_of, dig, labels_of, named
-from moorage.units import image_tag
 
 REPOSITORY = "oci://ghcr.io/actions/actions-runner-controller-charts"
 # A controller deletes every scale set whose minor version is not its own.

@@ -1,7 +1,7 @@
 """The runner controller's custom resources."""
 
+from moorage.base.objects import Query
 from moorage.blueprint import Crd
-from moorage.objects import Query
 
 _ADVICE = (
     "Install the runner controller: add a KubernetesGhaRunnerScaleSetController manifest to this "

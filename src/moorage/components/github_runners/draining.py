@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 
+from moorage.base.objects import Json, Ref, json_text
 from moorage.blueprint import ClusterView
 from moorage.components.github_runners import arc
 from moorage.components.github_runners.crds import (
@@ -13,7 +14,6 @@ from moorage.components.github_runners.crds import (
     RUNNER_SET,
 )
 from moorage.errors import AccessDenied
-from moorage.objects import Json, Ref, json_text
 
 # What the controller itself sends to let idle runners go. Those with a job finish it.
 NO_IDLE_RUNNERS = {"spec": {"replicas": 0, "patchID": 0}}

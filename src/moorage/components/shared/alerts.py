@@ -5,15 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import model_validator
-
+from moorage.base.notices import Notice
+from moorage.base.objects import Json, sha256
 from moorage.blueprint import Crd, KubeObject
 from moorage.components.shared import common
-from moorage.diagnostics import Notice
 from moorage.manifest.fields import Monitors
-from moorage.objects import Json, sha256
 
 PROMETHEUS_RULE = Crd(
     "monitoring.coreos.com",
@@ -32,11 +30,6 @@ class AlertingMonitors(Monitors):
     """Also make a PrometheusRule. The manual says what to do about each alert."""
     dashboards: bool | None = None
     """Also make a ConfigMap with a dashboard, for Grafana's sidecar. Defaults to `alerts`."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _takes_plain_monitors(cls, given: Any) -> Any:
-        return given.model_dump(exclude_unset=True) if type(given) is Monitors else given
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from moorage.base.notices import Notice, error, no_effect
+from moorage.base.objects import Json, Ref, compact
 from moorage.blueprint import (
     Chart,
     Crd,
@@ -15,11 +17,8 @@ from moorage.blueprint import (
     Resource,
     Stage,
 )
-from moorage.components.shared.version_line import Series, VersionLine
-from moorage.diagnostics import Notice, error, no_effect
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.fields import KubernetesSpec, Monitors
-from moorage.objects import Json, Ref, compact
 
 AnyManifest = Manifest[KubernetesSpec]
 
@@ -118,12 +117,6 @@ def release(
 def usual_full_name(release: str, chart: str) -> str:
     """What the names of a chart's objects start with, unless `fullnameOverride` says otherwise."""
     return release if chart in release else f"{release}-{chart}"
-
-
-def check_chart_version(path: str, version: str, tested: Iterable[str]) -> Iterator[Notice]:
-    """`VersionLine.check`, for a kind that has only a list of tested charts."""
-    series = tuple(Series(chart.removeprefix("v")) for chart in tested)
-    return VersionLine(series).check(path, version)
 
 
 def check_monitors(manifest: AnyManifest, path: str, monitors: Monitors) -> Iterator[Notice]:

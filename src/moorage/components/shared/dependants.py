@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from moorage.base.objects import Ref
 from moorage.blueprint import Hazard, HazardType
 from moorage.components.shared.common import listing
-from moorage.objects import Ref
 
 Watches = Callable[[str], bool]
 """Whether one operator looks after a namespace."""
 
 
 def abandoned(
-    name: HazardType | str,
+    entry: HazardType,
     loss: str,
     objects: Iterable[Ref],
     *,
@@ -23,10 +23,8 @@ def abandoned(
 ) -> Iterator[Hazard]:
     """For objects that our operator ran and none would. `loss` has `{}` where they are named.
 
-    A kind without a catalogue gives the hazard's name in place of its entry.
     `scope_field` is the list of namespaces to watch, if the operator stays.
     """
-    entry = HazardType(name, raised_by="", effect="") if isinstance(name, str) else name
     left = [
         ref
         for ref in objects

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ipaddress
 from collections.abc import Iterator, Mapping, Sequence
 
+from moorage.base.notices import Notice, error
+from moorage.base.objects import Json, compact
 from moorage.blueprint import KubeObject, Opening
 from moorage.components.shared import common
-from moorage.diagnostics import Notice, error
 from moorage.manifest.model import Model
-from moorage.objects import Json, compact
 
 EXTERNAL_DNS = "external-dns.alpha.kubernetes.io/hostname"
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
+from moorage.base.objects import Json, Ref, compact, condition, dig
 from moorage.blueprint import Blueprint, ClusterView, Health, KubeObject
 from moorage.blueprint.external_secrets import EXTERNAL_SECRET, as_template
 from moorage.blueprint.workloads import READY
 from moorage.components.shared import common
 from moorage.manifest.secret_value import ExternalSecret
-from moorage.objects import Json, Ref, compact, condition, dig
 
 
 def secret_name(ours: str) -> str:

@@ -13,11 +13,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from moorage.base.notices import Notice, note
+from moorage.base.objects import Json, Query, dig
 from moorage.blueprint import Crd
 from moorage.components.shared.common import usual_full_name
-from moorage.diagnostics import Notice, note
 from moorage.manifest.tree import parse_path
-from moorage.objects import Json, Query, dig
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Guess:
 
     fields: Mapping[str, Any]
     """By path under `spec`, or one that starts with `metadata.`. Defaults may be among them."""
-    settles: tuple[str, ...] = ()
+    may_differ_at: tuple[str, ...] = ()
     """Where the blueprint may then differ from what runs, as when a password moves to a Secret.
     Each is a path in the chart's values, or `KIND:path` in an object, with list items by name."""
     notice: Notice | None = None
@@ -78,13 +78,15 @@ class Running:
             if (value := self.value(path)) not in (None, "", [], {}):
                 yield Guess({name: value})
 
-    def credential(self, name: str, found_at: str, *settles: str) -> Guess:
+    def credential(self, name: str, found_at: str, *may_differ_at: str) -> Guess:
         """Has this secret field read a variable, in place of a credential found in clear."""
         variable = variable_for(self.name, name)
         message = f"is a credential that stands in clear at {found_at}"
         fix = f"Set the variable {variable} to it before you apply, or name a secretRef instead"
         return Guess(
-            {name: {"env": variable}}, (found_at, *settles), note(f"spec.{name}", message, fix)
+            {name: {"env": variable}},
+            (found_at, *may_differ_at),
+            note(f"spec.{name}", message, fix),
         )
 
 
@@ -124,8 +126,8 @@ def common_to(trees: Sequence[Any], *path: str) -> Any:
     """What all have at this path. Of mappings, the entries that all have."""
     first, *others = (dig(tree, *path) or None for tree in trees)
     if isinstance(first, dict):
-        return {k: v for k, v in first.items() if all(dig(one, k) == v for one in others)}
-    return first if all(one == first for one in others) else None
+        return {k: v for k, v in first.items() if all(dig(other, k) == v for other in others)}
+    return first if all(other == first for other in others) else None
 
 
 def resources(name: str, running: Json | None) -> Guess:
@@ -159,9 +161,9 @@ def is_restricted(pod_context: Json | None, *container_contexts: Json | None) ->
         dig(pod_context, "runAsNonRoot") is True
         and dig(pod_context, "seccompProfile", "type") == "RuntimeDefault"
         and all(
-            dig(one, "allowPrivilegeEscalation") is False
-            and dig(one, "capabilities", "drop") == ["ALL"]
-            for one in container_contexts
+            dig(context, "allowPrivilegeEscalation") is False
+            and dig(context, "capabilities", "drop") == ["ALL"]
+            for context in container_contexts
         )
     )
 

@@ -7,12 +7,12 @@ from typing import Final, Literal, Self
 
 from pydantic import model_validator
 
+from moorage.base.objects import Json, compact, dig
 from moorage.blueprint import KubeObject
-from moorage.blueprint.operation import CANNOT_TELL, RunJob
+from moorage.blueprint.operations import CANNOT_TELL, RunJob
 from moorage.components.shared import common
 from moorage.manifest.fields import Cidr, DnsLabel, Labels
 from moorage.manifest.model import Model
-from moorage.objects import Json, compact, dig
 
 # The images have either BusyBox or bash.
 _TRY_PORTS = f"""\

@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from moorage.base.notices import Notice, error
+from moorage.base.objects import Json, Ref, dig
+from moorage.base.trees import patched
 from moorage.blueprint import Blueprint, HelmRelease, KubeObject, NeededObject, Resource
-from moorage.diagnostics import Notice, error
 from moorage.errors import ManifestError
 from moorage.manifest.model import Model
-from moorage.objects import Json, Ref, dig
-from moorage.patching import patched
 
 # The rest of the blueprint is built on these.
 _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))

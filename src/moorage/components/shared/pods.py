@@ -7,13 +7,13 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from moorage.base.notices import Notice, error
+from moorage.base.objects import Json, Ref, compact, map_leaves, merge
 from moorage.blueprint import KubeObject, NeededObject
 from moorage.blueprint.workloads import containers_of
 from moorage.components.shared import common
-from moorage.diagnostics import Notice, error
-from moorage.manifest.fields import Annotations, Labels, ObjectName
+from moorage.manifest.fields import Annotations, LabelKey, Labels, ObjectName
 from moorage.manifest.model import Model, all_defaults
-from moorage.objects import Json, Ref, compact, map_leaves, merge
 
 
 class ServiceAccount(Model):
@@ -114,3 +114,10 @@ def needs(manifest: common.AnyManifest, pods: Pods) -> Iterator[NeededObject]:
         ref = Ref("v1", "ServiceAccount", name, manifest.namespace)
         advice = "Create it, or set spec.pods.serviceAccount.create: true"
         yield NeededObject(ref, "spec.pods.serviceAccount.name", advice=advice)
+
+
+class Spread(Model):
+    mode: Literal["preferred", "required", "none"] = "preferred"
+    """Whether the pods should or must be spread."""
+    topology_key: LabelKey = "kubernetes.io/hostname"
+    """The node label to spread over, such as topology.kubernetes.io/zone."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from moorage.base.notices import Notice, error
+from moorage.base.objects import Json, Ref
 from moorage.blueprint import (
     FromEnv,
     FromFile,
@@ -19,9 +21,7 @@ from moorage.blueprint import (
 from moorage.blueprint.secrets import Decoder
 from moorage.components.shared import external_secrets
 from moorage.components.shared.common import AnyManifest, metadata
-from moorage.diagnostics import Notice, error
 from moorage.manifest.secret_value import SecretValue
-from moorage.objects import Json, Ref
 
 REVISION_ANNOTATION = "moorage.dev/secret-revision"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from moorage.blueprint import ClusterView, HazardType, Identity
-from moorage.blueprint.operation import Move
+from moorage.blueprint.operations import Move
 from moorage.manifest.envelope import Manifest
 
 ADVICE = "This takes the steps for you:\n  moorage upgrade PATH"

@@ -8,12 +8,12 @@ from typing import Annotated, Self
 
 from pydantic import model_validator
 
+from moorage.base.objects import Json, digest
 from moorage.components.shared import common
 from moorage.components.shared.secret_fields import BoundSecret, bind
 from moorage.manifest.fields import matches
 from moorage.manifest.model import Model
 from moorage.manifest.secret_value import ExternalSecret, SecretRef, SecretValue
-from moorage.objects import Json, digest
 
 
 class Variable(Model):
@@ -54,10 +54,10 @@ def secrets_of(
 def environment(variables: Sequence[Variable], secrets: dict[str, BoundSecret]) -> list[Json]:
     """A container's `env`."""
     return [
-        {"name": one.name, "valueFrom": {"secretKeyRef": secrets[one.name].key_ref}}
-        if one.name in secrets
-        else {"name": one.name, "value": one.value or ""}
-        for one in variables
+        {"name": variable.name, "valueFrom": {"secretKeyRef": secrets[variable.name].key_ref}}
+        if variable.name in secrets
+        else {"name": variable.name, "value": variable.value or ""}
+        for variable in variables
     ]
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from moorage.diagnostics import Notice, error, warning
+from moorage.base.notices import Notice, error, warning
+from moorage.base.units import version_numbers
 from moorage.errors import MoorageError
-from moorage.units import version_numbers
 
 Version = tuple[int, ...]
 

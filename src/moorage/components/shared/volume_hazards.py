@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from moorage.base.notices import warning
+from moorage.base.objects import Json, Query, Ref, dig
+from moorage.base.units import quantity
 from moorage.blueprint import ClusterView, Finding, HazardType
 from moorage.components.shared.common import listing
-from moorage.diagnostics import warning
 from moorage.errors import AccessDenied
-from moorage.objects import Json, Query, Ref, dig
-from moorage.units import quantity
 
 SHRINK_VOLUME = HazardType(
     "shrink-volume",

@@ -1,11 +1,11 @@
 """KubernetesTemporal."""
 
-from moorage.blueprint.catalogue import declared_in
-from moorage.components.component import Component
+from moorage.blueprint.rules import declared_in
+from moorage.components.component import Component, Planton
 from moorage.components.shared import volume_hazards
-from moorage.components.temporal import catalogue
-from moorage.components.temporal.build import build
+from moorage.components.temporal.build.blueprint import build
 from moorage.components.temporal.checks import check
+from moorage.components.temporal.hazards import catalogue
 from moorage.components.temporal.planton import from_planton
 from moorage.components.temporal.spec import TemporalSpec
 from moorage.components.temporal.versions import DEFAULT_VERSION, VERSIONS
@@ -45,13 +45,15 @@ component = Component(
     spec=TemporalSpec,
     build=build,
     check=check,
-    from_planton=from_planton,
-    former_kinds=("TemporalKubernetes",),
     hazards=(*declared_in(catalogue), *declared_in(volume_hazards)),
     versions=VERSIONS,
     importer="moorage.components.temporal.importing:IMPORTER",
     upgrader="moorage.components.temporal.operations.upgrade:UPGRADER",
-    output_aliases=("frontend_service_name", "ui_service_name", "web_ui_endpoint"),
+    planton=Planton(
+        from_planton,
+        kinds=("TemporalKubernetes",),
+        outputs=("frontend_service_name", "ui_service_name", "web_ui_endpoint"),
+    ),
     starter=STARTER,
     usual_name="temporal",
 )

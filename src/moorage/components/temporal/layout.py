@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from moorage.base.objects import Json, Ref, compact, dig
+from moorage.base.units import version_numbers
 from moorage.components.shared import common
 from moorage.components.shared.patches import patched_copy
 from moorage.components.temporal.spec import Service, TemporalSpec
 from moorage.components.temporal.versions import STEPS, VERSIONS
 from moorage.manifest.envelope import Manifest
-from moorage.objects import Json, Ref, compact, dig
-from moorage.units import version_numbers
 
 Temporal = Manifest[TemporalSpec]
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import yaml
 
+from moorage.base.objects import Json, Ref, dig, labels_of
+from moorage.base.units import image_tag, version_numbers
 from moorage.components.temporal.layout import COMPONENT, INSTANCE
-from moorage.objects import Json, Ref, dig, labels_of
-from moorage.units import image_tag, version_numbers
 
 CONFIG_KEY = "config_template.yaml"
 _REDIRECTING = ("host", "hostaddr", "port", "dbname", "database", "service")
@@ -138,7 +138,10 @@ def history_deployment(objects: Iterable[Json]) -> Json | None:
 def tag_of(pod_spec: Json) -> str:
     """Of the chart's own container, which a mesh may have put behind its proxy."""
     containers = pod_spec["containers"]
-    own = next((one for one in containers if one["name"].startswith("temporal-")), containers[0])
+    own = next(
+        (container for container in containers if container["name"].startswith("temporal-")),
+        containers[0],
+    )
     return image_tag(own["image"])
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, error, no_effect
 from moorage.components.temporal.versions import PLANTON_VERSION
-from moorage.diagnostics import Notice, error, no_effect
 from moorage.manifest.planton import drop_unset
 from moorage.manifest.tree import Block
 

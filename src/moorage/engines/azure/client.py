@@ -15,10 +15,10 @@ from azure.core.polling import LROPoller
 from azure.mgmt.resource.deploymentstacks import DeploymentStacksClient
 from azure.mgmt.resource.resources import ResourceManagementClient
 
+from moorage.base.objects import Json, dig
 from moorage.blueprint.azure import AzureResource, AzureTemplate, name_of
 from moorage.engines.azure.access import AzureAccess
 from moorage.errors import AccessDenied, MoorageError
-from moorage.objects import Json, dig
 
 if TYPE_CHECKING:
     from azure.mgmt.appcontainers import ContainerAppsAPIClient

@@ -10,8 +10,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from moorage.base.objects import Json, dig, digest
 from moorage.blueprint.azure import is_expression, same
-from moorage.objects import Json, dig, digest
 from moorage.results import FieldChange
 
 _ADDRESS = ("type", "apiVersion", "name", "scope", "dependsOn", "etag")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from moorage.base.objects import Json, Ref, dig, digest
 from moorage.blueprint.azure import (
     OWNER_TAG,
     AzureResource,
@@ -12,11 +13,10 @@ from moorage.blueprint.azure import (
     ref_of,
     same,
 )
+from moorage.blueprint.member import RunMember
 from moorage.engines.azure import diff, offline, outside
 from moorage.engines.azure.client import Client, causes
 from moorage.engines.side_by_side import for_each
-from moorage.member import Member
-from moorage.objects import Json, Ref, dig, digest
 
 # A stack's tag: the digest of the template that it was last given, or KEPT.
 CONTENT_TAG = "moorage-content"
@@ -47,7 +47,7 @@ def failures(stack: Json | None) -> list[str]:
 class Observation:
     """Each thing is read once, when it is first needed."""
 
-    def __init__(self, client: Client, member: Member) -> None:
+    def __init__(self, client: Client, member: RunMember) -> None:
         assert member.blueprint.azure is not None
         self.client = client
         self.member = member

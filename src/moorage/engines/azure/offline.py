@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from moorage.base.objects import Json, Ref, dig
 from moorage.blueprint import Hazard, general_hazards
 from moorage.blueprint.azure import AzureTemplate, ref_of, same, type_of
 from moorage.engines.azure import diff
-from moorage.objects import Json, Ref, dig
 from moorage.results import Change
 
 Resources = Mapping[str, Json]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from moorage.base.notices import error, note
 from moorage.blueprint import Finding, general_hazards
 from moorage.blueprint.azure import AzureResource, AzureScene, ref_of, same
-from moorage.diagnostics import error, note
 from moorage.engines.azure import diff, offline
 from moorage.engines.azure.observation import KEPT, Observation, provisioning_state
 from moorage.engines.base import Options
@@ -39,10 +39,10 @@ def plan_apply(
         except MoorageError as problem:
             found.append(error("spec", str(problem)))
     plan = verdict(observed.member, observed.target, changes, found, options)
-    return replace(plan, premises=frozenset(_premises(observed, leaving)))
+    return replace(plan, live_facts=frozenset(_live_facts(observed, leaving)))
 
 
-def _premises(observed: Observation, leaving: list[str]) -> Iterator[str]:
+def _live_facts(observed: Observation, leaving: list[str]) -> Iterator[str]:
     """The stack's tag stands for its last template, which a reader may not be allowed to export."""
     if observed.stack:
         yield f"the stack is {provisioning_state(observed.stack)}, from template {observed.content}"

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
+from moorage.base.notices import Notice, note, warning
+from moorage.base.objects import dig
 from moorage.blueprint.azure import AzureResource, Table, ref_of
-from moorage.diagnostics import Notice, note, warning
 from moorage.engines.azure import diff
 from moorage.engines.azure.observation import (
     KEPT,
@@ -17,8 +18,7 @@ from moorage.engines.azure.observation import (
     provisioning_state,
 )
 from moorage.errors import MoorageError
-from moorage.objects import dig
-from moorage.results import CheckResult, Installation, ResourceStatus
+from moorage.results import Installation, ResourceStatus, StepResult
 
 _OUTCOMES: dict[str, Literal["passed", "failed", "skipped"]] = {
     "ready": "passed",
@@ -95,10 +95,10 @@ def status(observed: Observation) -> Installation:
     )
 
 
-def _checks(observed: Observation) -> Iterator[CheckResult]:
+def _checks(observed: Observation) -> Iterator[StepResult]:
     try:
         for proof in observed.wanted.proofs:
             for title, health in proof(observed.scene([])):
-                yield CheckResult(title, _OUTCOMES[health.state], health.reason)
+                yield StepResult(title, _OUTCOMES[health.state], health.reason)
     except MoorageError as problem:
-        yield CheckResult("its work can be read", "failed", str(problem))
+        yield StepResult("its work can be read", "failed", str(problem))

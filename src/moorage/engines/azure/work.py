@@ -9,8 +9,10 @@ from typing import Any
 
 from azure.core.polling import LROPoller
 
+from moorage.base.notices import note
+from moorage.base.objects import Json, compact, dig, map_leaves
 from moorage.blueprint.azure import AzureTemplate, literal, name_of, same, type_of
-from moorage.diagnostics import note
+from moorage.blueprint.member import RunMember
 from moorage.engines.azure import planning
 from moorage.engines.azure.client import Client, translated
 from moorage.engines.azure.observation import CONTENT_TAG, KEPT, Observation, failures, is_busy
@@ -18,8 +20,6 @@ from moorage.engines.base import Options
 from moorage.engines.side_by_side import for_each
 from moorage.engines.verdicts import require_as_reviewed, require_as_shown
 from moorage.errors import MoorageError
-from moorage.member import Member
-from moorage.objects import Json, compact, dig, map_leaves
 from moorage.results import Event, EventState, InstallationPlan, InstallationResult
 
 DEPLOYMENT_TRIES = 8
@@ -27,8 +27,8 @@ _POLLS_BETWEEN_TRIES = 8
 
 
 def plan_work(
-    client_for: Callable[[Member], Client],
-    members: Sequence[Member],
+    client_for: Callable[[RunMember], Client],
+    members: Sequence[RunMember],
     options: Options,
     *,
     destroying: bool,
@@ -40,18 +40,18 @@ def plan_work(
 
 @dataclass(frozen=True)
 class AzureWork:
-    client_for: Callable[[Member], Client]
+    client_for: Callable[[RunMember], Client]
     options: Options
     destroying: bool
-    plans: Mapping[Member, InstallationPlan]
+    plans: Mapping[RunMember, InstallationPlan]
 
     def begin(self) -> None:
         """The members share nothing that must come first."""
 
-    def finish(self, results: dict[Member, InstallationResult]) -> None:
+    def finish(self, results: dict[RunMember, InstallationResult]) -> None:
         """The members leave nothing to clear up."""
 
-    def execute(self, member: Member) -> InstallationResult:
+    def execute(self, member: RunMember) -> InstallationResult:
         plan = self.plans[member]
         if not plan.pending:
             outputs = {} if self.destroying else member.blueprint.outputs
@@ -65,7 +65,7 @@ class AzureWork:
 
 class _Operation:
     def __init__(
-        self, client: Client, member: Member, options: Options, shown: InstallationPlan
+        self, client: Client, member: RunMember, options: Options, shown: InstallationPlan
     ) -> None:
         self.client = client
         self.shown = shown

@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from moorage.base.objects import Ref
 from moorage.blueprint import Hazard, HelmRelease, Stage, general_hazards
+from moorage.blueprint.member import RunMember
 from moorage.engines import verdicts
 from moorage.engines.base import Options
-from moorage.engines.kube.checks import review
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.execute import gate, releases, remove, stores, wait, write
@@ -20,25 +21,26 @@ from moorage.engines.kube.plan.next_record import needs_writing
 from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.plan.observation import Observation
 from moorage.engines.kube.plan.observe import observe
+from moorage.engines.kube.review import applying
 from moorage.engines.kube.state import gitops, ownership
 from moorage.engines.kube.state.lock import clear_abandoned, lease_ref
 from moorage.engines.side_by_side import for_each
 from moorage.errors import AccessDenied, MoorageError
-from moorage.member import Member
-from moorage.objects import Ref
 from moorage.results import InstallationPlan, InstallationResult
 
 _LOOKS = 3
 
 
-def plan_apply(cluster: Cluster, members: Sequence[Member], options: Options) -> Apply:
+def plan_apply(cluster: Cluster, members: Sequence[RunMember], options: Options) -> Apply:
     """Step 1: observe every member. Step 2: check each against the cluster and the others."""
     for _ in range(_LOOKS):
         surveyed = cluster.surveyed(member.identity for member in members)
         observations = for_each(partial(observe, surveyed, options=options), members)
-        whole = review.WholeRun.of(observations)
-        plans, shared = review.first_look(surveyed, options, whole, observations)
-        stopped = (one for one in observations if plans[one.member].is_stopped)
+        whole = applying.ClusterChanges.of(observations)
+        plans, shared = applying.first_look(surveyed, options, whole, observations)
+        stopped = (
+            observation for observation in observations if plans[observation.member].is_stopped
+        )
         if not any(_was_being_written(cluster, one) for one in stopped):
             break
     observed = dict(zip(members, observations, strict=True))
@@ -62,17 +64,17 @@ class Apply:
     surveyed: Cluster
     """As the plan read it. Nothing is written on its word."""
     options: Options
-    whole: review.WholeRun
-    observed: Mapping[Member, Observation]
+    whole: applying.ClusterChanges
+    observed: Mapping[RunMember, Observation]
     shared: Mapping[Ref, ObjectPlan]
-    plans: Mapping[Member, InstallationPlan]
-    written: set[Member] = field(default_factory=set)
+    plans: Mapping[RunMember, InstallationPlan]
+    written: set[RunMember] = field(default_factory=set)
 
     def begin(self) -> None:
         """Step 3: make the namespaces, since a lock needs one to live in."""
         write.shared_objects(RunContext(self.cluster, self.options), self.shared.values())
 
-    def execute(self, member: Member) -> InstallationResult:
+    def execute(self, member: RunMember) -> InstallationResult:
         """Step 4: take the lock and look again, unless there is nothing to write."""
         cluster, options, observed = self.cluster, self.options, self.observed[member]
         shown, marks = self.plans[member], ownership.marks(member.manifest)
@@ -104,19 +106,19 @@ class Apply:
             identity=member.identity,
             state="applied" if shown.pending or observed.has_changes else "unchanged",
             outputs=member.blueprint.outputs,
-            notices=tuple(one for one in dict.fromkeys(run.warnings) if one.message not in told),
+            notices=tuple(each for each in dict.fromkeys(run.warnings) if each.message not in told),
         )
 
-    def look_again(self, member: Member) -> tuple[Observation, InstallationPlan]:
+    def look_again(self, member: RunMember) -> tuple[Observation, InstallationPlan]:
         """Raises if the cluster has so changed that the plan that was shown no longer covers it."""
         self.cluster.client.forget_kinds()
         observed = observe(self.cluster, member, self.options)
-        plan = review.second_look(self.cluster, self.options, self.whole, observed)
+        plan = applying.second_look(self.cluster, self.options, self.whole, observed)
         verdicts.require_as_shown(self.plans[member], plan)
         verdicts.require_as_reviewed(self.plans[member], plan, self.options)
         return observed, plan
 
-    def finish(self, results: dict[Member, InstallationResult]) -> None:
+    def finish(self, results: dict[RunMember, InstallationResult]) -> None:
         """Nothing that the members share needs clearing up."""
 
 

@@ -11,7 +11,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal
 
+from moorage.base.objects import Json, Query, Ref, dig
 from moorage.blueprint.backups import Backup, Backups, Purpose, bucket_of
+from moorage.blueprint.member import RunMember
 from moorage.blueprint.workloads import job as job_health
 from moorage.engines.base import Options, Stopped
 from moorage.engines.kube import operate
@@ -21,19 +23,17 @@ from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.execute import backup_jobs, diagnose
 from moorage.engines.restore_point import RestorePoint
 from moorage.errors import AccessDenied, MoorageError
-from moorage.member import Member
-from moorage.objects import Json, Query, Ref, dig
 from moorage.results import BackupReport, LastSuccess
 
 
-def backups_of(member: Member) -> Backups:
+def backups_of(member: RunMember) -> Backups:
     if member.blueprint.backups is None:
         raise MoorageError(f"{member.identity} has no spec.backup")
     return member.blueprint.backups
 
 
 def create(
-    cluster: Cluster, member: Member, options: Options, purpose: Purpose, *, full: bool = False
+    cluster: Cluster, member: RunMember, options: Options, purpose: Purpose, *, full: bool = False
 ) -> BackupReport:
     def work(run: RunContext) -> list[Backup]:
         point = RestorePoint.of(cluster.cursor(member.identity))
@@ -43,23 +43,25 @@ def create(
         cron_job = _installed(cluster, backups_of(member).backup)
         if purpose == "regular":  # an upgrade's is taken before its manifest is applied
             _require_same_bucket(member, cron_job)
-        return backup_jobs.as_its_own(run, cron_job, **told)
+        return backup_jobs.run_as_scheduled(run, cron_job, **told)
 
     return _report(cluster, member, options, "backup", work)
 
 
-def drill(cluster: Cluster, member: Member, options: Options) -> BackupReport:
+def drill(cluster: Cluster, member: RunMember, options: Options) -> BackupReport:
     def work(run: RunContext) -> list[Backup]:
         cron_job = _installed(cluster, backups_of(member).drill)
         _require_same_bucket(member, cron_job)
-        return backup_jobs.as_its_own(run, cron_job, TASK="drill")
+        return backup_jobs.run_as_scheduled(run, cron_job, TASK="drill")
 
     report = _report(cluster, member, options, "drill", work)
     read = "It was restored into a throwaway process, and all of it could be read."
     return replace(report, detail=read) if report.state == "passed" else report
 
 
-def listed(cluster: Cluster, member: Member, options: Options, folder: str | None) -> BackupReport:
+def listed(
+    cluster: Cluster, member: RunMember, options: Options, folder: str | None
+) -> BackupReport:
     def work(run: RunContext) -> list[Backup]:
         backups = backups_of(member)
         # A restore that got no further than the bucket has left all that this Job needs.
@@ -68,7 +70,7 @@ def listed(cluster: Cluster, member: Member, options: Options, folder: str | Non
             backup_jobs.planned(member) if is_restoring else _installed(cluster, backups.backup)
         )
         _require_same_bucket(member, cron_job)
-        return backup_jobs.apart(run, cron_job, TASK="list", FOLDER=folder or backups.prefix)
+        return backup_jobs.run_once(run, cron_job, TASK="list", FOLDER=folder or backups.prefix)
 
     return _report(cluster, member, options, "bucket", work)
 
@@ -82,7 +84,7 @@ def _installed(cluster: Cluster, cron_job: Ref) -> Json:
     )
 
 
-def _require_same_bucket(member: Member, cron_job: Json) -> None:
+def _require_same_bucket(member: RunMember, cron_job: Json) -> None:
     if (applied := bucket_of(cron_job)) != bucket_of(backup_jobs.planned(member)):
         raise MoorageError(
             f"the manifest names another bucket than the one in use, {'/'.join(applied.values())}. "
@@ -92,7 +94,7 @@ def _require_same_bucket(member: Member, cron_job: Json) -> None:
 
 def _report(
     cluster: Cluster,
-    member: Member,
+    member: RunMember,
     options: Options,
     subject: str,
     work: Callable[[RunContext], Sequence[Backup]],
@@ -147,7 +149,7 @@ def jobs_of(client: Client, cron_job: Json) -> list[Json]:
 def _latest_failure(client: Client, cron_job: Json) -> str:
     with contextlib.suppress(AccessDenied):
         healths = (job_health(job, client) for job in reversed(jobs_of(client, cron_job)))
-        latest = next((one for one in healths if one.state != "waiting"), None)
+        latest = next((health for health in healths if health.state != "waiting"), None)
         if latest and latest.state == "failed":
             return next(iter(diagnose.last_words(client, latest.pods)), latest.reason)
     return ""

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from moorage.base.notices import without_logins
+from moorage.base.objects import Json
 from moorage.blueprint import HelmRelease, Identity
+from moorage.blueprint.member import RunMember
 from moorage.charts.rendering import Renderer, placed
-from moorage.diagnostics import without_logins
 from moorage.engines.base import Cursor, Options
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.state import ownership
 from moorage.engines.kube.state.lock import Lock
 from moorage.engines.kube.state.record import Record
 from moorage.engines.kube.state.store import RecordSource, RecordStore
-from moorage.member import Member
-from moorage.objects import Json
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,9 @@ class Cluster:
 
     def surveyed(self, identities: Iterable[Identity]) -> Cluster:
         """For one round of reading these installations."""
-        return replace(self, client=self.client.surveying([one.name for one in identities]))
+        return replace(
+            self, client=self.client.surveying([identity.name for identity in identities])
+        )
 
     def record(self, identity: Identity) -> Record | None:
         return (self.other_engine or RecordStore(self.client)).read(identity)
@@ -43,7 +45,7 @@ class Cluster:
         record = self.record(identity)
         return record.cursor if record else None
 
-    def lock(self, member: Member, options: Options) -> Lock:
+    def lock(self, member: RunMember, options: Options) -> Lock:
         return Lock(self.client, member.identity, options, ownership.marks(member.manifest))
 
     def rendered(self, release: HelmRelease, values: Json) -> list[Json]:

@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from moorage.base.notices import Notice, warning
+from moorage.base.objects import Ref
 from moorage.blueprint import HealthRule
+from moorage.blueprint.member import RunMember
 from moorage.blueprint.workloads import BUILT_IN
-from moorage.diagnostics import Notice, warning
 from moorage.engines.base import Options
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.state.lock import Lock
-from moorage.member import Member
-from moorage.objects import Ref
 from moorage.results import Event, EventState
 
 
@@ -22,7 +22,7 @@ from moorage.results import Event, EventState
 class RunContext:
     cluster: Cluster
     options: Options
-    member: Member | None = None
+    member: RunMember | None = None
     """None for work that the members of a run share."""
     lock: Lock | None = None
     scrub: Callable[[str], str] = str

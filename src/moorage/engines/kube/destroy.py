@@ -5,30 +5,30 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from moorage.diagnostics import note
+from moorage.base.notices import note
+from moorage.base.objects import Ref
+from moorage.blueprint.member import RunMember
 from moorage.engines import verdicts
 from moorage.engines.base import Options
 from moorage.engines.kube.api.views import CachedView
-from moorage.engines.kube.checks.destruction import WholeDestroy, review_destroy
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.execute import remove, wait
+from moorage.engines.kube.inventory.recorded import InstalledRelease
 from moorage.engines.kube.plan import namespaces
-from moorage.engines.kube.plan.installed import InstalledRelease
 from moorage.engines.kube.plan.teardown import Teardown, plan_teardown
+from moorage.engines.kube.review.destroying import WholeDestroy, review_destroy
 from moorage.engines.kube.state import ownership
 from moorage.engines.kube.state.store import RecordStore
 from moorage.engines.side_by_side import for_each
-from moorage.member import Member
-from moorage.objects import Ref
 from moorage.results import InstallationPlan, InstallationResult
 
-OtherEnginesDestroy = Callable[[Member], None]
+OtherEnginesDestroy = Callable[[RunMember], None]
 
 
 def plan_destroy(
     cluster: Cluster,
-    members: Sequence[Member],
+    members: Sequence[RunMember],
     options: Options,
     destroy_first: OtherEnginesDestroy = lambda member: None,
 ) -> Destroy:
@@ -50,13 +50,13 @@ class Destroy:
     cluster: Cluster
     options: Options
     whole: WholeDestroy
-    plans: Mapping[Member, InstallationPlan]
+    plans: Mapping[RunMember, InstallationPlan]
     destroy_first: OtherEnginesDestroy
 
     def begin(self) -> None:
         """Nothing that the members share needs making."""
 
-    def execute(self, member: Member) -> InstallationResult:
+    def execute(self, member: RunMember) -> InstallationResult:
         """Step 3: take the lock and look again."""
         cluster, options, plan = self.cluster, self.options, self.plans[member]
         if any(change.ref.kind != "Namespace" for change in plan.pending):
@@ -81,7 +81,7 @@ class Destroy:
             remove.through_operator(run, step, teardown.deleted)
         self.destroy_first(teardown.member)
         _remove_stages(run, teardown)
-        for step in teardown.member.blueprint.aftermath:
+        for step in teardown.member.blueprint.late_teardown:
             remove.through_operator(run, step, teardown.deleted)
         if teardown.delete_data:
             _remove_data(run, teardown)
@@ -91,7 +91,7 @@ class Destroy:
         else:
             store.delete(record.identity)
 
-    def finish(self, results: dict[Member, InstallationResult]) -> None:
+    def finish(self, results: dict[RunMember, InstallationResult]) -> None:
         """Step 9: remove the namespaces that we made, if nothing else lives in them."""
         run, going = RunContext(self.cluster, self.options), {}
         for member, plan in self.plans.items():

@@ -6,11 +6,13 @@ import copy
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from moorage.base.notices import error
+from moorage.base.objects import Json, Query, labels_of
 from moorage.blueprint import ClusterView, Identity, LiveRelease, Lookup
 from moorage.blueprint.backups import Backups
-from moorage.blueprint.operation import Check
+from moorage.blueprint.member import RunMember
+from moorage.blueprint.operations import VerifyStep
 from moorage.charts.rendering import Renderer
-from moorage.diagnostics import error
 from moorage.engines.base import Cursor, Options, Work
 from moorage.engines.kube import operate, status
 from moorage.engines.kube.api.client import Client
@@ -24,12 +26,10 @@ from moorage.engines.kube.helm.storage import read_history
 from moorage.engines.kube.state.record import Record
 from moorage.engines.kube.state.store import RecordStore, stored
 from moorage.errors import AccessDenied, MoorageError
-from moorage.member import Member
-from moorage.objects import Json, Query, labels_of
 from moorage.results import History, Installation, InstallationPlan, Verification
 
 if TYPE_CHECKING:
-    from moorage.engines.kube.checker import Checker
+    from moorage.engines.kube.reviewer import Reviewer
 
 
 class KubeEngine:
@@ -41,10 +41,10 @@ class KubeEngine:
         self._lookups = CachedView(self.cluster.client)
 
     @property
-    def checker(self) -> Checker:
-        from moorage.engines.kube.checker import Checker
+    def reviewer(self) -> Reviewer:
+        from moorage.engines.kube.reviewer import Reviewer
 
-        return Checker(self.cluster)
+        return Reviewer(self.cluster)
 
     def surveyed(self, identities: Iterable[Identity]) -> KubeEngine:
         """For one round of reading these installations."""
@@ -58,48 +58,48 @@ class KubeEngine:
         except AccessDenied:
             return None
 
-    def plan_apply(self, members: Sequence[Member], options: Options) -> Work:
+    def plan_apply(self, members: Sequence[RunMember], options: Options) -> Work:
         return plan_apply(self.cluster, members, options)
 
-    def plan_destroy(self, members: Sequence[Member], options: Options) -> Work:
+    def plan_destroy(self, members: Sequence[RunMember], options: Options) -> Work:
         from moorage.engines.kube.destroy import plan_destroy
 
         return plan_destroy(self.cluster, members, options)
 
-    def hazards(self, members: Sequence[Member], options: Options) -> list[InstallationPlan]:
+    def hazards(self, members: Sequence[RunMember], options: Options) -> list[InstallationPlan]:
         from moorage.engines.kube import hazards_only
 
         return hazards_only.check(self.cluster, members, options)
 
-    def _record(self, member: Member) -> Record:
+    def _record(self, member: RunMember) -> Record:
         identity = member.identity
         if record := self.cluster.record(identity):
             return record
         where = f"namespace {identity.namespace} of {self.cluster.description}"
         raise MoorageError(f"{identity} is not installed in {where}. `moorage apply` installs it")
 
-    def outputs(self, member: Member) -> Installation:
+    def outputs(self, member: RunMember) -> Installation:
         return status.outputs(self.cluster, self._record(member))
 
-    def status(self, member: Member) -> Installation:
+    def status(self, member: RunMember) -> Installation:
         return status.status(self.cluster, member, self._record(member))
 
-    def history(self, member: Member) -> History:
+    def history(self, member: RunMember) -> History:
         return status.history(self.cluster, self._record(member))
 
-    def verify(self, member: Member, options: Options, found: Installation) -> Verification:
+    def verify(self, member: RunMember, options: Options, found: Installation) -> Verification:
         """`found` is its status, from whichever engine deployed it."""
         return operate.verify(self.cluster, member, options, found)
 
     def finish_step(
-        self, member: Member, options: Options, checks: Sequence[Check] | None
+        self, member: RunMember, options: Options, checks: Sequence[VerifyStep] | None
     ) -> Verification:
         return operate.finish_step(self.cluster, member, options, checks)
 
-    def installed_chart(self, member: Member) -> str | None:
+    def installed_chart(self, member: RunMember) -> str | None:
         return operate.installed_chart(self.cluster, member)
 
-    def cursor(self, member: Member) -> Cursor | None:
+    def cursor(self, member: RunMember) -> Cursor | None:
         """Of an upgrade."""
         cursor = self.cluster.cursor(member.identity)
         return cursor if cursor and cursor.operation == "upgrade" else None

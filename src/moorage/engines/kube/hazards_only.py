@@ -5,22 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from moorage.base.objects import Ref
 from moorage.blueprint import Finding, Scene
+from moorage.blueprint.member import RunMember
 from moorage.engines.base import Options
 from moorage.engines.kube.api.views import CachedView
-from moorage.engines.kube.checks import guard, volumes
 from moorage.engines.kube.cluster import Cluster
+from moorage.engines.kube.inventory.unrecorded import FoundObjects, sight
 from moorage.engines.kube.plan import holders
 from moorage.engines.kube.plan.objections import to_default_version
-from moorage.engines.kube.plan.unrecorded import Sighting, sight
+from moorage.engines.kube.review import rules, volumes
 from moorage.engines.side_by_side import for_each
 from moorage.engines.verdicts import verdict
-from moorage.member import Member
-from moorage.objects import Ref
 from moorage.results import InstallationPlan
 
 
-def check(cluster: Cluster, members: Sequence[Member], options: Options) -> list[InstallationPlan]:
+def check(
+    cluster: Cluster, members: Sequence[RunMember], options: Options
+) -> list[InstallationPlan]:
     """Step 1: find each member's objects. Step 2: run its rules, among the others."""
     view = CachedView(cluster.client)
     found = for_each(lambda member: sight(cluster, view, member.blueprint), members)
@@ -29,7 +31,7 @@ def check(cluster: Cluster, members: Sequence[Member], options: Options) -> list
     sightings = {
         member: one.without_leaving(wanted) for member, one in zip(members, found, strict=True)
     }
-    together = guard.Together()
+    together = rules.RunChanges()
     for member, one in sightings.items():
         together.add(member, one.desired, one.leaving)
     # This is a gate, so a check that cannot run refuses, as it does before a write.
@@ -43,13 +45,13 @@ def _review(
     cluster: Cluster,
     view: CachedView,
     options: Options,
-    together: guard.Together,
-    member: Member,
-    own: Sighting,
+    together: rules.RunChanges,
+    member: RunMember,
+    own: FoundObjects,
 ) -> InstallationPlan:
     blueprint = member.blueprint
     scene = Scene(
-        live=guard.with_memory(own.live, own.record),
+        live=rules.with_memory(own.live, own.record),
         desired=own.desired,
         cluster=view,
         releases=own.releases,
@@ -73,7 +75,7 @@ def _review(
         for plan in own.plans:
             yield from volumes.strangers_claims(view, blueprint, plan)
 
-    found = guard.findings(blueprint, scene, own.leaving, options, [engine_hazards])
+    found = rules.findings(blueprint, scene, own.leaving, options, [engine_hazards])
     return verdict(
         member, cluster.description, (), [*member.notices, *own.findings, *found], options
     )

@@ -5,25 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from moorage.blueprint.operation import Check, RunJob
+from moorage.blueprint.member import RunMember
+from moorage.blueprint.operations import RunJob, VerifyStep
 from moorage.engines.base import Options, Stopped
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.context import RunContext
-from moorage.engines.kube.execute import checks
+from moorage.engines.kube.execute import proofs
 from moorage.engines.kube.helm.storage import read_history
 from moorage.engines.kube.plan.observe import observe
 from moorage.engines.kube.state import ownership
 from moorage.engines.kube.state.lock import Lock
 from moorage.engines.kube.state.store import RecordStore
 from moorage.errors import MoorageError
-from moorage.member import Member
-from moorage.results import CheckResult, Installation, Verification
+from moorage.results import Installation, StepResult, Verification
 
 NOTHING_RUNS = "nothing runs in the sandbox"
 
 
 def verify(
-    cluster: Cluster, member: Member, options: Options, status: Installation
+    cluster: Cluster, member: RunMember, options: Options, status: Installation
 ) -> Verification:
     with cluster.lock(member, options) as lock:
         run = context(cluster, member, options, lock)
@@ -35,7 +35,7 @@ def verify(
 
 
 def finish_step(
-    cluster: Cluster, member: Member, options: Options, own_checks: Sequence[Check] | None
+    cluster: Cluster, member: RunMember, options: Options, own_checks: Sequence[VerifyStep] | None
 ) -> Verification:
     """After the step's apply: verify, soak, and only then take the cursor off the record."""
     marks, cursor = ownership.marks(member.manifest), options.cursor
@@ -49,13 +49,13 @@ def finish_step(
             return result
         if cursor.soak_seconds and run.waits:
             workloads = observe(cluster, member, Options()).workloads(*member.blueprint.stages)
-            checks.soak(run, [ref for ref in workloads if ref.kind != "Job"], cursor.soak_seconds)
+            proofs.soak(run, [ref for ref in workloads if ref.kind != "Job"], cursor.soak_seconds)
         if record.cursor:
             RecordStore(run.client, marks).write(replace(record, cursor=None))
         return result
 
 
-def installed_chart(cluster: Cluster, member: Member) -> str | None:
+def installed_chart(cluster: Cluster, member: RunMember) -> str | None:
     """The version of its first chart, or "" if it has none. None if it is not installed."""
     record = cluster.record(member.identity)
     if record is None or record.state == "kept":
@@ -66,51 +66,51 @@ def installed_chart(cluster: Cluster, member: Member) -> str | None:
 
 
 def context(
-    cluster: Cluster, member: Member, options: Options, lock: Lock | None = None
+    cluster: Cluster, member: RunMember, options: Options, lock: Lock | None = None
 ) -> RunContext:
     scrub = observe(cluster, member, Options()).secrets.scrub
     return RunContext(cluster, options, member, lock, scrub)
 
 
-def _all_checks(member: Member) -> list[Check]:
+def _all_checks(member: RunMember) -> list[VerifyStep]:
     return list(member.blueprint.verification()) if member.blueprint.verification else []
 
 
-def usual_checks(member: Member) -> list[Check]:
+def usual_checks(member: RunMember) -> list[VerifyStep]:
     """Those that show whether a step of an operation has left it working."""
-    return [one for one in _all_checks(member) if not _is_advice(one)]
+    return [check for check in _all_checks(member) if not _is_advice(check)]
 
 
-def _is_advice(check: Check) -> bool:
+def _is_advice(check: VerifyStep) -> bool:
     return isinstance(check, RunJob) and check.is_advice
 
 
-def take(run: RunContext, steps: Sequence[Check]) -> Iterator[CheckResult]:
+def take(run: RunContext, steps: Sequence[VerifyStep]) -> Iterator[StepResult]:
     """Up to the first that fails."""
     for step in steps:
         if run.sandbox:
-            yield CheckResult(step.title, "skipped", NOTHING_RUNS)
+            yield StepResult(step.title, "skipped", NOTHING_RUNS)
             continue
         run.report(step.title, "waiting", "checking")
         try:
             skipped = (
-                checks.run_job(run, step)
+                proofs.run_job(run, step)
                 if isinstance(step, RunJob)
-                else checks.await_condition(run, step)
+                else proofs.await_condition(run, step)
             )
             if skipped:
                 run.report(step.title, "done", "skipped")
-                yield CheckResult(step.title, "skipped", skipped.reason)
+                yield StepResult(step.title, "skipped", skipped.reason)
                 continue
         except Stopped:
             raise
         except MoorageError as problem:
             if _is_advice(step):
                 run.report(step.title, "done", "warning")
-                yield CheckResult(step.title, "warning", run.scrub(str(problem)))
+                yield StepResult(step.title, "warning", run.scrub(str(problem)))
                 continue
             run.report(step.title, "failed")
-            yield CheckResult(step.title, "failed", run.scrub(str(problem)))
+            yield StepResult(step.title, "failed", run.scrub(str(problem)))
             return
         run.report(step.title, "done", "passed")
-        yield CheckResult(step.title, "passed")
+        yield StepResult(step.title, "passed")

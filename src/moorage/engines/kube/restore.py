@@ -6,25 +6,25 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from moorage.base.objects import Query, Ref, dig
 from moorage.blueprint.backups import Backup, Contents, reported_contents
+from moorage.blueprint.member import RunMember
 from moorage.blueprint.workloads import job as job_health
 from moorage.engines.base import Options
 from moorage.engines.kube import operate
 from moorage.engines.kube.backups import backups_of, jobs_of
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.context import RunContext
-from moorage.engines.kube.execute import backup_jobs, checks, gate, remove, wait
+from moorage.engines.kube.execute import backup_jobs, gate, proofs, remove, wait
 from moorage.engines.kube.state import ownership
 from moorage.engines.kube.state.store import RecordStore
 from moorage.engines.restore_point import RestorePoint
 from moorage.errors import MoorageError
-from moorage.member import Member
-from moorage.objects import Query, Ref, dig
-from moorage.results import CheckResult
+from moorage.results import StepResult
 
 
 @contextlib.contextmanager
-def locked(cluster: Cluster, member: Member, options: Options) -> Iterator[Steps]:
+def locked(cluster: Cluster, member: RunMember, options: Options) -> Iterator[Steps]:
     with cluster.lock(member, options) as lock:
         yield Steps(operate.context(cluster, member, options, lock), member)
 
@@ -32,7 +32,7 @@ def locked(cluster: Cluster, member: Member, options: Options) -> Iterator[Steps
 @dataclass(frozen=True)
 class Steps:
     run: RunContext
-    member: Member
+    member: RunMember
 
     def point(self) -> RestorePoint | None:
         return RestorePoint.of(self.run.cluster.cursor(self.member.identity))
@@ -96,12 +96,12 @@ class Steps:
         self._job(TASK="load", FOLDER=point.folder, BACKUP=point.backup, **variables)
         for step in afterwards:
             self.run.report(step.title, "waiting", "its Job is running")
-            checks.run_job(self.run, step)
+            proofs.run_job(self.run, step)
             self.run.report(step.title, "done", "its Job passed")
 
     def finish(self, point: RestorePoint, variables: Mapping[str, str]) -> None:
         told = {"FOLDER": point.folder, "BACKUP": point.backup, **variables}
         gate.open_after_load(self.run, self.member, told)
 
-    def verify(self) -> list[CheckResult]:
+    def verify(self) -> list[StepResult]:
         return list(operate.take(self.run, operate.usual_checks(self.member)))

@@ -6,26 +6,26 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
 
+from moorage.base.notices import Notice, note
+from moorage.base.objects import Json, dig
+from moorage.blueprint.member import RunMember
 from moorage.blueprint.workloads import BUILT_IN
-from moorage.diagnostics import Notice, note
 from moorage.engines.base import Options
 from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.backups import last_successes
-from moorage.engines.kube.checks import warnings
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.execute import diagnose
 from moorage.engines.kube.plan import diff, holders
 from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.plan.observation import Observation
 from moorage.engines.kube.plan.observe import observe
+from moorage.engines.kube.review import warnings
 from moorage.engines.kube.state import copies
 from moorage.engines.kube.state.journal import without_credentials
 from moorage.engines.kube.state.record import Record
 from moorage.engines.kube.state.store import RecordStore
 from moorage.engines.restore_point import RestorePoint
 from moorage.errors import AccessDenied, MoorageError
-from moorage.member import Member
-from moorage.objects import Json, dig
 from moorage.results import Change, History, Installation, ResourceStatus, Revision
 
 _LOG_LINES = 5
@@ -52,7 +52,7 @@ def outputs(cluster: Cluster, record: Record) -> Installation:
     return summary(cluster, record)
 
 
-def status(cluster: Cluster, member: Member, record: Record) -> Installation:
+def status(cluster: Cluster, member: RunMember, record: Record) -> Installation:
     if record.state == "kept":
         return summary(cluster, record)
     if record.state == "copied":

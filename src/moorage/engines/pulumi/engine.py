@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from moorage.base.notices import error, note
 from moorage.blueprint import Identity
-from moorage.diagnostics import error, note
+from moorage.blueprint.member import RunMember
 from moorage.engines.base import Options, Work
-from moorage.engines.kube.checker import Checker
+from moorage.engines.kube.reviewer import Reviewer
 from moorage.engines.kube.state.record import Record
 from moorage.engines.pulumi import stacks
 from moorage.engines.pulumi.resources import COMPONENT_TYPE
@@ -16,38 +17,37 @@ from moorage.engines.pulumi.stacks import StackName, Workspace
 from moorage.engines.pulumi.state import APPLIED_BY, as_record
 from moorage.engines.pulumi.update import Update
 from moorage.errors import ManifestError, MoorageError
-from moorage.member import Member
 from moorage.results import Installation as Summary
 from moorage.results import InstallationPlan
 
 
 class PulumiEngine:
-    def __init__(self, checker: Checker, workspace: Workspace, stack: str | None) -> None:
+    def __init__(self, reviewer: Reviewer, workspace: Workspace, stack: str | None) -> None:
         self.workspace = workspace
-        self.checker = checker.reading(self)
+        self.reviewer = reviewer.reading(self)
         self._stack = stack
         self._records: dict[Identity, Record] = {}
         self._named: dict[StackName, Identity] = {}
 
     def read(self, identity: Identity) -> Record | None:
-        """For the checker."""
+        """For the reviewer."""
         return self._records.get(identity)
 
-    def stack_name(self, member: Member) -> StackName:
-        context = self.checker.connection.context
-        labelled = None if self.checker.sandbox else member.manifest.metadata.stack
+    def stack_name(self, member: RunMember) -> StackName:
+        context = self.reviewer.connection.context
+        labelled = None if self.reviewer.sandbox else member.manifest.metadata.stack
         return StackName.of(
             member.identity, self._stack or labelled or stacks.default_stack(context)
         )
 
-    def _load(self, member: Member) -> Record | None:
+    def _load(self, member: RunMember) -> Record | None:
         """The stack's resources, in the form that the kube engine's checks read.
 
         Between a destroy and the next apply, a record in the cluster stands for the kept data.
         Either engine may carry on from that.
         """
         name, identity = self.stack_name(member), member.identity
-        record = self.checker.store.read(identity)
+        record = self.reviewer.store.read(identity)
         if record and record.state != "kept" and record.applied_by != APPLIED_BY:
             raise _refusal(member, "is managed by the kube engine", "Pass --engine kube")
         if self._named.setdefault(name, identity) != identity:
@@ -73,23 +73,23 @@ class PulumiEngine:
             self._records[identity] = record
         return record
 
-    def _stacks(self, members: Sequence[Member]) -> dict[Member, StackName]:
+    def _stacks(self, members: Sequence[RunMember]) -> dict[RunMember, StackName]:
         for member in members:
             self._load(member)
         return {member: self.stack_name(member) for member in members}
 
-    def plan_apply(self, members: Sequence[Member], options: Options) -> Work:
+    def plan_apply(self, members: Sequence[RunMember], options: Options) -> Work:
         if options.rotate or options.adopt:
             raise MoorageError("rotate and --adopt need the kube engine")
         names = self._stacks(members)
-        checked = self.checker.check_apply(members, options)
-        work = Update(self.workspace, names, self.checker, checked, options, self._load, self.read)
+        checked = self.reviewer.review_apply(members, options)
+        work = Update(self.workspace, names, self.reviewer, checked, options, self._load, self.read)
         work.plans = {member: self._announced(member, work.preview(member)) for member in members}
         return work
 
-    def plan_destroy(self, members: Sequence[Member], options: Options) -> Work:
+    def plan_destroy(self, members: Sequence[RunMember], options: Options) -> Work:
         names = self._stacks(members)
-        work = self.checker.plan_destroy(
+        work = self.reviewer.plan_destroy(
             members, options, lambda member: self._destroy_stack(names[member])
         )
         plans = {member: self._announced(member, plan) for member, plan in work.plans.items()}
@@ -102,7 +102,7 @@ class PulumiEngine:
                 stack.workspace.program = None  # a destroy needs none, and older CLIs take none
                 stack.destroy()
 
-    def _announced(self, member: Member, plan: InstallationPlan) -> InstallationPlan:
+    def _announced(self, member: RunMember, plan: InstallationPlan) -> InstallationPlan:
         name = self.stack_name(member)
         notice = member.manifest.locate(
             note(
@@ -112,13 +112,13 @@ class PulumiEngine:
         )
         return replace(plan, notices=(notice, *plan.notices))
 
-    def outputs(self, member: Member) -> Summary:
-        return self.checker.outputs(self._installed(member))
+    def outputs(self, member: RunMember) -> Summary:
+        return self.reviewer.outputs(self._installed(member))
 
-    def status(self, member: Member) -> Summary:
-        return replace(self.checker.status(member, self._installed(member)), notices=())
+    def status(self, member: RunMember) -> Summary:
+        return replace(self.reviewer.status(member, self._installed(member)), notices=())
 
-    def _installed(self, member: Member) -> Record:
+    def _installed(self, member: RunMember) -> Record:
         if record := self._load(member):
             return record
         raise MoorageError(
@@ -127,7 +127,7 @@ class PulumiEngine:
         )
 
 
-def _refusal(member: Member, message: str, fix: str) -> ManifestError:
+def _refusal(member: RunMember, message: str, fix: str) -> ManifestError:
     return ManifestError(
         [member.manifest.locate(error("metadata.name", f"{member.identity} {message}", fix))]
     )

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from moorage.base.objects import Json, Ref, dig
 from moorage.blueprint import Blueprint
 from moorage.engines import translation
-from moorage.engines.kube.checker import Checker
-from moorage.objects import Json, Ref, dig
+from moorage.engines.kube.reviewer import Reviewer
 
 OUTPUT = "moorage:holders"
 """Among the outputs of the installation's component, which are not the stack's."""
@@ -26,21 +26,21 @@ def read(resources: Sequence[Json]) -> dict[Ref, str]:
 
 
 def after_update(
-    checker: Checker, blueprint: Blueprint, known: Mapping[Ref, str]
+    reviewer: Reviewer, blueprint: Blueprint, known: Mapping[Ref, str]
 ) -> dict[Ref, str]:
     """One that does not say which data it has stays as it was known."""
     objects = [
         obj
         for resource in blueprint.resources()
-        for obj in translation.objects_of(resource, checker.renderer)
+        for obj in translation.objects_of(resource, reviewer.renderer)
     ]
     stores = blueprint.stores(objects)
     copies = {copy.holder: copy for store in stores for copy in store.copies if copy.holder}
     found = {ref: identity for ref, identity in known.items() if ref in copies}
-    for live in checker.read(copies):
+    for live in reviewer.read(copies):
         ref = Ref.of(live)
         is_unused = live["kind"] == "PersistentVolumeClaim" and not dig(live, "spec", "volumeName")
-        identities = [] if is_unused and not checker.sandbox else copies[ref].identities(live)
+        identities = [] if is_unused and not reviewer.sandbox else copies[ref].identities(live)
         if identities and found.get(ref) not in identities:
             found[ref] = identities[0]
     return found

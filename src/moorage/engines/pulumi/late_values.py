@@ -11,8 +11,8 @@ from typing import Any
 
 import pulumi
 
+from moorage.base.objects import map_leaves
 from moorage.errors import MoorageError
-from moorage.objects import map_leaves
 
 _PLACEHOLDER = re.compile(r"moorage-output-([0-9]+)\.invalid")
 _outputs: list[pulumi.Output[Any]] = []

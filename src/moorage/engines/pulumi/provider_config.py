@@ -9,10 +9,10 @@ import sys
 import pulumi
 import pulumi_kubernetes
 
+from moorage.base.objects import Json, dig, merge
 from moorage.engines.kube.api.kubeconfig import Kubeconfig, insists_on_terminal
 from moorage.errors import MoorageError
 from moorage.manifest.model import camel
-from moorage.objects import Json, dig, merge
 
 
 def provider(

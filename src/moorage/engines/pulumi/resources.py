@@ -13,6 +13,7 @@ import pulumi_random
 from pulumi_kubernetes import _utilities as kubernetes_sdk
 from pulumi_kubernetes.helm.v3 import Release
 
+from moorage.base.objects import Json, Ref, dig, map_leaves, merge
 from moorage.blueprint import (
     Blueprint,
     Generated,
@@ -30,7 +31,6 @@ from moorage.engines import secret_sources, translation
 from moorage.engines.base import DEFAULT_TIMEOUT, MANAGED_BY
 from moorage.engines.pulumi import late_values
 from moorage.engines.pulumi.stack_removal import StackRemoval
-from moorage.objects import Json, Ref, dig, map_leaves, merge
 
 COMPONENT_TYPE = "moorage:index:"
 KEPT_SECRETS = "keptSecrets"

@@ -17,10 +17,10 @@ from typing import Any
 import platformdirs
 from pulumi import automation
 
-from moorage import tools
+from moorage.base import tools
+from moorage.base.objects import Json, dig, digest
 from moorage.blueprint import Identity
 from moorage.errors import MoorageError
-from moorage.objects import Json, dig, digest
 from moorage.results import Progress
 
 _one_at_a_time = threading.Lock()  # an inline program keeps its settings in the process

@@ -7,12 +7,12 @@ from typing import Any
 
 from pulumi import automation
 
+from moorage.base.objects import Json, Ref, dig, matching, merge
+from moorage.blueprint.member import RunMember
 from moorage.engines.kube.state.record import ObjectEntry, Record, ReleaseEntry, memory_of
 from moorage.engines.pulumi import holders
 from moorage.manifest.envelope import ENVIRONMENT_LABEL
 from moorage.manifest.tree import parse_path
-from moorage.member import Member
-from moorage.objects import Json, Ref, dig, matching, merge
 from moorage.results import Action, Change, FieldChange
 
 APPLIED_BY = "Pulumi"
@@ -37,7 +37,7 @@ def _environment(node: Any) -> str:
     return next(filter(None, map(_environment, node)), "") if isinstance(node, list) else ""
 
 
-def _last_manifest(member: Member, resources: list[Json]) -> Json:
+def _last_manifest(member: RunMember, resources: list[Json]) -> Json:
     """The state holds none. Today's stands in, with the environment that was deployed."""
     own = (item.get("inputs") for item in resources if not item.get("retainOnDelete"))
     environment = _environment(list(own))
@@ -45,7 +45,7 @@ def _last_manifest(member: Member, resources: list[Json]) -> Json:
     return merge(manifest, {"metadata": {"env": environment}}) if environment else manifest
 
 
-def as_record(member: Member, resources: list[Json], earlier: Record | None) -> Record:
+def as_record(member: RunMember, resources: list[Json], earlier: Record | None) -> Record:
     """`earlier` is the record in the cluster, which an unfinished run has left beside the stack."""
     blueprint = member.blueprint
     base = earlier or Record(identity=member.identity, state="applied")

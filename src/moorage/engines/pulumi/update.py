@@ -9,17 +9,17 @@ from typing import Any
 import pulumi
 from pulumi import automation
 
+from moorage.base.notices import warning
+from moorage.base.objects import Ref
 from moorage.blueprint import Identity, NeededObject
-from moorage.diagnostics import warning
+from moorage.blueprint.member import RunMember
 from moorage.engines.base import Options
-from moorage.engines.kube.checker import CheckedApply, Checker
+from moorage.engines.kube.reviewer import ReviewedApply, Reviewer
 from moorage.engines.kube.state.record import Record
 from moorage.engines.pulumi import holders, provider_config, stacks
 from moorage.engines.pulumi.resources import COMPONENT_TYPE, Installation, Settings
 from moorage.engines.pulumi.stacks import StackName, Workspace
 from moorage.engines.pulumi.state import change_of
-from moorage.member import Member
-from moorage.objects import Ref
 from moorage.results import Change, Event, EventState, InstallationPlan, InstallationResult
 
 _MEND = "It comes back with the next change to its Helm release"
@@ -28,19 +28,19 @@ _MEND = "It comes back with the next change to its Helm release"
 @dataclass
 class Update:
     workspace: Workspace
-    names: Mapping[Member, StackName]
-    checker: Checker
-    checked: CheckedApply
+    names: Mapping[RunMember, StackName]
+    reviewer: Reviewer
+    checked: ReviewedApply
     options: Options
-    reload: Callable[[Member], object]
-    """Reads the stack again, for the checker."""
+    reload: Callable[[RunMember], object]
+    """Reads the stack again, for the reviewer."""
     record: Callable[[Identity], Record | None]
     """As the stack was last read."""
-    plans: Mapping[Member, InstallationPlan] = field(default_factory=dict)
-    previewed: set[Member] = field(default_factory=set)
+    plans: Mapping[RunMember, InstallationPlan] = field(default_factory=dict)
+    previewed: set[RunMember] = field(default_factory=set)
 
-    def preview(self, member: Member) -> InstallationPlan:
-        """The checker's plan stands before a first success, or where protection stops Pulumi."""
+    def preview(self, member: RunMember) -> InstallationPlan:
+        """The reviewer's plan stands before a first success, or where protection stops Pulumi."""
         checked = self.checked.plans[member]
         if checked.is_stopped or checked.allowed or not self.checked.was_applied(member):
             return checked
@@ -68,23 +68,23 @@ class Update:
         notices = (*checked.notices, *map(member.manifest.locate, unmended))
         return replace(checked, changes=(*shared, *changes, *within), notices=notices)
 
-    def _may_have_drifted(self, member: Member) -> bool:
+    def _may_have_drifted(self, member: RunMember) -> bool:
         """Pulumi compares with its state, and looks at the cluster only when told to refresh."""
         return self.checked.plain_objects_differ(member)
 
-    def _program(self, member: Member) -> Callable[[], None]:
+    def _program(self, member: RunMember) -> Callable[[], None]:
         # `begin` makes the namespaces. Stacks that shared one would overwrite each other's labels.
-        checker, blueprint = self.checker, replace(member.blueprint, namespaces=())
+        reviewer, blueprint = self.reviewer, replace(member.blueprint, namespaces=())
         refs = [item.ref for item in blueprint.resources()]
         refs += [need.ref for need in blueprint.needs if isinstance(need, NeededObject)]
-        found = checker.read(ref for ref in refs if ref.kind == "Secret")
-        connection = checker.connection
+        found = reviewer.read(ref for ref in refs if ref.kind == "Secret")
+        connection = reviewer.connection
 
         def program() -> None:
             settings = Settings(
-                renderer=checker.renderer,
-                wait=self.options.wait and not checker.sandbox,
-                run_hooks=not checker.sandbox,
+                renderer=reviewer.renderer,
+                wait=self.options.wait and not reviewer.sandbox,
+                run_hooks=not reviewer.sandbox,
                 timeout=self.options.timeout,
                 hazards_checked=True,
                 live_secrets={live["metadata"]["name"]: live for live in found},
@@ -112,14 +112,14 @@ class Update:
         # The sandbox's placeholders, and namespaces, which several stacks may share.
         self.checked.begin()
 
-    def execute(self, member: Member) -> InstallationResult:
+    def execute(self, member: RunMember) -> InstallationResult:
         plan = self.plans[member]
         if plan.pending or member not in self.previewed:
             self.reload(member)
             self.checked.look_again(member)
             self.checked.make_way(member, plan.changes)
             self._up(member)
-            self.checker.store.delete(member.identity)  # the stack knows the kept data again
+            self.reviewer.store.delete(member.identity)  # the stack knows the kept data again
         self.checked.await_health(member)  # Pulumi's waits can say only part of our rules
         self._note_holders(member)
         return InstallationResult(
@@ -128,19 +128,19 @@ class Update:
             outputs=member.blueprint.outputs,
         )
 
-    def _known_holders(self, member: Member) -> dict[Ref, str]:
+    def _known_holders(self, member: RunMember) -> dict[Ref, str]:
         record = self.record(member.identity)
         return record.holders if record else {}
 
-    def _note_holders(self, member: Member) -> None:
+    def _note_holders(self, member: RunMember) -> None:
         known = self._known_holders(member)
-        if (found := holders.after_update(self.checker, member.blueprint, known)) != known:
+        if (found := holders.after_update(self.reviewer, member.blueprint, known)) != known:
             with self.workspace.open(self.names[member]) as stack:
                 assert stack is not None
                 type_ = COMPONENT_TYPE + member.identity.kind
                 stacks.set_output(stack, type_, holders.OUTPUT, holders.stored(found))
 
-    def _up(self, member: Member) -> None:
+    def _up(self, member: RunMember) -> None:
         def say(change: Change, state: EventState, detail: str) -> None:
             self.options.progress(Event(member.identity, str(change.ref), state, detail))
 
@@ -156,5 +156,5 @@ class Update:
                 stacks.unprotect(stack)
             stack.up(on_event=report, refresh=self._may_have_drifted(member))
 
-    def finish(self, results: dict[Member, InstallationResult]) -> None:
+    def finish(self, results: dict[RunMember, InstallationResult]) -> None:
         """Nothing that the members share needs clearing up."""

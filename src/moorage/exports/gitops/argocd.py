@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from moorage.base.objects import Json, Ref, annotations_of, compact, group_of
 from moorage.charts.documents import dump_yaml
 from moorage.charts.rendering import hook_events
 from moorage.exports.gitops import files, health
-from moorage.exports.gitops.layout import GUARD, Part, Step, name_of
+from moorage.exports.gitops.layout import GUARD, Part, Wave, name_of
 from moorage.exports.gitops.options import GitOps
-from moorage.objects import Json, Ref, annotations_of, compact, group_of
 
 SETTINGS_FILE = "argocd-cm.patch.yaml"
 _WAVE, _OPTIONS = "argocd.argoproj.io/sync-wave", "argocd.argoproj.io/sync-options"
@@ -82,7 +82,7 @@ def export(parts: Sequence[Part], options: GitOps) -> dict[str, bytes]:
     return written | files.kustomized("", files.by_file(applications, namespace))
 
 
-def _in_waves(step: Step) -> Iterator[Json]:
+def _in_waves(step: Wave) -> Iterator[Json]:
     """Argo CD would run a `pre-install` hook before all waves, and so before its database."""
     middle = (step.rank + 1) * _WAVES_A_STEP
 

@@ -7,21 +7,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
+from moorage.base.notices import Notice, warning
+from moorage.blueprint.member import RunMember
 from moorage.charts.documents import read_objects
 from moorage.charts.rendering import Renderer
-from moorage.diagnostics import Notice, warning
 from moorage.engines.base import Options
 from moorage.errors import MoorageError
 from moorage.exports.folder import Contents, is_export, read_marker
 from moorage.exports.gitops import argocd, flux, secrets
 from moorage.exports.gitops.layout import GUARD, parts_of
 from moorage.exports.gitops.options import UNKNOWN_REPOSITORY, GitOps, checkout_of
-from moorage.member import Member
 
 
 def export(
     tool: Literal["flux", "argocd"],
-    members: Sequence[Member],
+    members: Sequence[RunMember],
     folder: Path,
     renderer: Renderer,
     given: GitOps | None,

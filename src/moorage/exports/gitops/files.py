@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from moorage.base.objects import Json, Ref, annotations_of, dig, matching
 from moorage.blueprint import Crd, NeededObject
 from moorage.charts.documents import dump_yaml
 from moorage.exports.gitops.layout import Part
 from moorage.exports.gitops.secrets import EXTERNAL_SECRET, PASSWORD
-from moorage.objects import Json, Ref, annotations_of, dig, matching
 
 
 def annotated(obj: Json, annotations: Mapping[str, str]) -> Json:
@@ -52,8 +52,8 @@ def prerequisites(parts: Sequence[Part]) -> str:
     blueprints = [part.member.blueprint for part in parts]
     made = {
         *map(Ref.of, objects),
-        *(one for blueprint in blueprints for one in blueprint.provides),
-        *(one.ref for blueprint in blueprints for one in blueprint.resources()),
+        *(provided for blueprint in blueprints for provided in blueprint.provides),
+        *(resource.ref for blueprint in blueprints for resource in blueprint.resources()),
     }
     kinds = {(dig(obj, "spec", "group"), dig(obj, "spec", "names", "kind")) for obj in objects}
     needs = [need for blueprint in blueprints for need in blueprint.needs]

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from moorage.base.objects import Json, Ref, compact, json_text
 from moorage.charts.documents import dump_yaml
 from moorage.engines.base import DEFAULT_TIMEOUT
 from moorage.exports.gitops import files, health
-from moorage.exports.gitops.layout import NAMESPACES, Part, Release, Step, name_of
+from moorage.exports.gitops.layout import NAMESPACES, Part, Release, Wave, name_of
 from moorage.exports.gitops.options import GitOps
-from moorage.objects import Json, Ref, compact, json_text
 
 _KEEP = {"kustomize.toolkit.fluxcd.io/prune": "disabled"}
 _NO_SUBSTITUTION = {"kustomize.toolkit.fluxcd.io/substitute": "disabled"}
@@ -90,7 +90,7 @@ def _checks(part: Part, objects: Sequence[Json]) -> list[Json]:
     return list(map(health.for_flux, health.rules_for(part.member.blueprint, objects)))
 
 
-def _stage(part: Part, step: Step, options: GitOps, after: Sequence[str]) -> Json:
+def _stage(part: Part, step: Wave, options: GitOps, after: Sequence[str]) -> Json:
     kind, _, name = options.source.partition("/")
     return compact(
         {

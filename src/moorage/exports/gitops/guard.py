@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from moorage.base.objects import Json, Ref, matching
 from moorage.blueprint import Crd, general_hazards
+from moorage.blueprint.member import RunMember
 from moorage.blueprint.object_rules import Guard
 from moorage.engines.base import allowances
 from moorage.engines.permits import ANNOTATION
 from moorage.engines.translation import metadata_for
-from moorage.member import Member
-from moorage.objects import Json, Ref, matching
 
 _API_VERSION = "admissionregistration.k8s.io/v1"
 _CRDS = ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
@@ -21,7 +21,7 @@ _NOT_BY_MOORAGE = "request.?options.?fieldManager.orValue('') != 'moorage'"
 
 
 def against_changes(
-    name: str, member: Member, objects: Sequence[Json], allow: Collection[str]
+    name: str, member: RunMember, objects: Sequence[Json], allow: Collection[str]
 ) -> Iterator[Json]:
     """A policy for each guarded value. One whose hazard is allowed permits the exported value."""
     for guard in (rule for rule in member.blueprint.object_rules() if isinstance(rule, Guard)):
@@ -56,7 +56,7 @@ def against_changes(
         )
 
 
-def against_deletion(name: str, member: Member, holders: Sequence[Ref]) -> Iterator[Json]:
+def against_deletion(name: str, member: RunMember, holders: Sequence[Ref]) -> Iterator[Json]:
     """Deleting a holder's Namespace takes its volumes, and deleting its CRD asks no policy."""
     if not holders:
         return
@@ -89,20 +89,20 @@ def _permits(obj: str) -> str:
     return f"{obj}.metadata.?annotations[?'{ANNOTATION}'].orValue('').split(',').map(p, p.trim())"
 
 
-def _crd_of(member: Member, ref: Ref) -> Crd | None:
+def _crd_of(member: RunMember, ref: Ref) -> Crd | None:
     known = (*member.blueprint.needs, *member.blueprint.provides)
     crds = (one for one in known if isinstance(one, Crd))
     return next((crd for crd in crds if (crd.group, crd.kind) == (ref.group, ref.kind)), None)
 
 
-def _plural(member: Member, ref: Ref) -> str:
+def _plural(member: RunMember, ref: Ref) -> str:
     crd = _crd_of(member, ref)
     return crd.plural if crd else ref.kind.lower() + ("es" if ref.kind.endswith("s") else "s")
 
 
 def _policy(
     name: str,
-    member: Member,
+    member: RunMember,
     operation: str,
     refs: Iterable[Ref],
     variables: dict[str, str],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 
+from moorage.base.objects import Json, Query, matching
 from moorage.blueprint import Blueprint
 from moorage.blueprint.object_rules import (
     AllOf,
@@ -21,7 +22,6 @@ from moorage.blueprint.object_rules import (
     reports,
 )
 from moorage.exports.gitops.secrets import EXTERNAL_SECRET
-from moorage.objects import Json, Query, matching
 
 _PHASE = at("status", "phase")
 _GENERAL = (

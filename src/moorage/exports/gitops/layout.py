@@ -6,15 +6,15 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from moorage.base.notices import Notice, error
+from moorage.base.objects import Json, Ref, digest, matching
 from moorage.blueprint import Blueprint, HelmRelease, Identity, KubeObject, ManagedSecret, Stage
+from moorage.blueprint.member import RunMember
 from moorage.charts.rendering import Capabilities, Renderer, placed
-from moorage.diagnostics import Notice, error
 from moorage.engines import translation
 from moorage.errors import ManifestError
 from moorage.exports.gitops import guard, secrets
 from moorage.exports.gitops.options import GitOps
-from moorage.member import Member
-from moorage.objects import Json, Ref, digest, matching
 
 _LONGEST_NAME = 63  # both tools put their objects' names into labels
 NAMESPACES, GUARD = "namespaces", "guard"
@@ -31,7 +31,7 @@ class Release:
 
 
 @dataclass(frozen=True)
-class Step:
+class Wave:
     name: str
     rank: int
     """Rises from step to step, and stays when an earlier step comes or goes."""
@@ -48,8 +48,8 @@ class Step:
 class Part:
     """One installation."""
 
-    member: Member
-    steps: list[Step]
+    member: RunMember
+    steps: list[Wave]
     holders: list[Ref]
     """What holds its data."""
     protected: frozenset[Ref]
@@ -79,7 +79,7 @@ def name_of(identity: Identity, *more: str) -> str:
 
 
 def parts_of(
-    members: Sequence[Member],
+    members: Sequence[RunMember],
     renderer: Renderer,
     options: GitOps,
     *,
@@ -105,7 +105,7 @@ def parts_of(
             ]
         )
         objects = [obj for step in steps for obj in step.everything()]
-        kept = [one for one in blueprint.resources() if getattr(one, "keep", False)]
+        kept = [resource for resource in blueprint.resources() if getattr(resource, "keep", False)]
         holders = [Ref.of(obj) for obj in matching(objects, blueprint.data_holders)]
         holders += [one.ref for one in kept if isinstance(one, KubeObject)]
         holders = list(dict.fromkeys(holders))
@@ -120,13 +120,13 @@ def parts_of(
             name = f"moorage.{name_of(member.identity)}"
             policies += guard.against_changes(name, member, objects, allow)
             policies += guard.against_deletion(name, member, [] if delete_data else holders)
-        first = (Step(NAMESPACES, -2, namespaces), Step(GUARD, -1, policies))
+        first = (Wave(NAMESPACES, -2, namespaces), Wave(GUARD, -1, policies))
         steps = [*(step for step in first if step.objects), *steps]
         parts.append(Part(member, steps, holders, frozenset(protected), _depth(member)))
     return parts
 
 
-def _problems(member: Member) -> Iterator[Notice]:
+def _problems(member: RunMember) -> Iterator[Notice]:
     if not member.blueprint.is_on_kubernetes:
         cause = (
             f"{member.identity} does not run on Kubernetes, so neither Flux nor Argo CD deploys it"
@@ -136,12 +136,12 @@ def _problems(member: Member) -> Iterator[Notice]:
         yield from secrets.problems(member)
 
 
-def _refuse(problems: Sequence[tuple[Member, Notice]]) -> None:
+def _refuse(problems: Sequence[tuple[RunMember, Notice]]) -> None:
     if problems:
         raise ManifestError(member.manifest.locate(problem) for member, problem in problems)
 
 
-def _depth(member: Member) -> int:
+def _depth(member: RunMember) -> int:
     return max((_depth(other) + 1 for other in member.after), default=0)
 
 
@@ -155,7 +155,7 @@ def _passwords(blueprint: Blueprint) -> Iterator[Json]:
             yield from secrets.objects(resource)
 
 
-def _steps(blueprint: Blueprint, renderer: Renderer) -> Iterator[Step]:
+def _steps(blueprint: Blueprint, renderer: Renderer) -> Iterator[Wave]:
     rank, names = -1, {NAMESPACES, GUARD}
     for stage in blueprint.stages:
         rank = max(rank + 1, stage.rank)
@@ -165,8 +165,8 @@ def _steps(blueprint: Blueprint, renderer: Renderer) -> Iterator[Step]:
         yield _step(stage, name, rank, renderer)
 
 
-def _step(stage: Stage, name: str, rank: int, renderer: Renderer) -> Step:
-    step = Step(name, rank)
+def _step(stage: Stage, name: str, rank: int, renderer: Renderer) -> Wave:
+    step = Wave(name, rank)
     for resource in stage.resources:
         if isinstance(resource, ManagedSecret):
             step.objects.extend(secrets.objects(resource))

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
+from moorage.base.notices import Notice, error, warning
+from moorage.base.objects import Json, Ref, compact, dig, map_leaves
 from moorage.blueprint import (
     Crd,
     Generated,
@@ -16,9 +18,7 @@ from moorage.blueprint import (
     external_secrets,
 )
 from moorage.blueprint.masking import secret_object
-from moorage.diagnostics import Notice, error, warning
-from moorage.member import Member
-from moorage.objects import Json, Ref, compact, dig, map_leaves
+from moorage.blueprint.member import RunMember
 
 # Here the operator also draws the passwords, so another source is no way round it.
 _INSTALL = "Install the External Secrets Operator first"
@@ -33,9 +33,11 @@ _REFER = (
 )
 
 
-def problems(member: Member) -> Iterator[Notice]:
+def problems(member: RunMember) -> Iterator[Notice]:
     """The secrets that the manifest hands over."""
-    for secret in (one for one in member.blueprint.resources() if isinstance(one, ManagedSecret)):
+    for secret in (
+        resource for resource in member.blueprint.resources() if isinstance(resource, ManagedSecret)
+    ):
         for source in secret.data.values():
             if not isinstance(source, Generated | str):
                 yield error(

@@ -6,14 +6,14 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from moorage.base.objects import Json
 from moorage.blueprint import Output
+from moorage.blueprint.member import RunMember
 from moorage.charts.rendering import Renderer
 from moorage.engines.translation import context_of, unique_names
 from moorage.exports.folder import Contents
 from moorage.exports.tofu.hcl import Block, Code, document, identifier
 from moorage.exports.tofu.module import Module
-from moorage.member import Member
-from moorage.objects import Json
 
 _PROVIDERS = {
     "helm": {"source": "hashicorp/helm", "version": "~> 3.1"},
@@ -42,7 +42,12 @@ module made, with everything in them.
 
 
 def export(
-    members: Sequence[Member], folder: Path, renderer: Renderer, *, delete_data: bool, sandbox: bool
+    members: Sequence[RunMember],
+    folder: Path,
+    renderer: Renderer,
+    *,
+    delete_data: bool,
+    sandbox: bool,
 ) -> Contents:
     named = context_of(members)
     context = shlex.quote(named) if named and not sandbox else "your-context"
@@ -85,7 +90,7 @@ def _switches(sandbox: bool) -> list[Block]:
     ]
 
 
-def _outputs(members: Sequence[Member]) -> Json:
+def _outputs(members: Sequence[RunMember]) -> Json:
     """With several manifests, one object for each."""
     if len(members) == 1:
         return _nested(members[0].blueprint.outputs)

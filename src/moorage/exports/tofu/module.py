@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from moorage.base.objects import Json, Ref, digest, map_leaves, merge
 from moorage.blueprint import (
     Blueprint,
     Generated,
@@ -21,14 +22,13 @@ from moorage.blueprint import (
     SecretRevision,
 )
 from moorage.blueprint.azure import AzureTemplate
+from moorage.blueprint.member import RunMember
 from moorage.charts.rendering import Renderer
 from moorage.charts.store import LocalChart
 from moorage.engines import translation
 from moorage.engines.base import MANAGED_BY
 from moorage.errors import MoorageError
 from moorage.exports.tofu.hcl import Block, Call, Code, identifier, quoted
-from moorage.member import Member
-from moorage.objects import Json, Ref, digest, map_leaves, merge
 
 _KEEP = {"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}
 
@@ -43,9 +43,9 @@ class Module:
         self.holders: list[str] = []
         """The resources that hold data, and the objects within releases that do."""
         self._refs: dict[str, Ref] = {}
-        self._last: dict[Member, list[str]] = {}
+        self._last: dict[RunMember, list[str]] = {}
 
-    def add(self, members: Sequence[Member]) -> None:
+    def add(self, members: Sequence[RunMember]) -> None:
         for obj in (obj for member in members for obj in member.blueprint.namespaces):
             # Deleting a namespace deletes the volumes in it.
             self._resource(

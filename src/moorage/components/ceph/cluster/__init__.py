@@ -1,14 +1,14 @@
 """KubernetesRookCephCluster."""
 
-from moorage.blueprint.catalogue import declared_in
+from moorage.blueprint.rules import declared_in
 from moorage.components.ceph import versions
-from moorage.components.ceph.cluster import catalogue
-from moorage.components.ceph.cluster.build import build, lookups
+from moorage.components.ceph.cluster.build.blueprint import build, lookups
 from moorage.components.ceph.cluster.checks import check, cross_check
+from moorage.components.ceph.cluster.hazards import catalogue
 from moorage.components.ceph.cluster.planton import from_planton
 from moorage.components.ceph.cluster.spec import CephClusterSpec
 from moorage.components.ceph.versions import LINES
-from moorage.components.component import Component
+from moorage.components.component import Component, Planton
 from moorage.components.shared import volume_hazards
 
 _NEWEST = LINES[max(LINES)]
@@ -47,11 +47,11 @@ component = Component(
     check=check,
     cross_check=cross_check,
     lookups=lookups,
-    from_planton=from_planton,
     hazards=(*declared_in(catalogue), *declared_in(versions), *declared_in(volume_hazards)),
     versions=versions.ROOK,
     importer="moorage.components.ceph.cluster.importing:IMPORTER",
-    upgrader="moorage.components.ceph.operator.upgrader:UPGRADER",
+    upgrader="moorage.components.ceph.operations.upgrade:UPGRADER",
+    planton=Planton(from_planton),
     starter=STARTER,
     usual_name="ceph",
 )

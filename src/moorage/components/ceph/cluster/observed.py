@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from moorage.blueprint import Scene
+from moorage.base.objects import Json, Ref, dig, labels_of, matching
+from moorage.blueprint import ClusterView, Scene
 from moorage.components.ceph import crds
+from moorage.components.ceph.cluster.object_kinds import reported
 from moorage.components.ceph.fields import compiled
-from moorage.objects import Json, Ref, dig, labels_of, matching
 
 EVERY_NODE = "every node"
 
@@ -121,7 +122,9 @@ class Disks:
 def _disks(node: Json, storage: Json) -> Disks | None:
     """A node inherits each selector that it lacks, and then the first one wins."""
     if devices := node.get("devices") or storage.get("devices"):
-        return Disks("list", tuple(str(one.get("fullpath") or one.get("name")) for one in devices))
+        return Disks(
+            "list", tuple(str(device.get("fullpath") or device.get("name")) for device in devices)
+        )
     if pattern := node.get("deviceFilter") or storage.get("deviceFilter"):
         return Disks("all") if pattern == "all" else Disks("name", (str(pattern),))
     if pattern := node.get("devicePathFilter") or storage.get("devicePathFilter"):
@@ -165,13 +168,16 @@ class Reach:
             any(all(requirement in theirs for requirement in ours) for ours in self.terms)
             for theirs in other.terms
         )
-        return is_stricter and all(one in self.tolerations for one in other.tolerations)
+        return is_stricter and all(
+            toleration in self.tolerations for toleration in other.tolerations
+        )
 
     def admits(self, node: Json) -> bool:
         labels = labels_of(node)
         fits = any(all(_holds(one, labels) for one in term) for term in self.terms)
         return fits and all(
-            any(_tolerates(one, taint) for one in self.tolerations) for taint in _barriers(node)
+            any(_tolerates(toleration, taint) for toleration in self.tolerations)
+            for taint in _barriers(node)
         )
 
 
@@ -200,3 +206,51 @@ def _tolerates(toleration: Json, taint: Json) -> bool:
         and toleration.get("effect") in (None, "", taint["effect"])
         and (toleration.get("operator") == "Exists" or same_value)
     )
+
+
+FIELD = "spec.cluster.daemonKeyGeneration"
+_CORE_DAEMONS = ("mon", "mgr", "osd")
+_DAEMONS = (*_CORE_DAEMONS, "admin", "crashCollector", "cephExporter")
+# Ceph's health checks that last for as long as a daemon has a key of the old type.
+_OLD_KEY_ERRORS = {"AUTH_INSECURE_SERVICE_KEY_TYPE", "AUTH_INSECURE_SERVICE_TICKETS"}
+CLEARED_BY_ROTATION = _OLD_KEY_ERRORS | {"AUTH_INSECURE_ROTATING_SERVICE_KEY_TYPE"}
+
+
+def asked_generation(cluster: Json | None) -> int:
+    """0 if it asks for no rotation."""
+    daemon = dig(cluster, "spec", "security", "cephx", "daemon")
+    generation = dig(daemon, "keyGeneration")
+    is_on = dig(daemon, "keyRotationPolicy") == "KeyGeneration"
+    return generation if is_on and isinstance(generation, int) else 0
+
+
+def _generations(cluster: Json, daemons: tuple[str, ...]) -> list[int]:
+    return [
+        dig(cluster, "status", "cephx", daemon, "keyGeneration", default=0) for daemon in daemons
+    ]
+
+
+def reached_generation(cluster: Json) -> int:
+    """The highest. Rook's first keys are generation 1, though it may not say so."""
+    return max(1, *_generations(cluster, _DAEMONS))
+
+
+def is_rotating(cluster: Json, daemons: tuple[str, ...] = _CORE_DAEMONS) -> bool:
+    return asked_generation(cluster) > min(_generations(cluster, daemons))
+
+
+def is_rotating_filesystems(ceph: Json, cluster: ClusterView) -> bool:
+    """Rook comes to the metadata servers after the OSDs, and reports on each filesystem."""
+    filesystems = cluster.find(crds.FILESYSTEM.query(Ref.of(ceph).namespace))
+    return any(
+        asked_generation(ceph) > _generations(filesystem, ("daemon",))[0]
+        for filesystem in filesystems
+    )
+
+
+def reports_old_keys(cluster: Json) -> bool:
+    return bool(reported.errors(cluster) & _OLD_KEY_ERRORS)
+
+
+def rotation_advice(generation: int) -> str:
+    return f"Set {FIELD}: {generation} to have Rook make new keys. Volumes stay mounted meanwhile"

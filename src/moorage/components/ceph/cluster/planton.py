@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from moorage.base.notices import Notice
 from moorage.components.ceph.cluster.spec.pools import NOT_FOR_BUCKETS
 from moorage.components.ceph.rook import USUAL_NAMESPACE
 from moorage.components.ceph.versions import PLANTON_VERSION
-from moorage.diagnostics import Notice
 from moorage.manifest.planton import API_VERSIONS, drop_unset, unwrap
 from moorage.manifest.tree import Block
 

@@ -1,14 +1,14 @@
 """KubernetesRookCephOperator."""
 
-from moorage.blueprint.catalogue import declared_in
+from moorage.blueprint.rules import declared_in
 from moorage.components.ceph import versions
-from moorage.components.ceph.operator import catalogue
-from moorage.components.ceph.operator.build import build, offers
+from moorage.components.ceph.operator import hazards
+from moorage.components.ceph.operator.build.blueprint import build, offers
 from moorage.components.ceph.operator.checks import check, cross_check
 from moorage.components.ceph.operator.planton import from_planton
 from moorage.components.ceph.operator.spec import RookOperatorSpec
 from moorage.components.ceph.versions import CHART_VERSIONS
-from moorage.components.component import Component
+from moorage.components.component import Component, Planton
 
 STARTER = f"""\
 # One operator serves every Ceph cluster. Installing it needs the right to
@@ -33,11 +33,11 @@ component = Component(
     check=check,
     cross_check=cross_check,
     offers=offers,
-    from_planton=from_planton,
-    hazards=(*declared_in(catalogue), *declared_in(versions)),
+    hazards=(*declared_in(hazards), *declared_in(versions)),
     versions=versions.ROOK,
     importer="moorage.components.ceph.operator.importing:IMPORTER",
-    upgrader="moorage.components.ceph.operator.upgrader:UPGRADER",
+    upgrader="moorage.components.ceph.operations.upgrade:UPGRADER",
+    planton=Planton(from_planton),
     starter=STARTER,
     usual_name="rook",
 )

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from moorage.base.notices import Notice, error, no_effect
 from moorage.components.ceph import rook, versions
+from moorage.components.ceph.operator.build.values import has_drivers_chart
 from moorage.components.ceph.operator.spec import Csi, OperatorManifest, RookOperatorSpec
-from moorage.components.ceph.operator.values import has_drivers_chart
 from moorage.components.ceph.pod_settings import check_pods
 from moorage.components.shared import common
 from moorage.components.shared.version_line import minor
-from moorage.diagnostics import Notice, error, no_effect
 from moorage.manifest import shapes
 from moorage.manifest.envelope import Manifest
 

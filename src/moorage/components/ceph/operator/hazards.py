@@ -5,16 +5,42 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from moorage.blueprint import Finding, HelmRelease, Scene
+from moorage.base.notices import warning
+from moorage.base.objects import Query, Ref, dig, matching
+from moorage.base.units import version_numbers
+from moorage.blueprint import Finding, HazardType, HelmRelease, Scene
 from moorage.components.ceph import crds, faults, rook, versions
-from moorage.components.ceph.operator import catalogue
 from moorage.components.shared.common import listing
 from moorage.components.shared.dependants import abandoned
 from moorage.components.shared.version_line import dotted, minor
-from moorage.diagnostics import warning
 from moorage.errors import AccessDenied
-from moorage.objects import Query, Ref, dig, matching
-from moorage.units import version_numbers
+
+ABANDON_CLUSTERS = HazardType(
+    "abandon-clusters",
+    raised_by="Destroying the operator, or narrowing what it watches, under live clusters",
+    effect="Nothing replaces a failed mon or OSD",
+)
+SECOND_OPERATOR = HazardType(
+    "second-operator",
+    raised_by="A second operator, as after moving the manifest",
+    effect="The two fight over each cluster",
+)
+REMOVE_DRIVER = HazardType(
+    "remove-driver",
+    raised_by="Turning off or destroying a CSI driver that has volumes",
+    effect="They can be neither mounted nor deleted",
+)
+CEPH_TOO_OLD = HazardType(
+    "ceph-too-old",
+    raised_by="A Rook version that does not manage the Ceph that runs",
+    effect="Rook no longer looks after that cluster",
+)
+ABANDON_CRDS = HazardType(
+    "abandon-crds",
+    raised_by="Turning `crdsEnabled` off",
+    effect="The CRDs are no longer upgraded",
+)
+
 
 _CLUSTER_CRD = Query("apiextensions.k8s.io/v1", "CustomResourceDefinition", name=crds.CLUSTER.name)
 
@@ -24,7 +50,7 @@ def dependent_clusters(scene: Scene) -> Iterator[Finding]:
     ours = {Ref.of(operator) for operator in (before, after) if operator}
     others = [obj for obj in scene.staying(rook.OPERATORS) if Ref.of(obj) not in ours]
     yield from abandoned(
-        catalogue.ABANDON_CLUSTERS,
+        ABANDON_CLUSTERS,
         "no operator would be left for the Ceph cluster {}: nothing would replace a failed mon or "
         "OSD, and deleting it would hang on its finalizer",
         map(Ref.of, scene.staying(crds.CLUSTER.query())),
@@ -32,7 +58,7 @@ def dependent_clusters(scene: Scene) -> Iterator[Finding]:
         remaining=[partial(rook.watches, one) for one in (*others, after) if one],
     )
     if after and others and not before:
-        yield catalogue.SECOND_OPERATOR.hazard(
+        yield SECOND_OPERATOR.hazard(
             f"the operator {listing(map(Ref.of, others))} already runs. Two would fight over "
             "each cluster, and volumes name the drivers of the first one's namespace",
             "Keep the operator where it is",
@@ -47,7 +73,7 @@ def drivers_in_use(namespace: str, scene: Scene) -> Iterator[Finding]:
     volumes = list(rook.staying_volumes(scene)) if going else []
     for driver in sorted(going):
         if users := [Ref.of(obj) for obj in volumes if obj["spec"]["csi"]["driver"] == driver]:
-            yield catalogue.REMOVE_DRIVER.hazard(
+            yield REMOVE_DRIVER.hazard(
                 f"without the driver {driver}, its volumes could be neither mounted nor deleted: "
                 f"{listing(users)}",
                 "Keep the driver, or move the data and delete the volumes first",
@@ -71,7 +97,7 @@ def upgrade(release: HelmRelease, scene: Scene) -> Iterator[Finding]:
         name, ceph = listing([Ref.of(cluster)]), versions.running_ceph(cluster)
         if ceph and ceph[0] < line.ceph_majors[0]:
             tag = versions.LINES.get(minor(before), line).ceph_tag  # one that today's Rook manages
-            yield catalogue.CEPH_TOO_OLD.hazard(
+            yield CEPH_TOO_OLD.hazard(
                 f"{name} runs Ceph {dotted(ceph)}, which Rook {after} does not manage",
                 f"Raise its cephImage.tag to {tag} first",
             )
@@ -104,7 +130,7 @@ def dropped_crds(release: HelmRelease, scene: Scene) -> Iterator[Finding]:
     if scene.destroying or not installed or scene.after(_CLUSTER_CRD):
         return
     if dig(installed.values, "crds", "enabled", default=True):
-        yield catalogue.ABANDON_CRDS.hazard(
+        yield ABANDON_CRDS.hazard(
             "Rook's CRDs would leave the release and no longer be upgraded, so the API server "
             "would drop the fields that a newer operator writes",
             "Keep spec.crdsEnabled: true, unless something else takes the CRDs over",

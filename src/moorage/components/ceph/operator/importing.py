@@ -8,14 +8,14 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
+from moorage.base.notices import note
+from moorage.base.objects import Json, compact, dig
 from moorage.components.ceph import versions
-from moorage.components.ceph.operator import csi_resources, images
+from moorage.components.ceph.operator.build import csi_resources, images
 from moorage.components.ceph.operator.spec import CsiResources
 from moorage.components.shared import importing
 from moorage.components.shared.importing import Guess, Importer, Running
 from moorage.components.shared.version_line import minor
-from moorage.diagnostics import note
-from moorage.objects import Json, compact, dig
 
 _SETTINGS = {
     "csi.enableRbdDriver": "csi.enableRbdDriver",
@@ -124,7 +124,7 @@ def _drivers(running: Running) -> Iterator[Guess]:
     drivers = found[0].values["drivers"]
     for name in ("rbd", "cephfs", "nfs"):
         yield Guess({f"csi.enable{name.capitalize()}Driver": bool(dig(drivers, name, "enabled"))})
-    on = [one for one in drivers.values() if dig(one, "enabled")]
+    on = [driver for driver in drivers.values() if dig(driver, "enabled")]
 
     def of_all(path: str) -> Any:
         values = [dig(one, *path.split(".")) for one in on]

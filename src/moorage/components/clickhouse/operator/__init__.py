@@ -1,14 +1,14 @@
 """KubernetesAltinityOperator."""
 
-from moorage.blueprint.catalogue import declared_in
-from moorage.components.clickhouse.operator import catalogue
+from moorage.blueprint.rules import declared_in
+from moorage.components.clickhouse.operator import hazards
 from moorage.components.clickhouse.operator.build import build, check, offers
 from moorage.components.clickhouse.operator.spec import (
     CHART_VERSIONS,
     VERSIONS,
     AltinityOperatorSpec,
 )
-from moorage.components.component import Component
+from moorage.components.component import Component, Planton
 
 STARTER = f"""\
 # One operator serves every ClickHouse in the cluster. Installing it needs
@@ -32,10 +32,10 @@ component = Component(
     build=build,
     check=check,
     offers=offers,
-    former_kinds=("AltinityOperatorKubernetes", "AltinityOperator"),
-    hazards=declared_in(catalogue),
+    hazards=declared_in(hazards),
     versions=VERSIONS,
     importer="moorage.components.clickhouse.operator.importing:IMPORTER",
+    planton=Planton(kinds=("AltinityOperatorKubernetes", "AltinityOperator")),
     starter=STARTER,
     usual_name="clickhouse-operator",
 )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice
+from moorage.base.objects import Json, Query, Ref, compact, dig, json_text, merge
 from moorage.blueprint import Blueprint, Chart, Fact, Facts, Generated, ManagedSecret
 from moorage.components.clickhouse import default_profile, watching
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
@@ -12,9 +14,7 @@ from moorage.components.clickhouse.operator.spec import VERSIONS, AltinityOperat
 from moorage.components.shared import common, exposure, pods
 from moorage.components.shared.patches import patched_release
 from moorage.components.shared.secret_fields import BoundSecret, revision_annotation
-from moorage.diagnostics import Notice
 from moorage.manifest.envelope import Manifest
-from moorage.objects import Json, Query, Ref, compact, dig, json_text, merge
 
 Operator = Manifest[AltinityOperatorSpec]
 

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from moorage.blueprint import Finding, Scene
+from moorage.base.notices import warning
+from moorage.base.objects import Ref, matching
+from moorage.blueprint import Finding, HazardType, Scene
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
-from moorage.components.clickhouse.operator import catalogue
 from moorage.components.clickhouse.watching import operators
 from moorage.components.shared.common import listing
 from moorage.components.shared.dependants import abandoned
-from moorage.diagnostics import warning
-from moorage.objects import Ref, matching
+
+ABANDON_INSTALLATIONS = HazardType(
+    "abandon-installations",
+    raised_by="Destroying the operator, or narrowing `watchNamespaces`, under live installations",
+    effect="Nothing runs them",
+)
 
 
 def dependants(scene: Scene) -> Iterator[Finding]:
@@ -21,7 +26,7 @@ def dependants(scene: Scene) -> Iterator[Finding]:
     others = [operator for operator in operators(scene.staying) if operator.ref not in ours]
     objects = [Ref.of(obj) for crd in (INSTALLATION, KEEPER) for obj in scene.staying(crd.query())]
     yield from abandoned(
-        catalogue.ABANDON_INSTALLATIONS,
+        ABANDON_INSTALLATIONS,
         "no operator would be left for {}: nothing would repair them, and deleting one would hang "
         "on its finalizer",
         objects,

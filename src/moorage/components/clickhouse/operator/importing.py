@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, note, warning
+from moorage.base.objects import dig
 from moorage.components.clickhouse import default_profile
 from moorage.components.clickhouse.operator.build import CHART, NOBODY, REPOSITORY
 from moorage.components.shared import importing
 from moorage.components.shared.importing import Guess, Importer, Running
 from moorage.components.shared.secret_fields import REVISION_ANNOTATION
-from moorage.diagnostics import Notice, note, warning
-from moorage.objects import dig
 
 _WATCHED = 'configs.files["config.yaml"].watch.namespaces'
 
@@ -50,8 +50,10 @@ def _guess(running: Running) -> Iterator[Guess | Notice]:
 def _watched(running: Running) -> Iterator[Guess]:
     """A bare name is a pattern that other names match too, so only ours are typed."""
     patterns = running.value(_WATCHED)
-    if isinstance(patterns, list) and all(str(one)[:1] + str(one)[-1:] == "^$" for one in patterns):
-        yield Guess({"watchNamespaces": [one[1:-1] for one in patterns]})
+    if isinstance(patterns, list) and all(
+        str(pattern)[:1] + str(pattern)[-1:] == "^$" for pattern in patterns
+    ):
+        yield Guess({"watchNamespaces": [pattern[1:-1] for pattern in patterns]})
 
 
 def _pods(running: Running) -> Iterator[Guess]:

@@ -1,14 +1,14 @@
 """KubernetesClickHouse."""
 
-from moorage.blueprint.catalogue import declared_in
+from moorage.blueprint.rules import declared_in
 from moorage.components.clickhouse import default_profile
-from moorage.components.clickhouse.server import catalogue
-from moorage.components.clickhouse.server.build import build
+from moorage.components.clickhouse.server.build.blueprint import build
 from moorage.components.clickhouse.server.checks import check
+from moorage.components.clickhouse.server.hazards import catalogue
 from moorage.components.clickhouse.server.hazards.keeper_path import cross_check
 from moorage.components.clickhouse.server.planton import from_planton
 from moorage.components.clickhouse.server.spec import DEFAULT_VERSION, ClickHouseSpec
-from moorage.components.component import Component
+from moorage.components.component import Component, Planton
 from moorage.components.shared import volume_hazards
 
 STARTER = f"""\
@@ -46,11 +46,10 @@ component = Component(
     check=check,
     cross_check=cross_check,
     lookups=lambda manifest: (default_profile.LOOKUP,),
-    from_planton=from_planton,
-    former_kinds=("ClickHouseKubernetes",),
     hazards=(*declared_in(catalogue), *declared_in(volume_hazards)),
     importer="moorage.components.clickhouse.server.importing:IMPORTER",
     upgrader="moorage.components.clickhouse.server.operations.upgrade:UPGRADER",
+    planton=Planton(from_planton, kinds=("ClickHouseKubernetes",)),
     starter=STARTER,
     usual_name="analytics",
 )

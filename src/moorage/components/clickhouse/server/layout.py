@@ -7,12 +7,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from moorage.base.objects import dig, sha256
 from moorage.components.clickhouse.server.settings.files import as_read
 from moorage.components.clickhouse.server.spec import ClickHouseSpec, KeeperConfig
 from moorage.components.clickhouse.server.spec.values import ZOOKEEPER_PORT, split_node
 from moorage.components.shared import common
 from moorage.manifest.envelope import Manifest
-from moorage.objects import dig, sha256
 
 ClickHouse = Manifest[ClickHouseSpec]
 
@@ -61,9 +61,9 @@ def _has_root_elsewhere(spec: ClickHouseSpec) -> bool:
     """Whether a setting, a file or a patch decides it."""
     key, unset = "zookeeper/root", object()
     settings = spec.settings | dict.fromkeys(spec.secret_settings)
-    patches = [dig(one.merge, "spec", "configuration") for one in spec.patches]
+    patches = [dig(patch.merge, "spec", "configuration") for patch in spec.patches]
     return as_read({key: unset}, settings, spec.files).get(key) is not unset or any(
-        dig(one, "zookeeper", "root") or dig(one, "settings", key) for one in patches
+        dig(patch, "zookeeper", "root") or dig(patch, "settings", key) for patch in patches
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.diagnostics import Notice
+from moorage.base.notices import Notice
 from moorage.manifest.planton import drop_unset
 from moorage.manifest.tree import Block
 

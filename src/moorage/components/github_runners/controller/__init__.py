@@ -1,9 +1,9 @@
 """KubernetesGhaRunnerScaleSetController."""
 
-from moorage.blueprint.catalogue import declared_in
-from moorage.components.component import Component
+from moorage.blueprint.rules import declared_in
+from moorage.components.component import Component, Planton
 from moorage.components.github_runners.arc import CHART_VERSIONS, VERSIONS
-from moorage.components.github_runners.controller import catalogue
+from moorage.components.github_runners.controller import hazards
 from moorage.components.github_runners.controller.build import build, offers
 from moorage.components.github_runners.controller.checks import check
 from moorage.components.github_runners.controller.planton import from_planton
@@ -33,11 +33,11 @@ component = Component(
     build=build,
     check=check,
     offers=offers,
-    upgrader="moorage.components.github_runners.controller.upgrade:UPGRADER",
+    upgrader="moorage.components.github_runners.controller.operations.upgrade:UPGRADER",
     importer="moorage.components.github_runners.controller.importing:IMPORTER",
-    from_planton=from_planton,
-    hazards=declared_in(catalogue),
+    hazards=declared_in(hazards),
     versions=VERSIONS,
+    planton=Planton(from_planton),
     starter=STARTER,
     usual_name="arc",
 )

@@ -4,17 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from moorage.blueprint import Blueprint, Chart, Fact, Facts, HelmRelease, Need, NeededObject, Output
+from moorage.base.objects import Json, Ref, compact, dig
+from moorage.blueprint import (
+    Blueprint,
+    Chart,
+    Fact,
+    Facts,
+    HelmRelease,
+    KubeObject,
+    Need,
+    NeededObject,
+    Output,
+)
 from moorage.components.github_runners import arc, crds
+from moorage.components.github_runners.controller import alerts as queries
 from moorage.components.github_runners.controller import hazards
-from moorage.components.github_runners.controller.monitoring import monitoring
-from moorage.components.github_runners.controller.values import (
-    IMAGE,
+from moorage.components.github_runners.controller.spec import (
     ControllerManifest,
-    chart_values,
+    Metrics,
 )
 from moorage.components.shared import alerts, common, patches, pods
-from moorage.objects import Ref, dig
+from moorage.components.shared.version_line import minor
 
 
 def _chart_name(manifest: ControllerManifest) -> str:
@@ -96,3 +106,95 @@ def _needs(manifest: ControllerManifest, controller: arc.Controller) -> Iterator
         yield NeededObject(
             Ref("v1", "Namespace", name), "spec.flags.watchSingleNamespace", advice=advice
         )
+
+
+IMAGE = "ghcr.io/actions/gha-runner-scale-set-controller"
+RESOURCES = {
+    "requests": {"cpu": "100m", "memory": "128Mi"},
+    "limits": {"cpu": "500m", "memory": "512Mi"},
+}
+
+
+def chart_values(manifest: ControllerManifest) -> Json:
+    spec = manifest.spec
+    flags = spec.flags.as_written()
+    flags["k8sClientRateLimiterQPS"] = flags.pop("k8sClientRateLimiterQps", None)
+    if minor(spec.helm_chart_version) < (0, 14):
+        flags.pop("healthProbeBindAddress", None)
+    metrics = spec.served_metrics
+    labels = common.chart_labels(manifest)
+    pods, account, image = spec.pods, spec.pods.service_account, spec.container.image.as_written()
+    if spec.image_registry:
+        image["repository"] = arc.chosen_image(
+            image.get("repository", IMAGE), IMAGE, spec.image_registry
+        )
+    is_theirs = account.name and not account.is_ours
+    return compact(
+        {
+            "replicaCount": spec.replica_count,
+            "image": image,
+            "resources": spec.container.resources.over(RESOURCES),
+            "flags": compact(flags),
+            "metrics": metrics.as_written() if metrics else None,
+            "imagePullSecrets": common.name_list(spec.image_pull_secrets),
+            "priorityClassName": spec.priority_class_name or pods.priority_class_name,
+            "labels": labels | compact({arc.SECURITY_LABEL: pods.security}),
+            "podLabels": labels | spec.pod_labels | pods.labels,
+            "podAnnotations": manifest.metadata.annotations | pods.annotations,
+            "podSecurityContext": pods.pod_security(arc.USER),
+            "securityContext": pods.container_security(),
+            "serviceAccount": compact(
+                account.as_written() | {"create": False if is_theirs else None}
+            ),
+            **spec.placement.pod_fields(),
+        }
+    )
+
+
+_LISTENERS = {
+    "app.kubernetes.io/component": "runner-scale-set-listener",
+    "app.kubernetes.io/part-of": "gha-runner-scale-set",
+}
+
+
+def monitoring(manifest: ControllerManifest, metrics: Metrics, chart_name: str) -> list[KubeObject]:
+    pods = {"app.kubernetes.io/name": chart_name, "app.kubernetes.io/instance": manifest.name}
+    port = {
+        "name": "metrics",
+        "port": int(metrics.controller_manager_addr[1:]),
+        "targetPort": "metrics",
+    }
+    spec = {"selector": pods, "ports": [port | {"protocol": "TCP"}]}
+    objects = [
+        common.kube_object("v1", "Service", common.metadata(manifest, manifest.name), spec=spec)
+    ]
+    if manifest.spec.monitors.enabled:
+        objects += [
+            _pod_monitor(manifest, "controller", pods, "/metrics"),
+            _pod_monitor(manifest, "listeners", _LISTENERS, metrics.listener_endpoint),
+            *alerts.objects(
+                manifest,
+                manifest.spec.monitors,
+                "Runners",
+                queries.alerts(manifest),
+                queries.panels(manifest),
+            ),
+        ]
+    return objects
+
+
+def _pod_monitor(
+    manifest: ControllerManifest, role: str, pods: dict[str, str], path: str
+) -> KubeObject:
+    monitors = manifest.spec.monitors
+    return common.kube_object(
+        common.POD_MONITOR.api_version,
+        common.POD_MONITOR.kind,
+        common.metadata(manifest, f"{manifest.name}-{role}", extra_labels=monitors.labels),
+        spec={
+            "selector": {"matchLabels": pods},
+            "podMetricsEndpoints": [
+                {"port": "metrics", "path": path, "interval": monitors.interval}
+            ],
+        },
+    )

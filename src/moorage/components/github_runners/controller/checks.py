@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, error, no_effect, warning
 from moorage.components.github_runners import arc
-from moorage.components.github_runners.controller.values import ControllerManifest
+from moorage.components.github_runners.controller.spec import ControllerManifest
 from moorage.components.shared import alerts, common, exposure, pods
 from moorage.components.shared.version_line import minor
-from moorage.diagnostics import Notice, error, no_effect, warning
 
 # The controller finds its listeners and runners by these, and our PodMonitor finds listeners.
 _SELECTED_BY = (

@@ -4,16 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from moorage.blueprint import Finding, Hazard, Scene
+from moorage.base.notices import warning
+from moorage.base.objects import Json, Ref, labels_of
+from moorage.blueprint import Finding, Hazard, HazardType, Scene
 from moorage.components.github_runners import arc, draining
-from moorage.components.github_runners.controller import catalogue
 from moorage.components.github_runners.crds import LISTENER, RUNNER_SET
 from moorage.components.shared import upgrading
 from moorage.components.shared.common import listing
 from moorage.components.shared.dependants import abandoned
 from moorage.components.shared.version_line import minor
-from moorage.diagnostics import warning
-from moorage.objects import Json, Ref, labels_of
+
+DELETE_SCALE_SETS = HazardType(
+    "delete-scale-sets",
+    raised_by="A controller of another minor version than its live sets",
+    effect="It deletes them, with their running jobs",
+)
+ABANDON_SCALE_SETS = HazardType(
+    "abandon-scale-sets",
+    raised_by="Destroying the controller, or narrowing what it watches, under live sets",
+    effect="Their jobs stay queued",
+)
 
 
 def scale_sets(scene: Scene) -> Iterator[Finding]:
@@ -28,7 +38,7 @@ def scale_sets(scene: Scene) -> Iterator[Finding]:
         if Ref.of(obj) not in scene.leaving
     }
     yield from abandoned(
-        catalogue.ABANDON_SCALE_SETS,
+        ABANDON_SCALE_SETS,
         "no controller would be left for {}: their jobs would queue, and deleting them would hang "
         "on finalizers",
         sets,
@@ -68,7 +78,7 @@ def _version_mismatch(controller: arc.Controller, mismatched: list[Json], scene:
             f"Or add a manifest to this run for {listing(missing)}, with that version. Import and "
             "adopt first what another tool installed."
         )
-    return catalogue.DELETE_SCALE_SETS.hazard(
+    return DELETE_SCALE_SETS.hazard(
         f"controller {controller.version} deletes scale sets of any other minor version, with "
         f"their running jobs, and unregisters them at GitHub: {listing(map(Ref.of, mismatched))}",
         "\n".join((*steps, upgrading.ADVICE)),
@@ -80,7 +90,7 @@ def stale_listeners(scene: Scene) -> Iterator[Finding]:
     before, after = scene.before(arc.CONTROLLERS), scene.after(arc.CONTROLLERS)
     if not before or not after:
         return
-    if len({minor(one.version) for one in arc.controllers((before, after))}) > 1:
+    if len({minor(controller.version) for controller in arc.controllers((before, after))}) > 1:
         return  # no listener outlives that
     old, new = (
         [

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.objects import compact
 from moorage.components.github_runners import arc
-from moorage.components.github_runners.controller.values import IMAGE
+from moorage.components.github_runners.controller.build import IMAGE
 from moorage.components.shared import importing
 from moorage.components.shared.importing import Guess, Importer, Running
-from moorage.objects import compact
 
 
 def _guess(running: Running) -> Iterator[Guess]:

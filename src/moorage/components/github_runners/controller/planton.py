@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from moorage.base.notices import Notice
 from moorage.components.github_runners.arc import PLANTON_CHART_VERSION
-from moorage.diagnostics import Notice
 from moorage.manifest.planton import drop_unset
 from moorage.manifest.tree import Block
 

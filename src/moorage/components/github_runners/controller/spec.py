@@ -10,6 +10,7 @@ from moorage.components.github_runners.arc import CHART_VERSIONS
 from moorage.components.shared.alerts import AlertingMonitors
 from moorage.components.shared.patches import Patch
 from moorage.components.shared.pods import Pods
+from moorage.manifest.envelope import Manifest
 from moorage.manifest.fields import (
     ChartRepository,
     ChartVersion,
@@ -138,3 +139,6 @@ class RunnerControllerSpec(KubernetesSpec):
     @property
     def served_metrics(self) -> Metrics | None:
         return self.metrics or (Metrics() if self.monitors.enabled else None)
+
+
+ControllerManifest = Manifest[RunnerControllerSpec]

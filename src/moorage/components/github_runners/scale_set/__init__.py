@@ -1,11 +1,11 @@
 """KubernetesGhaRunnerScaleSet."""
 
-from moorage.blueprint.catalogue import declared_in
-from moorage.components.component import Component
+from moorage.blueprint.rules import declared_in
+from moorage.components.component import Component, Planton
 from moorage.components.github_runners.arc import CHART_VERSIONS, LOOKUP, VERSIONS
-from moorage.components.github_runners.scale_set import catalogue
-from moorage.components.github_runners.scale_set.build import build
+from moorage.components.github_runners.scale_set.build.blueprint import build
 from moorage.components.github_runners.scale_set.checks import check, cross_check
+from moorage.components.github_runners.scale_set.hazards import catalogue
 from moorage.components.github_runners.scale_set.planton import from_planton
 from moorage.components.github_runners.scale_set.spec import RunnerScaleSetSpec
 from moorage.components.shared import volume_hazards
@@ -42,11 +42,11 @@ component = Component(
     check=check,
     cross_check=cross_check,
     lookups=lambda manifest: [LOOKUP],
-    upgrader="moorage.components.github_runners.controller.upgrade:UPGRADER",
+    upgrader="moorage.components.github_runners.controller.operations.upgrade:UPGRADER",
     importer="moorage.components.github_runners.scale_set.importing:IMPORTER",
-    from_planton=from_planton,
     hazards=(*declared_in(catalogue), *declared_in(volume_hazards)),
     versions=VERSIONS,
+    planton=Planton(from_planton),
     starter=STARTER,
     usual_name="runners",
 )

@@ -6,12 +6,12 @@ import contextlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from moorage.base.objects import Json, Query, Ref, annotations_of, dig
+from moorage.base.units import moment
 from moorage.blueprint import LiveView
 from moorage.components.github_runners import arc, crds
-from moorage.components.github_runners.scale_set import controller_log
+from moorage.components.github_runners.scale_set.object_kinds import controller_log
 from moorage.errors import AccessDenied
-from moorage.objects import Json, Query, Ref, annotations_of, dig
-from moorage.units import moment
 
 GROUP_AT_GITHUB = "actions.github.com/runner-group-name"
 VALUES_HASH = "actions.github.com/values-hash"
@@ -90,14 +90,15 @@ class LiveSet:
         """
         wanted = annotations_of(self.obj).get(VALUES_HASH)
         fitting = [
-            one
-            for one in self.listeners
-            if annotations_of(one).get(VALUES_HASH) == wanted and not self._has_lost_its_pool(one)
+            listener
+            for listener in self.listeners
+            if annotations_of(listener).get(VALUES_HASH) == wanted
+            and not self._has_lost_its_pool(listener)
         ]
         newest = max(
             fitting, key=lambda one: one["metadata"].get("creationTimestamp", ""), default=None
         )
-        return [one for one in self.listeners if one is not newest]
+        return [listener for listener in self.listeners if listener is not newest]
 
     def _has_lost_its_pool(self, listener: Json) -> bool:
         name = dig(listener, "spec", "ephemeralRunnerSetName")

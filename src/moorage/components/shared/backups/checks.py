@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, error, warning
+from moorage.base.objects import Query, annotations_of, dig
 from moorage.blueprint import Finding, Scene
 from moorage.components.shared import common
 from moorage.components.shared.alerts import Alert
 from moorage.components.shared.backups.jobs import Jobs
 from moorage.components.shared.backups.spec import BackupSpec
-from moorage.diagnostics import Notice, error, warning
 from moorage.errors import AccessDenied
-from moorage.objects import Query, annotations_of, dig
 
 _NAME_LIMIT = 52 - len("-backup")  # a CronJob's
 _ROOK_GATEWAY = r"https?://rook-ceph-rgw-[-\w]+(?:\.([-\w]+)(?:\.svc[-\w.]*)?)?(:\d+)?"

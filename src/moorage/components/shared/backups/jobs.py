@@ -8,20 +8,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import PurePath
+from types import ModuleType
 from typing import Any
 
+from moorage.base.credentials import shown
+from moorage.base.objects import Json, Query, Ref, compact, dig, matching, named
 from moorage.blueprint import Generated, KubeObject, ManagedSecret, Need, Resource
 from moorage.blueprint.backups import ONE_AT_A_TIME, Backups, Restoring
 from moorage.blueprint.data import Retention
 from moorage.blueprint.secrets import Decoder
 from moorage.blueprint.workloads import built_in_pods
-from moorage.components.shared import common, pods
+from moorage.components.shared import common, pods, programs
 from moorage.components.shared.backups.schedule import longest_gap
 from moorage.components.shared.backups.spec import BackupSpec, seconds
 from moorage.components.shared.secret_fields import BoundSecret, bind
-from moorage.credentials import shown
 from moorage.manifest.secret_value import REDACTED
-from moorage.objects import Json, Query, Ref, compact, dig, matching, named
 
 RCLONE = "rclone/rclone:1.73.3"
 PROGRAMS, WORK = "/backup/programs", "/backup/work"
@@ -56,14 +57,14 @@ class System:
     drill: Access
     """It should have no way to the live system."""
     facts: Json
-    """For each description, where `Restoring.misfits` finds them."""
+    """For each description, where `Restoring.mismatches` finds them."""
     pod_fields: Json = field(default_factory=dict)
     """Placement and pull secrets."""
     full_every: int = 1
     """One in so many backups is full."""
 
 
-def program(package: str, name: str) -> str:
+def program(package: ModuleType, name: str) -> str:
     return files(package).joinpath(name).read_text(encoding="utf-8")
 
 
@@ -155,7 +156,7 @@ class Jobs:
 
     def first_stage(self, system: System) -> list[Resource | None]:
         """What the Jobs of a restore need before anything else is there."""
-        shared = {name: program(__package__, name) for name in ("common.sh", "bucket.sh")}
+        shared = {name: program(programs, name) for name in ("common.sh", "bucket.sh")}
         meta = common.metadata(self.manifest, f"{self.manifest.name}-backup-programs")
         scripts = common.kube_object("v1", "ConfigMap", meta, data=shared | dict(system.programs))
         return [*(one.managed for one in (*self.secrets().values(), self._owner())), scripts]
@@ -170,7 +171,7 @@ class Jobs:
         return [facts, self._cron_job("backup", system), self._cron_job("drill", system)]
 
     def needs(self) -> Iterator[Need]:
-        yield from (one.needed for one in self.secrets().values() if one.needed)
+        yield from (secret.needed for secret in self.secrets().values() if secret.needed)
         if scratch := self.spec.scratch:
             path = "spec.backup.scratch.storageClass"
             yield from common.needed_storage_class(scratch.storage_class, path)

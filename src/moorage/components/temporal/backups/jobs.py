@@ -11,7 +11,8 @@ from moorage.components.shared.backups.jobs import (
     variables,
 )
 from moorage.components.shared.version_line import dotted
-from moorage.components.temporal import layout, mounts
+from moorage.components.temporal import layout, programs
+from moorage.components.temporal.build import pod_values
 from moorage.components.temporal.layout import Temporal
 from moorage.components.temporal.storage import embedded
 from moorage.components.temporal.storage.stores import Store, backend, has_elasticsearch, stores_of
@@ -62,12 +63,12 @@ def system(manifest: Temporal) -> System:
     return System(
         image=f"{repository}:{client_tag(manifest)}",
         user=_USER,
-        programs={name: program(__package__, name) for name in ("data.sh", f"{store.kind}.sh")},
+        programs={name: program(programs, name) for name in ("data.sh", f"{store.kind}.sh")},
         backup=Access(
             layout.selector(manifest, "backup"),
             variables(login),
-            mounts.volumes(ca),
-            mounts.volume_mounts(ca),
+            pod_values.volumes(ca),
+            pod_values.volume_mounts(ca),
         ),
         # Without the instance's label, no network policy takes it for one of Temporal's own.
         drill=Access({layout.NAME: "temporal-drill"}, variables({"BACKEND": store.kind})),

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from moorage.base.objects import Query
+from moorage.base.units import version_numbers
 from moorage.blueprint.backups import Backup, Restoring
-from moorage.blueprint.operation import RunJob
+from moorage.blueprint.operations import RunJob
 from moorage.components.shared.backups.jobs import Variables, variables
 from moorage.components.shared.version_line import Version, dotted
-from moorage.components.temporal import admin_tools, catalogue, layout, registration
+from moorage.components.temporal import layout
 from moorage.components.temporal.backups.jobs import client_tag, tls_mode
-from moorage.components.temporal.chart_lines import SQL_PLUGINS
+from moorage.components.temporal.build import admin_tools, registration
+from moorage.components.temporal.build.chart_lines import SQL_PLUGINS
+from moorage.components.temporal.hazards import catalogue
 from moorage.components.temporal.layout import Temporal
 from moorage.components.temporal.storage.stores import backend, has_elasticsearch, stores_of
 from moorage.components.temporal.versions import STEPS
-from moorage.objects import Query
-from moorage.units import version_numbers
 
 _SCHEMA_FOLDERS = {"postgresql": "postgresql/v12", "mysql": "mysql/v8"}
 _SERVERS = ("frontend", layout.INTERNAL_FRONTEND, "history", "matching", "worker")
@@ -38,7 +40,7 @@ def restoring(manifest: Temporal) -> Restoring:
     return Restoring(
         stages_to_list=("secrets",),
         stages_to_load=("stores", "network"),
-        misfits=partial(misfits, manifest),
+        mismatches=partial(mismatches, manifest),
         stop=tuple(map(deployment, _SERVERS)),
         repeat=(Query("batch/v1", "Job", manifest.namespace, name=registers.ref.name),)
         if registers
@@ -63,7 +65,7 @@ def server_of(backup: Backup) -> Version:
     return max(next(able, told or (major, minor + 1)), told)
 
 
-def misfits(manifest: Temporal, backup: Backup) -> Iterator[str]:
+def mismatches(manifest: Temporal, backup: Backup) -> Iterator[str]:
     spec, facts = manifest.spec, backup.facts
     if facts["backend"] != backend(spec):
         yield f"it is a dump of {facts['backend']}. Set spec.database.backend to that"

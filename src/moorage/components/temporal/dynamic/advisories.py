@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from moorage.base.notices import Notice, error, warning
+from moorage.base.objects import Json, dig
 from moorage.components.temporal import layout
 from moorage.components.temporal.layout import Temporal
-from moorage.diagnostics import Notice, error, warning
-from moorage.objects import Json, dig
 
 # While it is unset, a namespace's user can have the worker service run any command
 # (CVE-2026-89139 and CVE-2026-120091). No provider is called `none`.

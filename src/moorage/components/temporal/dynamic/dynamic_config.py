@@ -6,13 +6,13 @@ import difflib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from moorage.base.notices import Notice, error, warning
+from moorage.base.objects import Json, dig
 from moorage.components.temporal import layout
 from moorage.components.temporal.dynamic import known_settings
 from moorage.components.temporal.dynamic.known_settings import Setting
 from moorage.components.temporal.layout import Temporal
 from moorage.components.temporal.spec import DynamicConfig
-from moorage.diagnostics import Notice, error, warning
-from moorage.objects import Json, dig
 
 _MIB = 2**20
 _GRPC_MESSAGE_LIMIT = 4 * _MIB

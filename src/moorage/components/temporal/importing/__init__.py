@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice
 from moorage.components.shared.importing import Guess, Importer, Running
 from moorage.components.temporal import versions
-from moorage.diagnostics import Notice
 
 
 def _guess(running: Running) -> Iterator[Guess | Notice]:

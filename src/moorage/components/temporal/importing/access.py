@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import note, warning
+from moorage.base.objects import Json, dig, named
 from moorage.components.shared.importing import Guess, Running
-from moorage.diagnostics import note, warning
-from moorage.objects import Json, dig, named
 
 
 def guess(running: Running) -> Iterator[Guess]:
@@ -37,10 +37,10 @@ def _as_open_as_it_runs(running: Running) -> Iterator[Guess]:
         yield Guess({"networkPolicy.allowFrom": "anyone"}, notice=notice, stays=True)
     doors = (running.value(path, {}) for path in ("server.frontend", "web"))
     published = [
-        one
-        for one in doors
-        if dig(one, "ingress", "enabled")
-        or dig(one, "service", "type") in ("LoadBalancer", "NodePort")
+        door
+        for door in doors
+        if dig(door, "ingress", "enabled")
+        or dig(door, "service", "type") in ("LoadBalancer", "NodePort")
     ]
     has_tokens = running.value("server.config.authorization.authorizer")
     if published and not (has_tokens and all(dig(one, "ingress", "tls") for one in published)):
@@ -97,4 +97,4 @@ def _ui_login(running: Running) -> Iterator[Guess]:
         yield Guess({field: login | {"clientSecret": {"secretRef": ref}}})
     elif secret.get("value"):
         found = running.credential(f"{field}.clientSecret", f"web.additionalEnv.{secret['name']}")
-        yield Guess({field: login, **found.fields}, found.settles, found.notice)
+        yield Guess({field: login, **found.fields}, found.may_differ_at, found.notice)

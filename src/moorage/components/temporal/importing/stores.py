@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from moorage.base.notices import Notice, error, note
+from moorage.base.objects import Json, compact, dig, named
 from moorage.components.shared.importing import Guess, Running
-from moorage.diagnostics import Notice, error, note
-from moorage.objects import Json, compact, dig, named
 
 _PERSISTENCE = "server.config.persistence"
 _LOGIN_KEYS = ("password", "existingSecret", "secretKey", "secretName")

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import takewhile
 
-from moorage import credentials
+from moorage.base import credentials
+from moorage.base.objects import Json, compact, dig
 from moorage.components.shared import importing, variables
 from moorage.components.shared.importing import Guess, Running, common_to
-from moorage.components.temporal import pod_values
-from moorage.objects import Json, compact, dig
+from moorage.components.temporal.build import pod_values
 
 _SERVERS = ("frontend", "history", "matching", "worker")
 # What `authorization.uiLogin` and `tls.frontend` give the web UI.

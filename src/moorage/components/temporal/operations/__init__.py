@@ -1,1 +1,1 @@
-"""Day two: `verify`, `upgrade` and alerts."""
+"""One module for each operation."""

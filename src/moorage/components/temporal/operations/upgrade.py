@@ -5,15 +5,16 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from moorage.blueprint.operation import Move
+from moorage.base.objects import Json, dig, merge
+from moorage.base.trees import nested, pruned
+from moorage.blueprint.operations import Move
 from moorage.components.shared import common
 from moorage.components.shared.upgrading import Installed, Upgrader
 from moorage.components.shared.version_line import dotted
-from moorage.components.temporal import catalogue, versions
+from moorage.components.temporal import versions
+from moorage.components.temporal.hazards import catalogue
 from moorage.components.temporal.layout import Temporal, release_ref
 from moorage.errors import MoorageError
-from moorage.objects import Json, dig, merge
-from moorage.patching import nested, pruned
 
 # Temporal's advice, so that every shard has been loaded by the new version.
 SOAK_SECONDS = 600

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from moorage.blueprint.operation import RunJob
+from moorage.base.objects import Json
+from moorage.base.trees import without
+from moorage.blueprint.operations import RunJob
 from moorage.components.shared import common, network_policy
-from moorage.components.temporal import admin_tools, layout
-from moorage.components.temporal.access import network
+from moorage.components.temporal import layout
+from moorage.components.temporal.build import admin_tools, network
 from moorage.components.temporal.layout import Temporal
-from moorage.objects import Json
-from moorage.patching import without
 
 _HISTORY_PORT = 7234
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, error, warning
+from moorage.base.objects import Json, compact
 from moorage.blueprint import Finding, Scene
 from moorage.components.shared import common
-from moorage.components.temporal import catalogue, observed
+from moorage.components.temporal import observed
+from moorage.components.temporal.hazards import catalogue
 from moorage.components.temporal.layout import Temporal
 from moorage.components.temporal.spec import Archival, TemporalSpec
-from moorage.diagnostics import Notice, error, warning
-from moorage.objects import Json, compact
 
 _PATH = "spec.archival"
 

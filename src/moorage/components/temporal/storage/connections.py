@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, error, note
 from moorage.components.temporal import layout
 from moorage.components.temporal.spec import TemporalSpec
 from moorage.components.temporal.storage.stores import backend, has_elasticsearch
-from moorage.diagnostics import Notice, error, note
 
 _EMBEDDED_LEAST = 300
 _POSTGRESQL_MOST = 262143

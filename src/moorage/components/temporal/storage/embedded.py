@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from moorage.base.objects import Json, Query, compact, dig, merge
+from moorage.base.units import quantity
 from moorage.blueprint import KubeObject, Replaceable
 from moorage.components.shared import common, pods
 from moorage.components.temporal import layout
 from moorage.components.temporal.layout import INSTANCE, NAME, Temporal
+from moorage.components.temporal.spec.storage import EmbeddedStore
 from moorage.components.temporal.storage import connections
-from moorage.components.temporal.storage.spec import EmbeddedStore
 from moorage.components.temporal.storage.stores import PORTS, Store, embedded_name
-from moorage.objects import Json, Query, compact, dig, merge
-from moorage.units import quantity
 
 _GOSSIP_PORT = 7000
 _VOLUME_NOTE = "moorage-volume"

@@ -9,7 +9,7 @@ from moorage.blueprint import Scene
 from moorage.blueprint.data import Default
 from moorage.components.temporal import observed
 from moorage.components.temporal.spec import TemporalSpec
-from moorage.components.temporal.storage.spec import ExternalStore
+from moorage.components.temporal.spec.storage import ExternalStore
 from moorage.components.temporal.storage.stores import EXTERNAL_DATABASE, EXTERNAL_ELASTICSEARCH
 
 # As Go's drivers, libpq, MySQL's client and curl say it.
@@ -38,7 +38,9 @@ def defaults(spec: TemporalSpec) -> Iterator[Default]:
 
 def _running(scene: Scene, *, is_database: bool) -> str | None:
     configs = map(observed.config_of, (scene.live, scene.desired))
-    old, new = (one and (one.default if is_database else one.visibility) for one in configs)
+    old, new = (
+        config and (config.default if is_database else config.visibility) for config in configs
+    )
     is_switched = old and new and old.address == new.address and new.has_tls > old.has_tls
     return "false" if is_switched else None
 

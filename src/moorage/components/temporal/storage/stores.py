@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from moorage.base.objects import Json
 from moorage.blueprint import Generated, ManagedSecret
 from moorage.blueprint.secrets import Decoder
 from moorage.components.shared import common
 from moorage.components.shared.secret_fields import BoundSecret, bind
+from moorage.components.temporal.build.pod_values import Mount
 from moorage.components.temporal.layout import Temporal
-from moorage.components.temporal.logins import password_rule
-from moorage.components.temporal.mounts import Mount
 from moorage.components.temporal.spec import TemporalSpec
-from moorage.components.temporal.storage.spec import ExternalElasticsearch, ExternalStore, StoreTls
+from moorage.components.temporal.spec.storage import ExternalElasticsearch, ExternalStore, StoreTls
+from moorage.components.temporal.storage.logins import password_rule
 from moorage.manifest.secret_value import SecretValue
-from moorage.objects import Json
 
 PORTS = {"cassandra": 9042, "postgresql": 5432, "mysql": 3306, "elasticsearch": 9200}
 EMBEDDED_USER = "temporal"

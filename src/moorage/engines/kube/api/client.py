@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import quote
 
+from moorage.base.objects import Json, Query, Ref, dig
 from moorage.charts.rendering import Capabilities, is_namespaced_by_convention
 from moorage.engines import permits
 from moorage.engines.kube.api.pools import CONNECTIONS
 from moorage.engines.kube.api.survey import SMALLEST_FLEET, Survey
 from moorage.engines.kube.api.transport import ApiError, EventStream, Transport, UnknownKind
 from moorage.engines.side_by_side import Answers
-from moorage.objects import Json, Query, Ref, dig
 
 MANAGER = "moorage"
 _STRAY_404_ATTEMPTS = 6

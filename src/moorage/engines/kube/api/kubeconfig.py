@@ -6,9 +6,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from moorage.base.objects import Json, dig
 from moorage.charts.documents import read_yaml
 from moorage.errors import MoorageError
-from moorage.objects import Json, dig
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")

@@ -11,12 +11,12 @@ from urllib.parse import quote_plus, urlencode
 
 import urllib3
 
+from moorage.base.objects import Json, dig
 from moorage.charts.documents import dump_yaml, read_yaml
-from moorage.engines.kube.api.credentials import Credential
 from moorage.engines.kube.api.kubeconfig import Connection
+from moorage.engines.kube.api.login import Credential
 from moorage.engines.kube.api.pools import open_pool, root_cause
 from moorage.errors import MoorageError
-from moorage.objects import Json, dig
 
 _MARGIN_SECONDS = 70  # a token is used for a minute before it is looked at again
 _TIMEOUT = urllib3.Timeout(connect=10, read=30)

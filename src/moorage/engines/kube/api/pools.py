@@ -8,9 +8,9 @@ from urllib.parse import unquote
 
 import urllib3
 
-from moorage.engines.kube.api import credentials
+from moorage.base.proxies import proxy_for
+from moorage.engines.kube.api import login as credentials
 from moorage.engines.kube.api.kubeconfig import Connection
-from moorage.proxies import proxy_for
 
 CONNECTIONS = 16
 

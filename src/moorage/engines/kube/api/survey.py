@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection
 
+from moorage.base.objects import Json, Query, Ref, labels_of
 from moorage.engines.side_by_side import Answers
 from moorage.errors import AccessDenied
-from moorage.objects import Json, Query, Ref, labels_of
 
 SMALLEST_FLEET = 8
 _NAME = "moorage.dev/name"

@@ -15,12 +15,12 @@ from urllib.parse import urlencode
 
 import urllib3
 
-from moorage.engines.kube.api import credentials
+from moorage import __version__
+from moorage.base.objects import Json, dig, json_text
+from moorage.engines.kube.api import login
 from moorage.engines.kube.api.kubeconfig import Connection
 from moorage.engines.kube.api.pools import open_pool, root_cause
 from moorage.errors import AccessDenied, MoorageError
-from moorage.objects import Json, dig, json_text
-from moorage.version import __version__
 
 ATTEMPTS = 8
 FIRST_DELAY = 0.2
@@ -86,7 +86,7 @@ class Transport:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self._lock = threading.Lock()
-        self._credential: credentials.Credential | None = None
+        self._credential: login.Credential | None = None
         self._pool: urllib3.PoolManager | None = None
         self._has_answered = False
         self.date = ""
@@ -185,7 +185,7 @@ class Transport:
     def _send(
         self,
         pool: urllib3.PoolManager,
-        credential: credentials.Credential,
+        credential: login.Credential,
         method: str,
         target: str,
         payload: bytes | None,
@@ -209,12 +209,12 @@ class Transport:
         )
 
     def _session(
-        self, stale: credentials.Credential | None = None
-    ) -> tuple[credentials.Credential, urllib3.PoolManager]:
+        self, stale: login.Credential | None = None
+    ) -> tuple[login.Credential, urllib3.PoolManager]:
         with self._lock:
             old = self._credential
             if self._credential is None or old is stale or self._credential.expires < time.time():
-                self._credential = credentials.obtain(self.connection)
+                self._credential = login.obtain(self.connection)
             if self._pool is None or (old and old.certificate != self._credential.certificate):
                 self._pool = open_pool(self.connection, self._credential)
             return self._credential, self._pool

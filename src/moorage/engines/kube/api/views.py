@@ -9,11 +9,11 @@ from collections.abc import Hashable, Iterable
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from moorage.base.objects import Json, Query, Ref, labels_of
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.api.transport import ApiError
 from moorage.engines.side_by_side import Answers
 from moorage.errors import AccessDenied, MoorageError
-from moorage.objects import Json, Query, Ref, labels_of
 
 _LOG_LINES = 2000
 

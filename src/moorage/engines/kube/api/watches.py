@@ -13,9 +13,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Self
 
+from moorage.base.objects import Query, Ref
 from moorage.engines.kube.api.client import Client
 from moorage.errors import AccessDenied, MoorageError
-from moorage.objects import Query, Ref
 
 REOPEN_AFTER = 1.0
 _LONGEST_REOPEN = 30

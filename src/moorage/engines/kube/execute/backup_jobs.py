@@ -5,25 +5,27 @@ from __future__ import annotations
 import contextlib
 import secrets
 
+from moorage.base.objects import Json, Query, Ref, dig, merge
 from moorage.blueprint import KubeObject
 from moorage.blueprint.backups import Backup, job_from, reported
+from moorage.blueprint.member import RunMember
 from moorage.engines.kube.context import RunContext
-from moorage.engines.kube.execute import checks, wait
+from moorage.engines.kube.execute import proofs, wait
 from moorage.errors import MoorageError
-from moorage.member import Member
-from moorage.objects import Json, Query, Ref, dig, merge
 
 _MOST_LINES = 10_000
 
 
-def planned(member: Member) -> Json:
+def planned(member: RunMember) -> Json:
     """Its backup CronJob as the manifest gives it, whether or not that has been applied."""
     assert member.blueprint.backups is not None
-    plain = (one for one in member.blueprint.resources() if isinstance(one, KubeObject))
+    plain = (
+        resource for resource in member.blueprint.resources() if isinstance(resource, KubeObject)
+    )
     return next(one.body for one in plain if one.ref == member.blueprint.backups.backup)
 
 
-def as_its_own(run: RunContext, cron_job: Json, **variables: str) -> list[Backup]:
+def run_as_scheduled(run: RunContext, cron_job: Json, **variables: str) -> list[Backup]:
     """The live CronJob owns the Job, so it notes the success, and clears the Job away later."""
     job = job_from(cron_job, _new_name(cron_job), variables)
     ref = Ref.of(cron_job)
@@ -32,31 +34,31 @@ def as_its_own(run: RunContext, cron_job: Json, **variables: str) -> list[Backup
     return backups_in(_log_of(run, run.client.create(merge(job, {"metadata": owned}))))
 
 
-def apart(run: RunContext, cron_job: Json, **variables: str) -> list[Backup]:
-    return backups_in(_log_apart(run, cron_job, _new_name(cron_job), variables))
+def run_once(run: RunContext, cron_job: Json, **variables: str) -> list[Backup]:
+    return backups_in(_log_of_one_run(run, cron_job, _new_name(cron_job), variables))
 
 
-def of_restore(run: RunContext, member: Member, **variables: str) -> str:
+def of_restore(run: RunContext, member: RunMember, **variables: str) -> str:
     """Its log. All have one name, so that each ends what a killed run left running."""
-    return _log_apart(run, planned(member), f"{member.identity.name}-restore", variables)
+    return _log_of_one_run(run, planned(member), f"{member.identity.name}-restore", variables)
 
 
-def _log_apart(run: RunContext, cron_job: Json, name: str, variables: dict[str, str]) -> str:
+def _log_of_one_run(run: RunContext, cron_job: Json, name: str, variables: dict[str, str]) -> str:
     """It counts as no backup or drill, and is deleted afterwards, as is a killed run's namesake."""
     job = job_from(cron_job, name, variables)
-    job["spec"]["ttlSecondsAfterFinished"] = checks.KEEP_SECONDS
+    job["spec"]["ttlSecondsAfterFinished"] = proofs.KEEP_SECONDS
     clear_away(run, job)
-    made = run.client.create(merge(job, {"metadata": {"labels": checks.MARK}}))
+    made = run.client.create(merge(job, {"metadata": {"labels": proofs.MARK}}))
     try:
         return _log_of(run, made)
     finally:
         with contextlib.suppress(MoorageError):  # the outcome matters more, and it expires
-            checks.clear_away(run, [job])
+            proofs.clear_away(run, [job])
 
 
 def clear_away(run: RunContext, job: Json) -> None:
     """And waits for its pods, which may still be writing."""
-    checks.clear_away(run, [job])
+    proofs.clear_away(run, [job])
     wait.until_none(run, [pods_of(job)])
 
 
@@ -78,7 +80,7 @@ def backups_in(log: str) -> list[Backup]:
 
 def _log_of(run: RunContext, job: Json) -> str:
     ref = Ref.of(job)
-    if skipped := checks.until_complete(run, ref, patient=True):
+    if skipped := proofs.until_complete(run, ref, patient=True):
         raise MoorageError(skipped.reason)
     for pod in run.client.find(pods_of(job)):
         if dig(pod, "status", "phase") == "Succeeded":

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
+from moorage.base.objects import Json, Query, Ref, condition, dig
 from moorage.blueprint.workloads import is_ready
 from moorage.engines.kube.api.client import Client
 from moorage.errors import MoorageError
-from moorage.objects import Json, Query, Ref, condition, dig
 
 _PODS = 2
 _LOG_LINES = 10

@@ -7,28 +7,28 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from moorage.base.objects import annotations_of
 from moorage.blueprint.backups import owner_secret
+from moorage.blueprint.member import RunMember
 from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.execute import backup_jobs
-from moorage.member import Member
-from moorage.objects import annotations_of
 
 _IS_SHUT = "moorage.dev/gate-is-shut"
 
 
-def shut(run: RunContext, member: Member, *, keeping: bool) -> None:
+def shut(run: RunContext, member: RunMember, *, keeping: bool) -> None:
     if _has_one(member):
         _mark(run, member, "true")
         backup_jobs.of_restore(run, member, TASK="stop", KEEPING="true" if keeping else "")
 
 
-def open_after_load(run: RunContext, member: Member, variables: Mapping[str, str]) -> None:
+def open_after_load(run: RunContext, member: RunMember, variables: Mapping[str, str]) -> None:
     if _has_one(member):
         backup_jobs.of_restore(run, member, TASK="finish", **variables)
         _mark(run, member, None)
 
 
-def open_if_shut(run: RunContext, member: Member) -> None:
+def open_if_shut(run: RunContext, member: RunMember) -> None:
     """For an apply, which may be abandoning a restore. The system must be running."""
     if not _has_one(member):
         return
@@ -41,11 +41,11 @@ def open_if_shut(run: RunContext, member: Member) -> None:
         run.report(subject, "done", "runs again")
 
 
-def _has_one(member: Member) -> bool:
+def _has_one(member: RunMember) -> bool:
     backups = member.blueprint.backups
     return bool(backups and backups.restoring.has_gate)
 
 
-def _mark(run: RunContext, member: Member, value: str | None) -> None:
+def _mark(run: RunContext, member: RunMember, value: str | None) -> None:
     patch = {"metadata": {"annotations": {_IS_SHUT: value}}}
     run.client.patch(owner_secret(backup_jobs.planned(member)), patch)

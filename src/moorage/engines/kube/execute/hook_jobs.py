@@ -6,12 +6,12 @@ import contextlib
 import time
 from collections.abc import Sequence
 
+from moorage.base.objects import Json, Ref, dig
 from moorage.blueprint import Health
 from moorage.blueprint.workloads import BUILT_IN
 from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.execute import wait
 from moorage.errors import MoorageError
-from moorage.objects import Json, Ref, dig
 
 
 class HookJobs:

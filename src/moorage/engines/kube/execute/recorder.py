@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from moorage.base.objects import Json, Ref
 from moorage.blueprint import Hazard
 from moorage.engines.base import Cursor
 from moorage.engines.kube.api.client import Client
@@ -20,7 +21,6 @@ from moorage.engines.kube.state import journal, ownership
 from moorage.engines.kube.state.journal import JournalEntry
 from moorage.engines.kube.state.record import Record, memory_of
 from moorage.engines.kube.state.store import RecordStore
-from moorage.objects import Json, Ref
 
 
 def journal_entry(client: Client, observed: Observation, allowed: Sequence[Hazard]) -> JournalEntry:

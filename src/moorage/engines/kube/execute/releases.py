@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from moorage.base.objects import Json, Ref
 from moorage.blueprint import HelmRelease
 from moorage.charts.rendering import hook_events
 from moorage.engines.kube.context import RunContext
@@ -11,13 +12,12 @@ from moorage.engines.kube.execute import remove, wait, write
 from moorage.engines.kube.execute.hook_jobs import HookJobs
 from moorage.engines.kube.execute.recorder import Recorder
 from moorage.engines.kube.helm import runs, storage
-from moorage.engines.kube.helm.storage import History, StoredRevision
+from moorage.engines.kube.helm.storage import ReleaseHistory, StoredRevision
 from moorage.engines.kube.plan import crds
 from moorage.engines.kube.plan.observation import Observation
 from moorage.engines.kube.plan.releases import ReleasePlan, inputs_digest
 from moorage.engines.kube.state import ownership
 from moorage.errors import MoorageError
-from moorage.objects import Json, Ref
 
 
 def apply(run: RunContext, observed: Observation, recorder: Recorder, name: str) -> list[Ref]:
@@ -98,7 +98,7 @@ def _run_helm(
     return history.latest
 
 
-def _heal(run: RunContext, release: HelmRelease) -> History | None:
+def _heal(run: RunContext, release: HelmRelease) -> ReleaseHistory | None:
     """Returns the history that Helm will find."""
     client = run.client
     history = storage.read_history(client, release.name, release.namespace)
@@ -106,12 +106,16 @@ def _heal(run: RunContext, release: HelmRelease) -> History | None:
         # Helm would retry the first as an upgrade, and skip the install hooks; for a copy it would
         # work in the original's namespace. An install takes the existing objects over, but cannot
         # change a Job.
-        refs = {Ref.of(obj) for one in history.revisions for obj in one.objects(client)}
-        jobs = list(filter(None, (client.get(one) for one in refs if one.kind == "Job")))
+        refs = {Ref.of(obj) for revision in history.revisions for obj in revision.objects(client)}
+        jobs = list(filter(None, (client.get(ref) for ref in refs if ref.kind == "Job")))
         # These go first, or a killed run would leave them where `read_history` does not look.
         query = storage.secrets_of(release.name, release.namespace)
         superseded = client.find(query, selector="status=superseded", metadata_only=True)
-        for obj in (*jobs, *superseded, *(one.secret for one in reversed(history.revisions))):
+        for obj in (
+            *jobs,
+            *superseded,
+            *(revision.secret for revision in reversed(history.revisions)),
+        ):
             client.delete(obj)
         wait.until_gone(run, jobs)
         return None

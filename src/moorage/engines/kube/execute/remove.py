@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from moorage.base.notices import note
+from moorage.base.objects import Json, Ref, matching
 from moorage.blueprint import TeardownStep
 from moorage.blueprint.rules import Obstacle
-from moorage.diagnostics import note
 from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.execute import wait
-from moorage.engines.kube.execute.upkeep import Caretaker
+from moorage.engines.kube.execute.upkeep import UpkeepRunner
 from moorage.engines.kube.helm import runs
-from moorage.engines.kube.plan.installed import InstalledRelease
-from moorage.objects import Json, Ref, matching
+from moorage.engines.kube.inventory.recorded import InstalledRelease
 
 
 def objects(
@@ -24,7 +24,7 @@ def objects(
     obstacle: Obstacle | None = None,
 ) -> None:
     for obj in going:
-        wait.until_gone(run, Caretaker(run).before_deleting(obj))
+        wait.until_gone(run, UpkeepRunner(run).before_deleting(obj))
         run.client.delete(obj)
         if not quiet:
             run.report(Ref.of(obj), "done", "deleted")
@@ -34,7 +34,7 @@ def objects(
 
 def unless_needed(run: RunContext, live: Json) -> bool:
     """Whether it went."""
-    if users := Caretaker(run).users(live):
+    if users := UpkeepRunner(run).users(live):
         message = f"{Ref.of(live)} stays for now, because {users[0]} still needs it"
         run.warnings.append(note("", message, "A later apply removes it"))
         return False

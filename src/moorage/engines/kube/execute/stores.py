@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import time
 
+from moorage.base.objects import Ref, matching
 from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.execute import remove
 from moorage.engines.kube.plan import holders
 from moorage.engines.kube.plan.observation import Observation
-from moorage.objects import Ref, matching
 
 _SANDBOX_PATIENCE_SECONDS = 3
 
 
 def set_up_again(run: RunContext, observed: Observation) -> None:
     """Removes what prepares an empty store. The apply makes that again, as after any drift."""
-    queries = [query for one in observed.holdings if one.is_lost for query in one.store.set_up_by]
+    queries = [
+        query
+        for holding in observed.holdings
+        if holding.is_lost
+        for query in holding.store.set_up_by
+    ]
     live = (plan.live for plan in observed.object_plans() if plan.live)
     remove.objects(run, matching(live, queries))
 

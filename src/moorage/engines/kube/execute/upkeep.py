@@ -1,4 +1,4 @@
-"""Does a blueprint's chores during one wait, and answers its other questions of upkeep."""
+"""Does a blueprint's writes during one wait, and answers its other questions of upkeep."""
 
 from __future__ import annotations
 
@@ -7,16 +7,16 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from moorage.blueprint import Chore, FromEnv, FromFile, Given, Health
-from moorage.diagnostics import warning
+from moorage.base.notices import warning
+from moorage.base.objects import Json, Ref, map_leaves, merge
+from moorage.blueprint import FromEnv, FromFile, Given, Health, UpkeepWrite
 from moorage.engines import secret_sources
 from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.context import RunContext
 from moorage.errors import AccessDenied, ManifestError
-from moorage.objects import Json, Ref, map_leaves, merge
 
 
-class Caretaker:
+class UpkeepRunner:
     def __init__(self, run: RunContext) -> None:
         self._run = run
         self._upkeep = run.member.blueprint.upkeep if run.member else None
@@ -44,28 +44,28 @@ class Caretaker:
             return []
         view, deleted = CachedView(self._run.client), []
         self._began = self._began or view.now()
-        for chore in self._upkeep.chores(live, view, self._began):
-            key = (chore.subject["metadata"]["uid"], chore.outcome)
+        for write in self._upkeep.writes(live, view, self._began):
+            key = (write.subject["metadata"]["uid"], write.outcome)
             if key not in self._done:
                 self._done.add(key)
-                if self._do(chore) and chore.patch is None:
-                    deleted.append(chore.subject)
+                if self._do(write) and write.patch is None:
+                    deleted.append(write.subject)
         return deleted
 
-    def _do(self, chore: Chore) -> bool:
-        ref = Ref.of(chore.subject)
+    def _do(self, write: UpkeepWrite) -> bool:
+        ref = Ref.of(write.subject)
         try:
-            if chore.patch is None:
-                self._run.client.delete(chore.subject)
+            if write.patch is None:
+                self._run.client.delete(write.subject)
             else:
-                self._run.client.patch(ref, map_leaves(chore.patch, _revealed))
+                self._run.client.patch(ref, map_leaves(write.patch, _revealed))
         except (AccessDenied, ManifestError) as problem:
             causes = problem.problems if isinstance(problem, ManifestError) else [problem]
-            message = f"{ref} was not {chore.outcome}: {'; '.join(map(str, causes))}"
+            message = f"{ref} was not {write.outcome}: {'; '.join(map(str, causes))}"
             self._run.report(ref, "failed", message)
             self._run.warnings.append(warning("", message))
             return False
-        self._run.report(ref, "done", chore.outcome)
+        self._run.report(ref, "done", write.outcome)
         return True
 
     def leaving(self, live: Json) -> Health | None:

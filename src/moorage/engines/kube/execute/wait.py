@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from moorage.base.objects import Json, Query, Ref, dig
 from moorage.blueprint import Health, HealthRule
 from moorage.blueprint.rules import Obstacle
 from moorage.engines.kube.api.client import Client
@@ -14,10 +16,8 @@ from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.api.watches import Watch
 from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.execute import diagnose
-from moorage.engines.kube.execute.failures import Failures
-from moorage.engines.kube.execute.upkeep import Caretaker
+from moorage.engines.kube.execute.upkeep import UpkeepRunner
 from moorage.errors import MoorageError
-from moorage.objects import Json, Query, Ref, dig
 
 # Seconds between two looks when no watch reports a change. Rules also read unwatched objects.
 _LONGEST_PAUSE = 5.0
@@ -63,7 +63,7 @@ def until_healthy(
     if run.waits:
         _until_healthy(run, refs, run.options.timeout, or_until)
     else:
-        Caretaker(run).look_after(refs)
+        UpkeepRunner(run).look_after(refs)
 
 
 def until_served(run: RunContext, definitions: Sequence[Json]) -> None:
@@ -91,9 +91,9 @@ def _until_healthy(
 ) -> None:
     rules = run.health_rules
     pending: dict[Ref, Health | None] = {ref: None for ref in refs if ref.kind in rules}
-    failures, caretaker = Failures(), Caretaker(run)
+    failures, upkeep_runner = Failures(), UpkeepRunner(run)
     for _ in rounds(run, timeout, pending) if pending else ():
-        caretaker.look_after(pending)
+        upkeep_runner.look_after(pending)
         for ref, health in zip(list(pending), judge(run.client, list(pending), rules), strict=True):
             if health.state == "ready":
                 if pending.pop(ref) or health.reason:
@@ -134,7 +134,7 @@ def until_gone(
     """`leaked` finalizers are cleared. So are those of operators, but in the sandbox only."""
     pending = {Ref.of(obj): obj for obj in objects}
     announced: dict[Ref, str] = {}
-    failures, caretaker = Failures(), Caretaker(run)
+    failures, upkeep_runner = Failures(), UpkeepRunner(run)
     for _ in rounds(run, run.options.timeout, pending) if pending else ():
         for ref, live in zip(
             list(pending), run.client.each(run.client.get, list(pending)), strict=True
@@ -145,11 +145,13 @@ def until_gone(
                     run.report(ref, "done", "gone")
                 continue
             pending[ref] = live
-            users = caretaker.users(live) if leaked else ()
+            users = upkeep_runner.users(live) if leaked else ()
             if _clear_finalizers(run, live, () if users else leaked):
                 continue
-            caretaker.do_chores(live)
-            known = obstacle(live, CachedView(run.client)) if obstacle else caretaker.leaving(live)
+            upkeep_runner.do_chores(live)
+            known = (
+                obstacle(live, CachedView(run.client)) if obstacle else upkeep_runner.leaving(live)
+            )
             health = known or Health("waiting", _why_still_there(live, users))
             if failures.is_final(ref, health):
                 raise failure(run, {ref: health}, "cannot be removed")
@@ -216,3 +218,30 @@ def _why_still_there(live: Json, users: Sequence[Ref] = ()) -> str:
         *blocked,
     ]
     return "; ".join(filter(None, reasons))
+
+
+_ATTEMPTS = 3  # a long upgrade may well meet one passing error twice
+
+
+class Failures:
+    """An operator shows each retry as progress, so a failure that keeps returning lasts too."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._unbroken_since: dict[Ref, float] = {}
+        self._returns: dict[tuple[Ref, str], list[float]] = {}
+        self.latest: dict[Ref, str] = {}
+        """The reason for each object's latest failure."""
+
+    def is_final(self, ref: Ref, health: Health) -> bool:
+        if health.state != "failed":
+            self._unbroken_since.pop(ref, None)
+            return False
+        now, self.latest[ref] = self._clock(), health.reason
+        cause = re.sub(r"\d+", "", health.reason)  # times and counts differ between attempts
+        returns = self._returns.setdefault((ref, cause), [])
+        if ref not in self._unbroken_since:
+            self._unbroken_since[ref] = now
+            returns.append(now)
+        since = returns[0] if len(returns) >= _ATTEMPTS else self._unbroken_since[ref]
+        return now - since >= health.grace_seconds

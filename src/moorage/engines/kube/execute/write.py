@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 
+from moorage.base.objects import Json, Ref, dig, merge
 from moorage.blueprint import KubeObject, ManagedSecret
 from moorage.engines.kube.api.client import MANAGER, Client
 from moorage.engines.kube.api.transport import ApiError
@@ -16,7 +17,6 @@ from moorage.engines.kube.plan import crds, diff
 from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.plan.observation import Observation
 from moorage.errors import MoorageError
-from moorage.objects import Json, Ref, dig, merge
 
 _DONE = {"create": "created", "update": "updated", "replace": "replaced"}
 _KEEP = {"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}

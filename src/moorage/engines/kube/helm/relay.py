@@ -19,11 +19,11 @@ from pathlib import Path
 
 import urllib3
 
+from moorage.base.objects import Json, Ref, json_text, merge
 from moorage.engines import permits
 from moorage.engines.kube.api.transport import warnings_of
 from moorage.engines.kube.context import RunContext
 from moorage.errors import MoorageError
-from moorage.objects import Json, Ref, json_text, merge
 
 _APPLY = "application/apply-patch+yaml"
 _MERGE = {"Content-Type": "application/merge-patch+json"}

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
+from moorage.base.objects import Json, Ref, json_text
 from moorage.blueprint import HelmRelease
 from moorage.charts.helm import HelmError
 from moorage.engines.kube.context import RunContext
 from moorage.errors import MoorageError
-from moorage.objects import Json, Ref, json_text
 
 ATTEMPTS = 8
 _HELMS_LABELS = ("name", "owner", "status", "version", "createdAt", "modifiedAt")

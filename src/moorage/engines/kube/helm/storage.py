@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from moorage.base.objects import Json, Query, Ref, annotations_of, dig, labels_of, merge
 from moorage.blueprint import LiveRelease
 from moorage.charts.documents import read_objects
 from moorage.charts.rendering import placed
@@ -18,7 +19,6 @@ from moorage.engines.base import MANAGED_BY
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.state.copies import moved_objects
 from moorage.errors import MoorageError
-from moorage.objects import Json, Query, Ref, annotations_of, dig, labels_of, merge
 
 OWNER_LABEL = "moorage.dev/installation"
 
@@ -117,7 +117,7 @@ class StoredRevision:
 
 
 @dataclass(frozen=True)
-class History:
+class ReleaseHistory:
     """A release's revisions that are not superseded, oldest first."""
 
     revisions: tuple[StoredRevision, ...]
@@ -130,7 +130,8 @@ class History:
     def running(self) -> StoredRevision:
         """The last one that succeeded, if any did."""
         return next(
-            (one for one in reversed(self.revisions) if one.status == "deployed"), self.latest
+            (revision for revision in reversed(self.revisions) if revision.status == "deployed"),
+            self.latest,
         )
 
     @property
@@ -150,18 +151,18 @@ class History:
     @property
     def never_succeeded(self) -> bool:
         complete = len(self.revisions) == self.latest.number
-        return complete and all(one.status != "deployed" for one in self.revisions)
+        return complete and all(revision.status != "deployed" for revision in self.revisions)
 
 
 def secrets_of(name: str, namespace: str) -> Query:
     return Query("v1", "Secret", namespace, labels={"owner": "helm", "name": name})
 
 
-def read_history(client: Client, name: str, namespace: str) -> History | None:
+def read_history(client: Client, name: str, namespace: str) -> ReleaseHistory | None:
     stored = client.find(secrets_of(name, namespace), selector="status!=superseded")
     found = map(StoredRevision, stored)
     revisions = tuple(sorted(found, key=lambda one: one.number))
-    return History(revisions) if revisions else None
+    return ReleaseHistory(revisions) if revisions else None
 
 
 def mark_failed(client: Client, revision: StoredRevision) -> None:
@@ -170,7 +171,7 @@ def mark_failed(client: Client, revision: StoredRevision) -> None:
     _mark(client, revision, {"status": "failed", "description": description})
 
 
-def supersede_earlier(client: Client, history: History) -> None:
+def supersede_earlier(client: Client, history: ReleaseHistory) -> None:
     """Helm only logs it when it fails to do this, and leaves two revisions deployed."""
     for revision in history.revisions[:-1]:
         if revision.status == "deployed":

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from moorage.base.notices import note
+from moorage.base.objects import Json, Ref, annotations_of, dig, merge
+from moorage.base.units import version_numbers
 from moorage.blueprint import Chart, Crd, Finding, general_hazards
 from moorage.charts.store import ChartCrd
-from moorage.diagnostics import note
 from moorage.engines.kube.api.client import MANAGER, Client
-from moorage.engines.kube.plan.crd_summary import schema_fields
 from moorage.errors import AccessDenied
-from moorage.objects import Json, Ref, annotations_of, dig, merge
 from moorage.results import Action, Change, FieldChange
-from moorage.units import version_numbers
 
 KIND = "CustomResourceDefinition"
 _VERSION = "moorage.dev/chart-version"
@@ -133,3 +134,49 @@ def plan_crd(client: Client, crd: ChartCrd, chart: Chart) -> CrdPlan:
         advice = "Allow it if this chart is newer than the one that installed the CRD"
         return planned("update", general_hazards.REPLACE_CRDS.hazard(loss, advice))
     return planned("update", before=stamped, drift=is_this_chart)
+
+
+_NAMED = 3
+
+
+def schema_fields(crd: Json) -> set[str]:
+    """Each as `VERSION.PATH`."""
+
+    def walk(schema: Json, path: str) -> Iterator[str]:
+        yield path
+        for name, inner in (schema.get("properties") or {}).items():
+            yield from walk(inner, f"{path}.{name}")
+        if isinstance(schema.get("items"), dict):
+            yield from walk(schema["items"], path)
+
+    return {
+        path
+        for version in dig(crd, "spec", "versions", default=[])
+        for path in walk(dig(version, "schema", "openAPIV3Schema", default={}), version["name"])
+    }
+
+
+def summed_up(before: Json, after: Json, changes: Sequence[FieldChange]) -> tuple[FieldChange, ...]:
+    """The changes between two CRDs, with one entry for all those to their schemas."""
+    rest = [change for change in changes if ".openAPIV3Schema" not in change.path]
+    told = [FieldChange(one.path, _brief(one.before), _brief(one.after)) for one in rest]
+    if len(rest) < len(changes):
+        old, new = schema_fields(before), schema_fields(after)
+        parts = [*_listed("loses", old - new), *_listed("gains", new - old)]
+        summary = "; ".join(parts) or "the same fields, with other rules or descriptions"
+        told.append(FieldChange("schema", "as installed", summary))
+    return tuple(told)
+
+
+def _listed(verb: str, paths: set[str]) -> Iterator[str]:
+    if outermost := sorted(path for path in paths if path.rpartition(".")[0] not in paths):
+        more = f" and {len(outermost) - _NAMED} more" if len(outermost) > _NAMED else ""
+        yield f"{verb} {', '.join(outermost[:_NAMED])}{more}"
+
+
+def _brief(value: Any) -> Any:
+    """A version that comes or goes holds a whole schema."""
+    if isinstance(value, list):
+        return list(map(_brief, value))
+    has_schema = isinstance(value, dict) and "schema" in value
+    return {key: value.get(key) for key in ("name", "served", "storage")} if has_schema else value

@@ -7,13 +7,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from moorage.credentials import HIDDEN, holds_one, is_identifier, shown
-from moorage.engines.kube.plan import crd_summary
+from moorage.base.credentials import HIDDEN, holds_one, is_identifier, shown
+from moorage.base.objects import Json, dig
+from moorage.base.trees import by_name
+from moorage.base.units import quantity
+from moorage.engines.kube.plan import crds
 from moorage.manifest.tree import format_path
-from moorage.objects import Json, dig
-from moorage.patching import by_name
 from moorage.results import FieldChange
-from moorage.units import quantity
 
 _BOOKKEEPING = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
 _QUANTITIES = ("requests", "limits", "hard", "capacity")
@@ -51,7 +51,7 @@ def unmet(live: Json, desired: Json) -> tuple[FieldChange, ...]:
 def _shown(before: Json, after: Json) -> tuple[FieldChange, ...]:
     changes = list(_walk(before, after, ""))
     if before["kind"] == "CustomResourceDefinition":
-        return crd_summary.summed_up(before, after, changes)
+        return crds.summed_up(before, after, changes)
     return tuple(
         _hidden(change)
         if is_secret(before) and change.path.startswith("data")
@@ -158,9 +158,9 @@ def changed_values(before: Json, after: Json, *, are_ours: bool) -> list[FieldCh
 def _entries_by_hand(live: Json) -> list[Json]:
     entries = dig(live, "metadata", "managedFields", default=[])
     return [
-        one
-        for one in entries
-        if one["manager"].startswith("kubectl") and not one.get("subresource")
+        entry
+        for entry in entries
+        if entry["manager"].startswith("kubectl") and not entry.get("subresource")
     ]
 
 

@@ -7,15 +7,15 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from moorage.base.notices import warning
+from moorage.base.objects import Json, Ref, dig
+from moorage.base.units import moment
 from moorage.blueprint import Blueprint, Finding, general_hazards
 from moorage.blueprint.data import Copy, Store
-from moorage.diagnostics import warning
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.plan.objects import is_terminating
 from moorage.engines.kube.state.record import Record
 from moorage.errors import AccessDenied
-from moorage.objects import Json, Ref, dig
-from moorage.units import moment
 
 # A controller makes a workload's claim well within this time.
 _SAME_MOMENT_SECONDS = 10

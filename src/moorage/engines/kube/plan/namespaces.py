@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from moorage.base.objects import Json, Query, Ref, dig, labels_of, merge
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.plan.objects import ObjectPlan, is_terminating, plan_object
 from moorage.engines.kube.state.ownership import owners
 from moorage.errors import AccessDenied, MoorageError
-from moorage.objects import Json, Query, Ref, dig, labels_of, merge
 from moorage.results import Change
 
 CREATED_BY = "moorage.dev/created-by"

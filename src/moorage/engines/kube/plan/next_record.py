@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from moorage.base.objects import Json, Ref, matching
 from moorage.blueprint import HelmRelease, NeededObject
 from moorage.engines.kube.helm.storage import is_kept_by_helm
 from moorage.engines.kube.plan import crds, diff
@@ -12,7 +13,6 @@ from moorage.engines.kube.plan.releases import ReleasePlan
 from moorage.engines.kube.state import journal
 from moorage.engines.kube.state.lock import who
 from moorage.engines.kube.state.record import ObjectEntry, Record, ReleaseEntry, memory_of
-from moorage.objects import Json, Ref, matching
 
 
 def next_record(observed: Observation) -> Record:
@@ -50,7 +50,9 @@ def next_record(observed: Observation) -> Record:
         volumes=tuple(dict.fromkeys((*(old.volumes if old else ()), *blueprint.volumes))),
         remembered=tuple(memory_of(obj, public) for obj in remembered if not diff.is_secret(obj)),
         holders={ref: one for held in observed.holdings for ref, one in held.intact.items()},
-        retentions=tuple(one for one in retentions.values() if one.outlasts_its_setting),
+        retentions=tuple(
+            retention for retention in retentions.values() if retention.outlasts_its_setting
+        ),
         revisions=dict(observed.secrets.revisions),
         needs=tuple(sorted({one.ref for one in blueprint.needs if isinstance(one, NeededObject)})),
         journal=old.journal if old else (),

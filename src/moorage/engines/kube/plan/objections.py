@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from moorage.base.notices import Notice, error, note
+from moorage.base.objects import Json, Ref, labels_of
 from moorage.blueprint import (
     Blueprint,
     Finding,
@@ -12,15 +14,13 @@ from moorage.blueprint import (
     Resource,
     general_hazards,
 )
-from moorage.diagnostics import Notice, error, note
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.cluster import Cluster
-from moorage.engines.kube.helm.storage import History, read_history, release_of
+from moorage.engines.kube.helm.storage import ReleaseHistory, read_history, release_of
 from moorage.engines.kube.state.ownership import other_engine, owner_of
 from moorage.engines.kube.state.record import ReleaseEntry
 from moorage.errors import AccessDenied, MoorageError
 from moorage.manifest.tree import format_path
-from moorage.objects import Json, Ref, labels_of
 
 ADOPT = "Pass --adopt to take it over in place, or choose another name"
 SAME_TOOL = "Use the tool and the stack that deployed it"
@@ -83,7 +83,7 @@ def _manager(client: Client, resource: Resource) -> str:
 
 def to_release(
     release: HelmRelease,
-    history: History | None,
+    history: ReleaseHistory | None,
     entry: ReleaseEntry | None,
     *,
     owner: str,
@@ -129,7 +129,11 @@ def to_default_version(release: HelmRelease, live: LiveRelease | None) -> Iterat
 
 
 def to_dropped_values(
-    cluster: Cluster, release: HelmRelease, history: History, values: Json, beside: Sequence[Json]
+    cluster: Cluster,
+    release: HelmRelease,
+    history: ReleaseHistory,
+    values: Json,
+    beside: Sequence[Json],
 ) -> Iterator[Finding]:
     """For a release that is being adopted: its values that the manifest would undo."""
     from moorage.charts.dropped_values import dropped_values
@@ -162,7 +166,7 @@ def keep_settings(name: str, namespace: str) -> str:
 
 
 def to_pending_revision(
-    name: str, history: History | None, entry: ReleaseEntry | None
+    name: str, history: ReleaseHistory | None, entry: ReleaseEntry | None
 ) -> Iterator[Finding]:
     """Our own Helm dies with its run, so only someone else's can still be at work."""
     latest = history.latest if history else None

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from moorage.base.objects import Json, Query, Ref, dig, merge
 from moorage.blueprint import Blueprint, Replaceable
 from moorage.blueprint.workloads import job
 from moorage.engines import permits
@@ -13,7 +14,6 @@ from moorage.engines.kube.api.client import MANAGER, Client
 from moorage.engines.kube.api.transport import ApiError, UnknownKind
 from moorage.engines.kube.plan import diff
 from moorage.errors import AccessDenied
-from moorage.objects import Json, Query, Ref, dig, merge
 from moorage.results import Action, Change, FieldChange
 
 

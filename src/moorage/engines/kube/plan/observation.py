@@ -5,26 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from moorage.base.objects import Json, Ref, digest, merge
 from moorage.blueprint import ClusterView, Finding, HelmRelease, KubeObject, Stage
 from moorage.blueprint.masking import masked
-from moorage.engines.kube.helm.storage import History
+from moorage.blueprint.member import RunMember
+from moorage.engines.kube.helm.storage import ReleaseHistory
+from moorage.engines.kube.inventory.recorded import InstalledRelease
 from moorage.engines.kube.plan import crds, diff
 from moorage.engines.kube.plan.holders import Holding
-from moorage.engines.kube.plan.installed import InstalledRelease
 from moorage.engines.kube.plan.objects import ObjectPlan, restarts_pods
 from moorage.engines.kube.plan.releases import ReleasePlan
 from moorage.engines.kube.state import ownership
 from moorage.engines.kube.state.gitops import Reconciler
 from moorage.engines.kube.state.record import Record, applyset_id
 from moorage.engines.kube.state.secrets import SecretValues
-from moorage.member import Member
-from moorage.objects import Json, Ref, digest, merge
 from moorage.results import Change, FieldChange
 
 
 @dataclass
 class Observation:
-    member: Member
+    member: RunMember
     record: Record | None
     secrets: SecretValues
     objects: dict[Ref, ObjectPlan] = field(default_factory=dict)
@@ -89,7 +89,7 @@ class Observation:
                 refs.append(resource.ref)
         return [ref for ref in refs if ref.kind != crds.KIND]
 
-    def histories(self) -> dict[str, History]:
+    def histories(self) -> dict[str, ReleaseHistory]:
         return {name: plan.history for name, plan in self.releases.items() if plan.history}
 
     def changes(self) -> Iterator[Change]:

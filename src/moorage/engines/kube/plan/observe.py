@@ -5,31 +5,31 @@ from __future__ import annotations
 import contextlib
 from dataclasses import replace
 
+from moorage.base.notices import Notice
+from moorage.base.objects import Json, Ref, matching
 from moorage.blueprint import KubeObject, ManagedSecret
 from moorage.blueprint.masking import shown
-from moorage.diagnostics import Notice
+from moorage.blueprint.member import RunMember
 from moorage.engines.base import Options
 from moorage.engines.kube.api.client import MANAGER
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.helm.storage import release_of
-from moorage.engines.kube.plan import diff, holders, objections, reconcilers
-from moorage.engines.kube.plan.installed import installed_release, live_if_ours
+from moorage.engines.kube.inventory.labelled import rebuilt_record
+from moorage.engines.kube.inventory.recorded import installed_release, live_if_ours
+from moorage.engines.kube.plan import diff, gitops_tools, holders, objections
 from moorage.engines.kube.plan.objects import ObjectPlan, plan_object, unreadable
 from moorage.engines.kube.plan.observation import Observation, fingerprint
-from moorage.engines.kube.plan.rebuild import rebuilt_record
 from moorage.engines.kube.plan.releases import ReleasePlanner
 from moorage.engines.kube.state import copies, ownership
 from moorage.engines.kube.state.secrets import SecretValues
 from moorage.errors import AccessDenied, ManifestError
-from moorage.member import Member
-from moorage.objects import Json, Ref, matching
 from moorage.results import Change
 
 # The cluster completes their spec and refuses to have that taken out, so adopting leaves it be.
 _FIXED_SPECS = ("Job", "PersistentVolumeClaim")
 
 
-def observe(cluster: Cluster, member: Member, options: Options) -> Observation:
+def observe(cluster: Cluster, member: RunMember, options: Options) -> Observation:
     record, namespace = cluster.record(member.identity), member.identity.namespace
     if record and record.state == "copied" and not options.adopt:
         raise ManifestError([member.manifest.locate(copies.objection(record))])
@@ -191,18 +191,20 @@ def _check_reconcilers(cluster: Cluster, observed: Observation, options: Options
     live = [plan.live for plan in observed.object_plans() if plan.live]
     for blocked in (plan for plan in observed.releases.values() if plan.is_blocked):
         with contextlib.suppress(AccessDenied):
-            live += reconcilers.of_release(cluster.client, blocked.release)
-    observed.marked = reconcilers.marked(live)
+            live += gitops_tools.of_release(cluster.client, blocked.release)
+    observed.marked = gitops_tools.marked(live)
     then = (
         "apply with --engine kube --adopt" if cluster.is_for_other_engine else "apply with --adopt"
     )
     found = list(
-        reconcilers.objections(
+        gitops_tools.objections(
             cluster.client, observed.marked.values(), taking=options.adopt, then=then
         )
     )
     if any(isinstance(one, Notice) for one in found):  # it says more than one for each object
-        observed.findings = [one for one in observed.findings if not objections.is_ownership(one)]
+        observed.findings = [
+            finding for finding in observed.findings if not objections.is_ownership(finding)
+        ]
         observed.left_alone |= observed.marked.keys()
     observed.findings += found
 

@@ -6,15 +6,16 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from moorage.base.notices import Notice, note, warning
+from moorage.base.objects import Json, Ref, annotations_of, digest
 from moorage.blueprint import Finding, HelmRelease, Replaceable
 from moorage.blueprint.masking import masked
 from moorage.charts.rendering import hook_events
-from moorage.diagnostics import Notice, note, warning
 from moorage.engines.base import Options
 from moorage.engines.kube.api.views import BulkReader
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.helm.storage import (
-    History,
+    ReleaseHistory,
     as_helm_applies,
     is_kept_by_helm,
     read_history,
@@ -26,14 +27,13 @@ from moorage.engines.kube.plan.objects import ObjectPlan, is_failed_job, plan_ob
 from moorage.engines.kube.state import ownership
 from moorage.engines.kube.state.record import ReleaseEntry
 from moorage.errors import AccessDenied
-from moorage.objects import Json, Ref, annotations_of, digest
 from moorage.results import Action, Change, FieldChange
 
 
 @dataclass
 class ReleasePlan:
     release: HelmRelease
-    history: History | None
+    history: ReleaseHistory | None
     change: Change
     objects: list[ObjectPlan] = field(default_factory=list)
     crds: list[CrdPlan] = field(default_factory=list)
@@ -76,7 +76,7 @@ def _is_lasting(hook: Json) -> bool:
 
 
 def known_objects(
-    cluster: Cluster, history: History | None, entry: ReleaseEntry | None
+    cluster: Cluster, history: ReleaseHistory | None, entry: ReleaseEntry | None
 ) -> set[Ref]:
     known = set(entry.objects if entry else ())
     if history and not (entry and entry.inputs and entry.revision_uid == history.latest.uid):

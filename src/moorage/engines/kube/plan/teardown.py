@@ -5,11 +5,17 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
+from moorage.base.objects import Json, Query, Ref, matching
 from moorage.blueprint import Crd, Identity
+from moorage.blueprint.member import RunMember
 from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.cluster import Cluster
+from moorage.engines.kube.inventory.recorded import (
+    InstalledRelease,
+    installed_release,
+    live_if_ours,
+)
 from moorage.engines.kube.plan import crds, diff
-from moorage.engines.kube.plan.installed import InstalledRelease, installed_release, live_if_ours
 from moorage.engines.kube.plan.next_record import kept_entries
 from moorage.engines.kube.state import copies
 from moorage.engines.kube.state.record import (
@@ -20,14 +26,12 @@ from moorage.engines.kube.state.record import (
 from moorage.engines.kube.state.store import RecordStore
 from moorage.engines.restore_point import RestorePoint
 from moorage.errors import ManifestError
-from moorage.member import Member
-from moorage.objects import Json, Query, Ref, matching
 from moorage.results import Change, FieldChange
 
 
 @dataclass
 class Teardown:
-    member: Member
+    member: RunMember
     record: Record
     delete_data: bool
     objects: list[Json] = field(default_factory=list)
@@ -59,7 +63,10 @@ class Teardown:
         stay = ("PersistentVolumeClaim", "Secret")
         return {
             Ref.of(obj)
-            for obj in (*self.deleted, *(one for one in holders if one["kind"] not in stay))
+            for obj in (
+                *self.deleted,
+                *(holder for holder in holders if holder["kind"] not in stay),
+            )
         }
 
     @property
@@ -153,7 +160,7 @@ class Teardown:
 
 
 def plan_teardown(
-    cluster: Cluster, member: Member, delete_data: bool, leaving: Collection[Identity]
+    cluster: Cluster, member: RunMember, delete_data: bool, leaving: Collection[Identity]
 ) -> Teardown | None:
     """None if it is not installed. Only what the record lists is ever removed."""
     client = cluster.client

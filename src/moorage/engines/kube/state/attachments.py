@@ -8,10 +8,10 @@ import json
 import zlib
 from typing import Any
 
+from moorage.base.objects import Json, Query, Ref, dig, sha256
 from moorage.blueprint import Identity
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.state.record import identity_labels, record_ref
-from moorage.objects import Json, Query, Ref, dig, sha256
 
 INLINE_BYTES = 24 * 1024
 _PART_BYTES = 512 * 1024

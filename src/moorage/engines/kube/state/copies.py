@@ -11,9 +11,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from moorage.diagnostics import Notice, error
+from moorage.base.notices import Notice, error
+from moorage.base.objects import Json, Ref, merge
 from moorage.engines.kube.state.record import Record, ReleaseEntry
-from moorage.objects import Json, Ref, merge
 
 
 def moved_objects(objects: Iterable[Json], source: str, namespace: str) -> list[Json]:

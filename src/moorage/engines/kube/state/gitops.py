@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from moorage.base.objects import Json, Query, Ref, annotations_of, dig, labels_of, merge
 from moorage.engines.kube.api.client import Client
-from moorage.objects import Json, Query, Ref, annotations_of, dig, labels_of, merge
 
 _TRACKING = "argocd.argoproj.io/tracking-id"
 _PREFIXES = ("kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/", "argocd.argoproj.io/")
@@ -94,6 +94,7 @@ def remove_marks(client: Client, ref: Ref) -> None:
             "labels": dict.fromkeys(key for one in _FLUX for key in one.labels),
             "annotations": {_TRACKING: None},
             # The server ignores an empty list, and takes one empty entry to mean none.
-            "managedFields": [one for one in entries if one["manager"] not in MANAGERS] or [{}],
+            "managedFields": [entry for entry in entries if entry["manager"] not in MANAGERS]
+            or [{}],
         }
         client.patch(ref, {"metadata": metadata})

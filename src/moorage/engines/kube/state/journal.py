@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from moorage import credentials
-from moorage.diagnostics import note
+from moorage.base import credentials
+from moorage.base.notices import note
+from moorage.base.objects import Json
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.secret_value import REDACTED
-from moorage.objects import Json
 
 LENGTH = 10
 

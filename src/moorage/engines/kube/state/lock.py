@@ -14,13 +14,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
+from moorage.base.objects import Json, Ref, annotations_of, dig, merge
 from moorage.blueprint import Identity
 from moorage.engines.base import Options, Stopped
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.api.transport import ApiError
 from moorage.engines.kube.state.record import record_ref
 from moorage.errors import AccessDenied, MoorageError
-from moorage.objects import Json, Ref, annotations_of, dig, merge
 from moorage.results import Event
 
 DURATION = 20

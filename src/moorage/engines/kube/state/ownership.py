@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from moorage.base.objects import Json, Ref, dig, labels_of, merge
 from moorage.blueprint import Identity
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.state.record import PART_OF, applyset_id, identity_labels
 from moorage.manifest.envelope import Manifest
-from moorage.objects import Json, Ref, dig, labels_of, merge
 
 _OTHER_ENGINES = {"pulumi": "Pulumi", "terraform": "OpenTofu", "hashicorp": "OpenTofu"}
 

@@ -8,12 +8,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
+from moorage.base.credentials import shown
+from moorage.base.objects import Json, Query, Ref, compact, dig, labels_of
 from moorage.blueprint import Identity
 from moorage.blueprint.data import Retention
-from moorage.credentials import shown
 from moorage.engines.base import Cursor
 from moorage.engines.kube.state.journal import JournalEntry
-from moorage.objects import Json, Query, Ref, compact, dig, labels_of
 
 PART_OF = "applyset.kubernetes.io/part-of"
 RECORDS = Query("v1", "ConfigMap", labels={"moorage.dev/record": "true"})

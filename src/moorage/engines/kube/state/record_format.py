@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
+from moorage import __version__
+from moorage.base.objects import Json, Query, Ref, compact, dig
 from moorage.blueprint import Identity
 from moorage.blueprint.data import Retention
 from moorage.engines.base import Cursor
@@ -24,8 +26,6 @@ from moorage.engines.kube.state.record import (
 )
 from moorage.errors import MoorageError
 from moorage.manifest.stored import with_defaults_of_format_2
-from moorage.objects import Json, Query, Ref, compact, dig
-from moorage.version import __version__
 
 FORMAT = 3
 
@@ -100,8 +100,8 @@ def _content(record: Record) -> Json:
 
 def _metadata(record: Record) -> Json:
     ref = record_ref(record.identity)
-    kinds = {f"{one.kind}.{one.group}".rstrip(".") for one in record.objects}
-    namespaces = {one.namespace for one in record.objects} - {"", ref.namespace}
+    kinds = {f"{obj.kind}.{obj.group}".rstrip(".") for obj in record.objects}
+    namespaces = {obj.namespace for obj in record.objects} - {"", ref.namespace}
     labels = {
         **RECORDS.labels,
         "applyset.kubernetes.io/id": applyset_id(record.identity),

@@ -6,13 +6,13 @@ from __future__ import annotations
 import base64
 from typing import Any
 
+from moorage.base.notices import Notice
+from moorage.base.objects import Json, Ref, dig, map_leaves
 from moorage.blueprint import Generated, ManagedSecret, SecretRevision, SecretSource
 from moorage.blueprint.masking import UNKNOWN_REVISION, secret_object
-from moorage.diagnostics import Notice
 from moorage.engines import secret_sources
 from moorage.engines.kube.api.client import Client
 from moorage.errors import AccessDenied, ManifestError
-from moorage.objects import Json, Ref, dig, map_leaves
 
 
 class SecretValues:

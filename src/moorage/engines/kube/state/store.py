@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, Protocol
 
+from moorage.base.objects import Json, Ref, merge
 from moorage.blueprint import Identity
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.api.views import CachedView
@@ -15,7 +16,6 @@ from moorage.engines.kube.state.journal import JournalEntry
 from moorage.engines.kube.state.record import RECORDS, Record, identity_of, record_ref
 from moorage.engines.kube.state.record_format import Unreadable, decode, encode
 from moorage.errors import MoorageError
-from moorage.objects import Json, Ref, merge
 
 _UNFINISHED: dict[str, Literal["applying", "destroying"]] = {
     "applied": "applying",

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from moorage.base.notices import Notice, error, no_effect, warning
+from moorage.base.objects import dig
 from moorage.components.ceph.cluster.checks.daemons import check_daemons
 from moorage.components.ceph.cluster.checks.memory import check_memory
 from moorage.components.ceph.cluster.checks.settings import check_settings
@@ -15,10 +17,8 @@ from moorage.components.ceph.operator.spec import OperatorManifest, RookOperator
 from moorage.components.ceph.pod_settings import check_pods
 from moorage.components.shared import common
 from moorage.components.shared.version_line import minor
-from moorage.diagnostics import Notice, error, no_effect, warning
 from moorage.manifest import shapes
 from moorage.manifest.envelope import Manifest
-from moorage.objects import dig
 
 # The chart's lists, with the field that fills each. Helm replaces a list, and never merges it.
 _REPLACED = {

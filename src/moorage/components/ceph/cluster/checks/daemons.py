@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from moorage.base.notices import Notice, error, no_effect, warning
+from moorage.base.objects import dig
+from moorage.components.ceph.cluster.build.daemons import mon_class, wanted_mount_mode
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
 from moorage.components.ceph.cluster.spec.daemons import Storage
-from moorage.components.ceph.cluster.values.daemons import mon_class, wanted_mount_mode
 from moorage.components.shared import common
-from moorage.diagnostics import Notice, error, no_effect, warning
-from moorage.objects import dig
 
 _STORAGE = "spec.cluster.storage"
 _CEPHS_OWN_FOLDERS = ("/etc/ceph", "/rook", "/var/log/ceph")

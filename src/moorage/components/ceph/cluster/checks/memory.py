@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from fractions import Fraction
 
+from moorage.base.notices import Notice, error, warning
+from moorage.base.objects import Json, dig
+from moorage.base.units import quantity
+from moorage.components.ceph.cluster.build.daemons import RESOURCES
+from moorage.components.ceph.cluster.build.pools import MDS_RESOURCES
 from moorage.components.ceph.cluster.spec import CephClusterSpec
-from moorage.components.ceph.cluster.values.daemons import RESOURCES
-from moorage.components.ceph.cluster.values.pools import MDS_RESOURCES
-from moorage.diagnostics import Notice, error, warning
-from moorage.objects import Json, dig
-from moorage.units import quantity
 
 # Ceph aims at 80% of an OSD's limit, and aborts if that is under 896Mi.
 _OSD_FLOOR = "1120Mi"

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, error, no_effect
+from moorage.components.ceph.cluster.build.pools import CHARTS_PARAMETERS, FS_TYPE
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
 from moorage.components.ceph.cluster.spec.pools import BlockClass
-from moorage.components.ceph.cluster.values.pools import CHARTS_PARAMETERS, FS_TYPE
 from moorage.components.shared import common
 from moorage.components.shared.version_line import minor
-from moorage.diagnostics import Notice, error, no_effect
 from moorage.manifest.tree import format_path
 
 # Rook stops at one of these in the list, and configures none that follow.

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, error, warning
+from moorage.base.units import image_tag, version_numbers
 from moorage.components.ceph import faults, versions
 from moorage.components.ceph.cluster.spec import CephClusterSpec
 from moorage.components.shared.patches import given_to_the_chart
 from moorage.components.shared.version_line import Version, is_older, known_faults, minor
-from moorage.diagnostics import Notice, error, warning
-from moorage.units import image_tag, version_numbers
 
 _TAG = "spec.cephImage.tag"
 _ROOK_ROTATES_SINCE = (1, 18)

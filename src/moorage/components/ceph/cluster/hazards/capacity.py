@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from moorage.base.notices import note, warning
+from moorage.base.objects import Json, Ref, dig, labels_of
 from moorage.blueprint import Finding, Scene
 from moorage.components.ceph import crds
-from moorage.components.ceph.cluster import catalogue, observed
+from moorage.components.ceph.cluster import observed
+from moorage.components.ceph.cluster.hazards import catalogue
 from moorage.components.ceph.cluster.observed import EVERY_NODE, Reach
-from moorage.diagnostics import note, warning
 from moorage.errors import AccessDenied
-from moorage.objects import Json, Ref, dig, labels_of
 
 
 def usable_share(scene: Scene) -> Iterator[Finding]:

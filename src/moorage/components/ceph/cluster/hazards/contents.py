@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from moorage.base.objects import Json, Ref, dig
 from moorage.blueprint import Scene
 from moorage.components.ceph import crds, rook
-from moorage.objects import Json, Ref, dig
 
 # Ceph CSI's handle: its version, the length of the cluster ID, that ID, the pool's ID and a UUID.
 _HANDLE = re.compile(r"[0-9a-f]{4}-[0-9a-f]{4}-(?P<cluster>.+)-(?P<pool>[0-9a-f]{16})-.{36}")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import warning
+from moorage.base.objects import Json, Ref, dig
 from moorage.blueprint import Finding, Scene
 from moorage.components.ceph import crds
-from moorage.components.ceph.cluster import catalogue
+from moorage.components.ceph.cluster.hazards import catalogue
 from moorage.components.ceph.cluster.observed import cluster_change, clusters, mount_mode
 from moorage.components.shared.volume_hazards import claim_changes
-from moorage.diagnostics import warning
-from moorage.objects import Json, Ref, dig
 
 
 def identity(scene: Scene) -> Iterator[Finding]:

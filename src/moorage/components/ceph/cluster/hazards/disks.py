@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, error, warning
+from moorage.base.objects import Json, dig
+from moorage.base.units import quantity
 from moorage.blueprint import Finding, Hazard, Scene
-from moorage.components.ceph.cluster import catalogue, observed
+from moorage.components.ceph.cluster import observed
+from moorage.components.ceph.cluster.hazards import catalogue
 from moorage.components.ceph.cluster.observed import EVERY_NODE, Disks, Reach
 from moorage.components.shared.volume_hazards import claim_changes, requested_size
-from moorage.diagnostics import Notice, error, warning
-from moorage.objects import Json, dig
-from moorage.units import quantity
 
 _REWEIGH = "allowOsdCrushWeightUpdate"
 _MAY_BE_IN_USE = "A raw disk that other software uses can look blank"
@@ -45,7 +46,7 @@ def _all_disks_hazard(before: Json, after: Json) -> Hazard | None:
 
 def unasked_formatting(scene: Scene) -> Iterator[Finding]:
     """Only for a manifest that does not say `useAllDevices: true`."""
-    before, after = (dig(one, "spec", default={}) for one in observed.clusters(scene))
+    before, after = (dig(cluster, "spec", default={}) for cluster in observed.clusters(scene))
     if hazard := _all_disks_hazard(before, after):
         yield hazard
 
@@ -92,7 +93,7 @@ def _metadata_devices(spec: Json) -> set[str]:
 
 def beyond_selection(scene: Scene) -> Iterator[Finding]:
     """Settings in `helmValues` by which Rook takes disks that are not selected, or not blank."""
-    before, after = (dig(one, "spec", default={}) for one in observed.clusters(scene))
+    before, after = (dig(cluster, "spec", default={}) for cluster in observed.clusters(scene))
     if before and (added := _metadata_devices(after) - _metadata_devices(before)):
         loss = f"Rook would format {', '.join(sorted(added))} for the metadata of new OSDs"
         yield catalogue.WIDEN_DISKS.hazard(f"{loss}. {_MAY_BE_IN_USE}", _CHECK_THEM)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from moorage.base.notices import error, warning
+from moorage.base.objects import Json, Ref, annotations_of, dig, matching
 from moorage.blueprint import Finding, HelmRelease, Scene
 from moorage.components.ceph import crds, rook
-from moorage.components.ceph.cluster import catalogue
+from moorage.components.ceph.cluster.hazards import catalogue
 from moorage.components.ceph.cluster.observed import clusters
 from moorage.components.shared.common import listing
 from moorage.components.shared.version_line import minor
-from moorage.diagnostics import error, warning
-from moorage.objects import Json, Ref, annotations_of, dig, matching
 
 
 def other_clusters(scene: Scene) -> Iterator[Finding]:

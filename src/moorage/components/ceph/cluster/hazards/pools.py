@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import warning
+from moorage.base.objects import Ref, dig, matching
 from moorage.blueprint import Finding, Scene
 from moorage.components.ceph import crds
-from moorage.components.ceph.cluster import catalogue
-from moorage.components.ceph.cluster.hazards import contents
+from moorage.components.ceph.cluster.hazards import catalogue, contents
 from moorage.components.ceph.cluster.observed import Pool, pools
 from moorage.components.shared.common import listing
-from moorage.diagnostics import warning
-from moorage.objects import Ref, dig, matching
 
 _GUARDS = ("preservePoolsOnDelete", "preserveFilesystemOnDelete")
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import error
+from moorage.base.objects import dig
 from moorage.blueprint import Finding, Scene
 from moorage.components.ceph import rook
-from moorage.components.ceph.cluster import catalogue
-from moorage.components.ceph.cluster.hazards import contents
+from moorage.components.ceph.cluster.hazards import catalogue, contents
 from moorage.components.shared.common import listing
-from moorage.diagnostics import error
-from moorage.objects import dig
 
 
 def destruction(namespace: str, scene: Scene) -> Iterator[Finding]:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import error, warning
+from moorage.base.objects import Ref, dig
+from moorage.base.units import image_tag, version_numbers
 from moorage.blueprint import Finding, HelmRelease, Scene
 from moorage.components.ceph import crds, faults, rook, versions
-from moorage.components.ceph.cluster import catalogue, keys
+from moorage.components.ceph.cluster import observed
+from moorage.components.ceph.cluster.hazards import catalogue
 from moorage.components.ceph.cluster.observed import clusters
 from moorage.components.shared.version_line import dotted, is_older
-from moorage.diagnostics import error, warning
-from moorage.objects import Ref, dig
-from moorage.units import image_tag, version_numbers
 
 
 def rook_version(release: HelmRelease, scene: Scene) -> Iterator[Finding]:
@@ -54,11 +55,11 @@ def key_rotation(scene: Scene) -> Iterator[Finding]:
     if not before or not after or dig(after, "spec", "external", "enable"):
         return
     old, new = versions.running_ceph(before), versions.named_ceph(after)
-    spent = keys.reached_generation(before)
+    spent = observed.reached_generation(before)
     if faults.has_old_keys(versions.named_ceph(before)):  # so it made keys of the old type
-        spent = max(spent, keys.asked_generation(before))
-    is_asked = keys.asked_generation(after) > spent
-    advice = keys.rotation_advice(spent + 1)
+        spent = max(spent, observed.asked_generation(before))
+    is_asked = observed.asked_generation(after) > spent
+    advice = observed.rotation_advice(spent + 1)
     moves = versions.ceph_image(before) != versions.ceph_image(after)
     if moves and faults.has_old_keys(old) and faults.has_new_keys(new) and not is_asked:
         yield catalogue.UNROTATED_KEYS.hazard(
@@ -66,22 +67,22 @@ def key_rotation(scene: Scene) -> Iterator[Finding]:
             "report HEALTH_ERR, on which the upgrade can stall, and stay open to CVE-2025-30156",
             advice,
         )
-    elif keys.reports_old_keys(before) and not is_asked and not keys.is_rotating(before):
+    elif observed.reports_old_keys(before) and not is_asked and not observed.is_rotating(before):
         message = "the daemons' keys are of the old type, so Ceph is open to CVE-2025-30156"
-        yield warning(keys.FIELD, message, advice)
+        yield warning(observed.FIELD, message, advice)
 
 
 def lowered_key_generation(release: HelmRelease, scene: Scene) -> Iterator[Finding]:
     before, after = clusters(scene)
-    old, new = keys.asked_generation(before), keys.asked_generation(after)
+    old, new = observed.asked_generation(before), observed.asked_generation(after)
     installed = scene.releases.get(release.name)
     # One that was patched in by hand stays on the object, so leaving it out removes nothing.
-    was_ours = installed and keys.asked_generation(
+    was_ours = installed and observed.asked_generation(
         {"spec": installed.values.get("cephClusterSpec")}
     )
     if after and new < old and (new or was_ours):
         message = f"is {old} in the cluster, and Rook lets it be neither lowered nor removed"
-        yield error(keys.FIELD, message, f"Set it to {old}")
+        yield error(observed.FIELD, message, f"Set it to {old}")
 
 
 def omitted_ceph_version(scene: Scene) -> Iterator[Finding]:

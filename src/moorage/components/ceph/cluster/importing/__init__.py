@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from moorage import credentials
+from moorage.base import credentials
+from moorage.base.notices import note, warning
+from moorage.base.objects import Json
+from moorage.base.units import split_image
 from moorage.components.ceph import versions
 from moorage.components.ceph.cluster.importing import daemons, pools
 from moorage.components.shared import importing
 from moorage.components.shared.importing import Guess, Importer, Running, variable_for
 from moorage.components.shared.version_line import minor
-from moorage.diagnostics import note, warning
 from moorage.manifest.secret_value import REDACTED
 from moorage.manifest.tree import format_path
-from moorage.objects import Json
-from moorage.units import split_image
 
 _COPIED = {
     "operatorNamespace": "operatorNamespace",
@@ -44,14 +44,14 @@ def _guess(running: Running) -> Iterator[Guess]:
 
 def _image(running: Running) -> Iterator[Guess]:
     image, notice = running.value("cephImage"), None
-    settles: tuple[str, ...] = ()
+    may_differ_at: tuple[str, ...] = ()
     if older := running.value("cephClusterSpec.cephVersion", {}):
         # The charts from 1.19 write this after cephImage, so it is what the daemons run.
         repository, tag = split_image(str(older.get("image", "")))
         image = older | {"repository": repository, "tag": tag}
         has_both = versions.has_image_value(running.releases[0].version)
         if has_both and tag and older.keys() <= {"image", "allowUnsupported"}:
-            settles = ("cephImage", "cephClusterSpec.cephVersion")
+            may_differ_at = ("cephImage", "cephClusterSpec.cephVersion")
             said = "is taken from cephClusterSpec.cephVersion, and the toolbox follows it too"
             notice = note("spec.cephImage", said)
     repository = image["repository"]
@@ -59,7 +59,7 @@ def _image(running: Running) -> Iterator[Guess]:
     fields: Json = {"imageRegistry": registry} if registry else {"cephImage.repository": repository}
     fields["cephImage.allowUnsupported"] = bool(image.get("allowUnsupported"))
     # The tag is here too, since the settled paths must not get our default.
-    yield Guess(fields | {"cephImage.tag": image["tag"]}, settles, notice)
+    yield Guess(fields | {"cephImage.tag": image["tag"]}, may_differ_at, notice)
     yield Guess({"cephImage.tag": image["tag"]}, stays=True)
 
 

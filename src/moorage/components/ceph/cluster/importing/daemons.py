@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import note
+from moorage.base.objects import Json, compact, dig
+from moorage.components.ceph.cluster.build.daemons import RESOURCES
 from moorage.components.ceph.cluster.observed import mount_mode
-from moorage.components.ceph.cluster.values.daemons import RESOURCES
 from moorage.components.shared import importing
 from moorage.components.shared.importing import Guess, Running
-from moorage.diagnostics import note
-from moorage.objects import Json, compact, dig
 
 _SAME = (
     "dataDirHostPath",
@@ -42,7 +42,10 @@ def guesses(running: Running) -> Iterator[Guess]:
     elif dig(spec, "storage", "storageClassDeviceSets"):
         yield Guess({"cluster.mon.volume.enabled": False})
     if modules := dig(running.releases[0].given, "cephClusterSpec", "mgr", "modules"):
-        listed = [{"name": one.get("name"), "enabled": bool(one.get("enabled"))} for one in modules]
+        listed = [
+            {"name": module.get("name"), "enabled": bool(module.get("enabled"))}
+            for module in modules
+        ]
         yield Guess({"cluster.mgr.modules": listed})
     keys = dig(spec, "security", "cephx", "daemon", default={})
     if keys.get("keyRotationPolicy") == "KeyGeneration":
@@ -99,7 +102,7 @@ def _servers(running: Running) -> list[Json]:
 def _placements(running: Running, placements: Json) -> Iterator[Guess]:
     """A field that would also move other pods is not guessed."""
     also = {
-        "all": [one.get("placement") for one in _servers(running)],
+        "all": [server.get("placement") for server in _servers(running)],
         "osd": [placements.get("prepareosd")],
     }
     for role in ("all", *RESOURCES):
@@ -114,8 +117,12 @@ def _selector(placement: Json) -> Json:
     required = dig(placement, "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
     terms = dig(required, "nodeSelectorTerms", default=[])
     rules = dig(terms, 0, "matchExpressions", default=[])
-    is_plain = all(one.get("operator") == "In" and len(one.get("values", ())) == 1 for one in rules)
-    return {one["key"]: one["values"][0] for one in rules} if is_plain and len(terms) == 1 else {}
+    is_plain = all(
+        rule.get("operator") == "In" and len(rule.get("values", ())) == 1 for rule in rules
+    )
+    return (
+        {rule["key"]: rule["values"][0] for rule in rules} if is_plain and len(terms) == 1 else {}
+    )
 
 
 def _pods(running: Running, spec: Json) -> Iterator[Guess]:
@@ -125,6 +132,6 @@ def _pods(running: Running, spec: Json) -> Iterator[Guess]:
         ("annotations", dig(spec, "annotations", "all"), []),
         ("priorityClassName", classes.get("all"), [classes.get(role) for role in RESOURCES]),
     ):
-        others += [one.get(key) for one in _servers(running)]
+        others += [server.get(key) for server in _servers(running)]
         if value and all(other == value for other in others):
             yield Guess({f"pods.{key}": value})

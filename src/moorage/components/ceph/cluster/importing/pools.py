@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from moorage.components.ceph.cluster.values.pools import CHARTS_PARAMETERS, FS_TYPE
+from moorage.base.notices import note
+from moorage.base.objects import Json, compact, dig
+from moorage.components.ceph.cluster.build.pools import CHARTS_PARAMETERS, FS_TYPE
 from moorage.components.shared import importing
 from moorage.components.shared.importing import Guess, Running
-from moorage.diagnostics import note
 from moorage.manifest.tree import format_path
-from moorage.objects import Json, compact, dig
 
 _PRESERVING = {"filesystems": "preserveFilesystemOnDelete", "objectStores": "preservePoolsOnDelete"}
 _NAMESPACE = re.compile(r"\{\{-? *\$?\.Release\.Namespace *-?}}")
@@ -48,8 +48,8 @@ def guesses(running: Running) -> Iterator[Guess]:
     ):
         if (found := running.value(key, {})).get("enabled"):
             fields = {name: found.get(name) for name in ("name", "isDefault", "deletionPolicy")}
-            settles = () if found.get("labels") else (f"{key}.labels",)
-            yield Guess({f"snapshotClasses.{field}": fields}, settles)
+            may_differ_at = () if found.get("labels") else (f"{key}.labels",)
+            yield Guess({f"snapshotClasses.{field}": fields}, may_differ_at)
 
 
 def _spread(pool: Json | None) -> Json:

@@ -5,12 +5,12 @@ The keys are in a named collection, which reads them from variables. So no query
 
 from __future__ import annotations
 
+from moorage.base.objects import Json
 from moorage.components.clickhouse.server.layout import ClickHouse
-from moorage.components.clickhouse.server.settings.secret_text import password_text
+from moorage.components.clickhouse.server.settings.values import password_text
 from moorage.components.shared.backups.jobs import Jobs, variables
 from moorage.components.shared.backups.spec import BackupSpec, Bucket
 from moorage.components.shared.secret_fields import BoundSecret
-from moorage.objects import Json
 
 COLLECTION = "moorage_backup"
 FILE = "config.d/moorage-backup.xml"
@@ -59,7 +59,7 @@ def configuration(backup: BackupSpec) -> str:
     sections |= {"s3": region} if s3.endpoint and s3.region else {}
     lines = ["<clickhouse>"]
     for name, entries in sections.items():
-        lines += [f"  <{name}>", f"    <{COLLECTION}>", *(f"      {one}" for one in entries)]
+        lines += [f"  <{name}>", f"    <{COLLECTION}>", *(f"      {entry}" for entry in entries)]
         lines += [f"    </{COLLECTION}>", f"  </{name}>"]
     return "\n".join([*lines, "</clickhouse>", ""])
 

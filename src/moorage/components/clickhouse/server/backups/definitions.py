@@ -37,7 +37,7 @@ def parse(spelling: str, bare: str, arguments: Sequence[str]) -> Definition:
     head = [tokens[n] for n in outer if n < end]
     engine = next((c for a, b, c in _triples(head) if (a, b) == ("ENGINE", "=")), "")
     is_view = head[2:3] == ["VIEW"]
-    given = [_unquoted(one) for one in arguments]
+    given = [_unquoted(argument) for argument in arguments]
     cluster = "".join(given[:1]) if engine == "Distributed" else None
     target: Name | None = None
     if engine in ("Buffer", "Distributed", "Alias") and given:

@@ -6,18 +6,18 @@ import json
 from collections.abc import Iterator
 from functools import partial
 
+from moorage.base.units import version_numbers
 from moorage.blueprint.backups import Backup, Restoring
-from moorage.components.clickhouse.server import pods
+from moorage.components.clickhouse.server import programs
 from moorage.components.clickhouse.server.backups import access, keepers
-from moorage.components.clickhouse.server.backups.contents import contents
-from moorage.components.clickhouse.server.features import network, tls
+from moorage.components.clickhouse.server.backups.outside import contents
+from moorage.components.clickhouse.server.build import network, pods, tls
+from moorage.components.clickhouse.server.build.secrets import Bound
 from moorage.components.clickhouse.server.layout import ClickHouse
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.clickhouse.server.operations import client
-from moorage.components.clickhouse.server.secrets import Bound
 from moorage.components.clickhouse.server.spec import ClickHouseBackup
 from moorage.components.shared.backups.jobs import Access, System, program, variables
-from moorage.units import version_numbers
 
 _PROGRAMS = ("data.sh", "servers.sh", "drill.sh", "gate.sh", "load.sh")
 _QUERIES = ("tables.sql", "definitions.sql")
@@ -43,7 +43,7 @@ def system(
     return System(
         image=client.image(manifest, servers),
         user=pods.USER,
-        programs={name: program(__package__, name) for name in (*_PROGRAMS, *_QUERIES)}
+        programs={name: program(programs, name) for name in (*_PROGRAMS, *_QUERIES)}
         | {"client.sh": client.CONFIGURE, "bucket.xml": access.configuration(backup)},
         # A restore's check is a drill too.
         backup=Access(
@@ -63,13 +63,13 @@ def restoring(servers: Observed) -> Restoring:
     return Restoring(
         stages_to_list=("passwords", "access"),
         stages_to_load=("keeper", "servers"),
-        misfits=partial(_misfits, servers),
+        mismatches=partial(_mismatches, servers),
         contents=partial(contents, servers),
         has_gate=True,
     )
 
 
-def _misfits(servers: Observed, backup: Backup) -> Iterator[str]:
+def _mismatches(servers: Observed, backup: Backup) -> Iterator[str]:
     facts = backup.facts
     shards = len({host.place[0] for host in servers.hosts})
     if facts["shards"] != shards:

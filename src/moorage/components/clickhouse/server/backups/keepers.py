@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
+from moorage.base.objects import Json, dig
 from moorage.blueprint.backups import Backup
 from moorage.components.clickhouse.server.hazards import root as root_rules
 from moorage.components.clickhouse.server.layout import ClickHouse, layout_of
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.clickhouse.server.spec.values import split_node
-from moorage.objects import Json, dig
 
 
 def place(servers: Observed) -> Json:

@@ -6,16 +6,16 @@ import re
 from collections.abc import Iterator
 from html import unescape
 
+from moorage.base.objects import Json, annotations_of, dig, labels_of, map_leaves, sha256
 from moorage.blueprint import Finding, Scene
 from moorage.components.clickhouse.crds import INSTALLATION
-from moorage.components.clickhouse.server import catalogue
-from moorage.components.clickhouse.server.features.logins import password_entries
-from moorage.components.clickhouse.server.hosts import Host, successors
-from moorage.components.clickhouse.server.marks import KIND_LABEL
+from moorage.components.clickhouse.server.build.logins import password_entries
+from moorage.components.clickhouse.server.build.pods import KIND_LABEL
+from moorage.components.clickhouse.server.build.secrets import DISK_KEY, disk_key_annotation
+from moorage.components.clickhouse.server.hazards import catalogue
 from moorage.components.clickhouse.server.observed import pair
-from moorage.components.clickhouse.server.secrets import DISK_KEY, disk_key_annotation
+from moorage.components.clickhouse.server.observed.hosts import Host, successors
 from moorage.components.clickhouse.server.settings.files import settings_in
-from moorage.objects import Json, annotations_of, dig, labels_of, map_leaves, sha256
 
 _DISK = re.compile(r"storage_configuration/disks/[^/]+/(type|endpoint|path|metadata_path|disk)")
 _POLICY_DISK = re.compile(r"storage_configuration/policies/([^/]+)/volumes/([^/]+)/disk")

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, error
 from moorage.blueprint import Finding, Scene
 from moorage.blueprint.data import Default
 from moorage.components.clickhouse.crds import INSTALLATION
-from moorage.components.clickhouse.server import catalogue
-from moorage.components.clickhouse.server.features import interserver
-from moorage.components.clickhouse.server.features.interserver import FIELD, STEPS, step_of
-from moorage.components.clickhouse.server.features.logins import NO_RIGHTS
+from moorage.components.clickhouse.server.build import interserver
+from moorage.components.clickhouse.server.build.interserver import FIELD, STEPS, step_of
+from moorage.components.clickhouse.server.build.logins import NO_RIGHTS
+from moorage.components.clickhouse.server.hazards import catalogue
 from moorage.components.clickhouse.server.observed import pair
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
-from moorage.diagnostics import Notice, error
 
 
 def skipped_step(scene: Scene) -> Iterator[Finding]:
@@ -67,7 +67,7 @@ def defaults(spec: ClickHouseSpec) -> Iterator[Default]:
         )
 
 
-def unguarded_errors(spec: ClickHouseSpec) -> Iterator[Notice]:
+def first_export_errors(spec: ClickHouseSpec) -> Iterator[Notice]:
     if interserver.is_by_default(spec):
         yield error(
             FIELD,

@@ -11,19 +11,18 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
+from moorage.base.notices import Notice, error, warning
+from moorage.base.objects import Json, Ref
 from moorage.blueprint import Finding, Scene
 from moorage.components.clickhouse.crds import INSTALLATION
-from moorage.components.clickhouse.server import catalogue
-from moorage.components.clickhouse.server.hazards import root
-from moorage.components.clickhouse.server.installation import as_patched, installation
+from moorage.components.clickhouse.server.build.installation import as_patched, installation
+from moorage.components.clickhouse.server.build.secrets import Bound
+from moorage.components.clickhouse.server.hazards import catalogue, root
 from moorage.components.clickhouse.server.layout import ClickHouse, layout_of
 from moorage.components.clickhouse.server.observed import Observed, pair
-from moorage.components.clickhouse.server.secrets import Bound
 from moorage.components.shared.common import listing
-from moorage.diagnostics import Notice, error, warning
 from moorage.errors import AccessDenied
 from moorage.manifest.envelope import Manifest
-from moorage.objects import Json, Ref
 
 # By the id of a manifest that is still in use. Each is asked about once for every other of its run.
 _known_queues: dict[int, _Queue] = {}

@@ -6,20 +6,20 @@ import contextlib
 import re
 from collections.abc import Iterable, Iterator
 
+from moorage.base.notices import Notice, error, warning
+from moorage.base.objects import Json, Query, Ref, dig, labels_of
 from moorage.blueprint import Finding, Scene
 from moorage.blueprint.data import Default
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER, owner_label
-from moorage.components.clickhouse.server import catalogue
-from moorage.components.clickhouse.server.features import network, tls
+from moorage.components.clickhouse.server.build import network, tls
+from moorage.components.clickhouse.server.hazards import catalogue
 from moorage.components.clickhouse.server.layout import Layout
 from moorage.components.clickhouse.server.observed import Observed, installations, pair
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
 from moorage.components.clickhouse.server.spec.values import ZOOKEEPER_PORT
 from moorage.components.shared.common import listing
 from moorage.components.shared.network_policy import ANYONE, is_open
-from moorage.diagnostics import Notice, error, warning
 from moorage.errors import AccessDenied
-from moorage.objects import Json, Query, Ref, dig, labels_of
 
 CLIENTS, PEERS = "spec.networkPolicy.allowFrom", "spec.networkPolicy.allowPeersFrom"
 _HTTP_PORTS = (tls.PLAIN_PORTS["http"], tls.SECURE_PORTS["https"])
@@ -65,16 +65,18 @@ def shared_keeper(scene: Scene) -> Iterator[Finding]:
     service = re.compile(rf"([^.]+\.)?(keeper-{name}|chk-{name}-[^.]+)\.{namespace}")
     own = set(map(Ref.of, scene.live))
     users = [
-        one
-        for one in installations(scene, before.ref.namespace)
-        if one.ref not in own and any(map(service.fullmatch, one.nodes))
+        installation
+        for installation in installations(scene, before.ref.namespace)
+        if installation.ref not in own and any(map(service.fullmatch, installation.nodes))
     ]
-    cut_off = [one for one in users if not after or (_reaches(one, old) and not _reaches(one, new))]
+    cut_off = [
+        user for user in users if not after or (_reaches(user, old) and not _reaches(user, new))
+    ]
     if cut_off:
         yield catalogue.KEEPER_IN_USE.hazard(
             f"the Keeper {before.ref.name} also coordinates {listing(one.ref for one in cut_off)}, "
             "whose replicated tables would turn read-only",
-            f"Set {PEERS}: {_sources(one.ref for one in users)}. Or admit them with a "
+            f"Set {PEERS}: {_sources(user.ref for user in users)}. Or admit them with a "
             "NetworkPolicy of your own, and then allow this"
             if after
             else "Destroy those first, or in the same run",
@@ -95,7 +97,7 @@ def closed_keeper(scene: Scene) -> Iterator[Finding]:
                 for one in scene.staying(_policies(namespace=namespace))
                 if _guards(one, keepers)
             ]
-            if guards and not any(_reaches(after, one) for one in guards):
+            if guards and not any(_reaches(after, guard) for guard in guards):
                 yield warning(
                     "spec.coordination",
                     f"the Keeper {namespace}/{name} does not admit these servers",
@@ -183,7 +185,7 @@ def defaults(spec: ClickHouseSpec, layout: Layout) -> Iterator[Default]:
         )
 
 
-def unguarded_errors(spec: ClickHouseSpec) -> Iterator[Notice]:
+def first_export_errors(spec: ClickHouseSpec) -> Iterator[Notice]:
     if spec.network_policy and "allow_from" not in spec.network_policy.model_fields_set:
         yield error(
             CLIENTS,

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from moorage.base.notices import Notice, error
 from moorage.blueprint import Finding, Scene
 from moorage.blueprint.data import Default
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
-from moorage.components.clickhouse.server import catalogue
-from moorage.components.clickhouse.server.hazards.advice import RESTORE_REPLICAS
+from moorage.components.clickhouse.server.hazards import catalogue
+from moorage.components.clickhouse.server.hazards.catalogue import RESTORE_REPLICAS
 from moorage.components.clickhouse.server.layout import Layout
 from moorage.components.clickhouse.server.observed import Observed, pair
-from moorage.diagnostics import Notice, error
 
 FIELD = "spec.coordination.externalConfig.root"
 _SETTING = "zookeeper/root"
@@ -56,7 +56,7 @@ def defaults(layout: Layout) -> Iterator[Default]:
         )
 
 
-def unguarded_errors(layout: Layout) -> Iterator[Notice]:
+def first_export_errors(layout: Layout) -> Iterator[Notice]:
     if layout.is_root_default:
         yield error(
             FIELD,

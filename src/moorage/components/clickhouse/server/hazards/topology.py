@@ -6,27 +6,27 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from moorage.base.notices import note, warning
+from moorage.base.objects import Ref, dig, matching
+from moorage.base.units import image_tag, version_numbers
 from moorage.blueprint import Finding, Scene
 from moorage.blueprint.workloads import is_ready
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
-from moorage.components.clickhouse.server import catalogue
-from moorage.components.clickhouse.server.hazards.advice import (
+from moorage.components.clickhouse.server.hazards import catalogue
+from moorage.components.clickhouse.server.hazards.catalogue import (
     KEEP,
     PATCH,
     RESTORE_REPLICAS,
     to_set,
 )
-from moorage.components.clickhouse.server.hosts import successors, version_of
 from moorage.components.clickhouse.server.layout import cluster_name
 from moorage.components.clickhouse.server.observed import Observed, pair
+from moorage.components.clickhouse.server.observed.hosts import successors, version_of
 from moorage.components.clickhouse.server.spec import KEEPERS
 from moorage.components.clickhouse.server.spec.values import CLUSTER_NAME
 from moorage.components.clickhouse.watching import operators
 from moorage.components.shared.version_line import is_older
-from moorage.diagnostics import note, warning
 from moorage.errors import AccessDenied
-from moorage.objects import Ref, dig, matching
-from moorage.units import image_tag, version_numbers
 
 
 def servers(scene: Scene) -> Iterator[Finding]:

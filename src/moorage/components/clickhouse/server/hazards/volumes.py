@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.objects import Json, Ref, dig, labels_of
 from moorage.blueprint import Finding, Scene
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
-from moorage.components.clickhouse.server import catalogue
-from moorage.components.clickhouse.server.hazards.advice import (
+from moorage.components.clickhouse.server.build.pods import KIND_LABEL
+from moorage.components.clickhouse.server.hazards import catalogue
+from moorage.components.clickhouse.server.hazards.catalogue import (
     KEEP,
     PATCH,
     RESTORE_REPLICAS,
     to_set,
 )
-from moorage.components.clickhouse.server.hosts import LOG_FOLDER, Host, successors
-from moorage.components.clickhouse.server.keeper_roll import restarts_pods
-from moorage.components.clickhouse.server.marks import KIND_LABEL
+from moorage.components.clickhouse.server.object_kinds.keeper_roll import restarts_pods
+from moorage.components.clickhouse.server.object_kinds.restarts import restarts
 from moorage.components.clickhouse.server.observed import Observed, claim_names, pair
-from moorage.components.clickhouse.server.restarts import restarts
+from moorage.components.clickhouse.server.observed.hosts import LOG_FOLDER, Host, successors
 from moorage.components.clickhouse.server.spec import KEEPERS
 from moorage.components.shared.common import listing
 from moorage.components.shared.volume_hazards import claim_changes
-from moorage.objects import Json, Ref, dig, labels_of
 
 _CLAIM = "PersistentVolumeClaim"
 
@@ -31,7 +31,7 @@ def changes(scene: Scene) -> Iterator[Finding]:
         before, after = pair(scene, crd)
         if before and after:
             pairs = successors(before.hosts, after.hosts)
-            found = (one for hosts in pairs for one in _mounts(before, after, *hosts))
+            found = (mount for hosts in pairs for mount in _mounts(before, after, *hosts))
             yield from dict.fromkeys(found)
             yield from _sizes_and_classes(scene, before, pairs)
             yield from _reclaim_policy(before, after, pairs)

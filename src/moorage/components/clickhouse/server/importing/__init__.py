@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, note
+from moorage.base.objects import Json, Query, dig, map_leaves, merge
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
-from moorage.components.clickhouse.server.features import monitors
+from moorage.components.clickhouse.server.build import monitors
 from moorage.components.clickhouse.server.importing import configuration, layout, pods, users
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.clickhouse.server.settings.spelling import SECTIONS, as_text
 from moorage.components.clickhouse.server.spec.values import ZOOKEEPER_PORT
 from moorage.components.shared.common import POD_MONITOR
 from moorage.components.shared.importing import Guess, Importer, Running
-from moorage.diagnostics import Notice, note
-from moorage.objects import Json, Query, dig, map_leaves, merge
 
 
 def _related(running: Running) -> Iterator[Query]:

@@ -8,20 +8,20 @@ from html import unescape
 from itertools import takewhile
 from typing import Any
 
-from moorage import credentials
+from moorage.base import credentials
+from moorage.base.notices import note
+from moorage.base.objects import Json, compact, dig, labels_of, map_leaves, named
 from moorage.components.clickhouse import default_profile
 from moorage.components.clickhouse.crds import INSTALLATION
-from moorage.components.clickhouse.server.features import interserver, monitors, storage, tls
-from moorage.components.clickhouse.server.hosts import main_container
+from moorage.components.clickhouse.server.build import interserver, monitors, storage, tls
+from moorage.components.clickhouse.server.checks.settings import is_credential
 from moorage.components.clickhouse.server.observed import Observed
+from moorage.components.clickhouse.server.observed.hosts import main_container
 from moorage.components.clickhouse.server.settings import system_logs
-from moorage.components.clickhouse.server.settings.checks import is_credential
 from moorage.components.clickhouse.server.settings.spelling import escaped
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
 from moorage.components.shared.importing import Guess, Running, variable_for
-from moorage.diagnostics import note
 from moorage.manifest.tree import format_path
-from moorage.objects import Json, compact, dig, labels_of, map_leaves, named
 
 _ELEMENT = re.compile(r"<([\w.-]+)([^<>]*)(?<!/)>([^<]*[^<\s][^<]*)</\1>")
 

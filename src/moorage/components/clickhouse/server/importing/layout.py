@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.objects import Json, dig
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
-from moorage.components.clickhouse.server.features.storage import LOG_CLAIM
+from moorage.components.clickhouse.server.build.storage import LOG_CLAIM
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.clickhouse.server.spec import KEEPERS
 from moorage.components.clickhouse.server.spec.values import ZOOKEEPER_PORT
 from moorage.components.shared.importing import Guess, Running
-from moorage.objects import Json, dig
 
 
 def own_keeper(servers: Observed, running: Running) -> Observed | None:

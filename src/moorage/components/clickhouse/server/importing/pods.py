@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.objects import Json, dig
 from moorage.blueprint.workloads import containers_of
-from moorage.components.clickhouse.server.hosts import main_container
+from moorage.components.clickhouse.server.build.pods import USER
 from moorage.components.clickhouse.server.observed import Observed
-from moorage.components.clickhouse.server.pods import USER
+from moorage.components.clickhouse.server.observed.hosts import main_container
 from moorage.components.clickhouse.server.spec import KEEPER_IMAGE, KEEPERS, SERVER_IMAGE
 from moorage.components.shared import importing
 from moorage.components.shared.importing import Guess, common_to
-from moorage.objects import Json, dig
 
 _POD_FIELDS = {
     "placement.nodeSelector": "nodeSelector",
@@ -23,9 +23,11 @@ _POD_FIELDS = {
 
 def guesses(servers: Observed, keeper: Observed | None) -> Iterator[Guess]:
     owners = [servers, keeper] if keeper else [servers]
-    templates = [one.hosts[0].pod_template or {} for one in owners]
+    templates = [owner.hosts[0].pod_template or {} for owner in owners]
     for kind in ("labels", "annotations"):
-        yield Guess({f"metadata.{kind}": common_to([one.obj for one in owners], "metadata", kind)})
+        yield Guess(
+            {f"metadata.{kind}": common_to([owner.obj for owner in owners], "metadata", kind)}
+        )
         yield Guess({f"pods.{kind}": common_to(templates, "metadata", kind)})
     for field, key in _POD_FIELDS.items():
         yield Guess({field: common_to(templates, "spec", key)})

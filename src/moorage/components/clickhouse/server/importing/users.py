@@ -7,16 +7,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from moorage.components.clickhouse.server.features import logins
+from moorage.base.notices import note
+from moorage.base.objects import Json, compact
+from moorage.components.clickhouse.server.build import logins
+from moorage.components.clickhouse.server.build.secrets import ADMIN
+from moorage.components.clickhouse.server.checks.settings import is_credential
 from moorage.components.clickhouse.server.importing.configuration import at, plain, secret_ref
 from moorage.components.clickhouse.server.observed import Observed
-from moorage.components.clickhouse.server.secrets import ADMIN
-from moorage.components.clickhouse.server.settings.checks import is_credential
-from moorage.components.clickhouse.server.settings.secret_text import password_text
+from moorage.components.clickhouse.server.settings.values import password_text
 from moorage.components.clickhouse.server.spec.access import Login
 from moorage.components.shared.importing import Guess, Running, variable_for
-from moorage.diagnostics import note
-from moorage.objects import Json, compact
 
 
 def guesses(running: Running, servers: Observed) -> Iterator[Guess]:
@@ -31,7 +31,7 @@ def guesses(running: Running, servers: Observed) -> Iterator[Guess]:
             continue
         password = _password(running, entries, name)
         fields, rest = dict(password.fields), _rest(entries, name)
-        yield Guess({}, password.settles, password.notice)
+        yield Guess({}, password.may_differ_at, password.notice)
         consent = {} if logins.has_password(entries, name) else {"allowNoPassword": True}
         if name == ADMIN:
             yield Guess(
@@ -43,7 +43,7 @@ def guesses(running: Running, servers: Observed) -> Iterator[Guess]:
             bare.append({"name": name, **fields, **consent, "networks": []})
             full.append(bare[-1] | rest)
     for users in (bare, full):
-        yield Guess({"users": users}, stays=any("allowNoPassword" in one for one in users))
+        yield Guess({"users": users}, stays=any("allowNoPassword" in user for user in users))
 
 
 def _password(running: Running, entries: Json, name: str) -> Guess:
@@ -52,23 +52,23 @@ def _password(running: Running, entries: Json, name: str) -> Guess:
     key, value = next(iter(found.items()), ("", None))
     # Those that the operator ignores beside it would be printed for nothing.
     in_clear = [one for one in found if "k8s_" not in one and not isinstance(found[one], dict)]
-    settles = tuple(at("users", f"{name}/{one}") for one in in_clear)
+    may_differ_at = tuple(at("users", f"{name}/{one}") for one in in_clear)
     kind = next((kind for kind, own in logins.PASSWORD_KEYS.items() if own == key), None)
     if kind is None:  # none at all, or one that the operator reads from a Secret itself
-        return Guess({"passwordType": "none"}, settles)
+        return Guess({"passwordType": "none"}, may_differ_at)
     if isinstance(value, dict):
-        return Guess({"passwordType": kind, "password": secret_ref(value)}, settles)
+        return Guess({"passwordType": kind, "password": secret_ref(value)}, may_differ_at)
     variable, wanted = variable_for(running.name, f"{name} {key}"), "it"
     try:
         password_text(str(value))
     except ValueError:  # XML cannot hold it
         kind, wanted = "sha256", "its SHA-256 in hex"
-        settles += (at("users", f"{name}/password_sha256_hex"),)
+        may_differ_at += (at("users", f"{name}/password_sha256_hex"),)
     message = f"{name}/{key} stands in clear in the installation, and now comes from a variable"
     fix = f"Set {variable} to {wanted} before you apply, or name a secretRef instead"
     field = "spec.password" if name == ADMIN else "spec.users"
     fields = {"passwordType": kind, "password": {"env": variable}}
-    return Guess(fields, settles, note(field, message, fix))
+    return Guess(fields, may_differ_at, note(field, message, fix))
 
 
 def _rest(entries: Json, name: str) -> Json:

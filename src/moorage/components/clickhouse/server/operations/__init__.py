@@ -1,1 +1,1 @@
-"""Day two: `verify`, `upgrade` and the alerts."""
+"""One module for each operation."""

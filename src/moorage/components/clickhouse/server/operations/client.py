@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from moorage.components.clickhouse.server import pods
-from moorage.components.clickhouse.server.features import tls
-from moorage.components.clickhouse.server.hosts import main_container
+from moorage.base.objects import Json, compact, dig
+from moorage.components.clickhouse.server.build import pods, tls
 from moorage.components.clickhouse.server.layout import ClickHouse
 from moorage.components.clickhouse.server.observed import Observed, is_on
-from moorage.objects import Json, compact, dig
+from moorage.components.clickhouse.server.observed.hosts import main_container
 
 _AS_THE_SERVERS = ("nodeSelector", "tolerations", "imagePullSecrets")
 
@@ -56,7 +55,9 @@ def first_address(servers: Observed) -> str:
 
 
 def _is_secure(servers: Observed) -> bool:
-    return bool(servers.clusters) and all(is_on(one.get("secure")) for one in servers.clusters)
+    return bool(servers.clusters) and all(
+        is_on(cluster.get("secure")) for cluster in servers.clusters
+    )
 
 
 def _shards(servers: Observed) -> str:
@@ -73,4 +74,4 @@ def _shards(servers: Observed) -> str:
             shards[host.cluster, host.place[0]].append(address)
         else:
             alone.append(f"plain {address}")
-    return "\n".join([*(" ".join(["replicated", *one]) for one in shards.values()), *alone])
+    return "\n".join([*(" ".join(["replicated", *shard]) for shard in shards.values()), *alone])

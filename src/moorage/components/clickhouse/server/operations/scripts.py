@@ -4,7 +4,7 @@ They read the variables that `client.variables` gives.
 User N has USER_N, PASSWORD_N and EXCUSE_N: the error codes that its own limits may cause.
 """
 
-from moorage.blueprint.operation import CANNOT_TELL
+from moorage.blueprint.operations import CANNOT_TELL
 from moorage.components.clickhouse.server.operations.client import CONFIGURE
 
 # The client takes the password from its environment, so that it is in no argument.

@@ -8,18 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from moorage.base.notices import warning
+from moorage.base.units import version_numbers
 from moorage.blueprint import Crd, Finding, Scene
-from moorage.blueprint.operation import Move
+from moorage.blueprint.operations import Move
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
-from moorage.components.clickhouse.server import keeper
-from moorage.components.clickhouse.server.hosts import version_of
+from moorage.components.clickhouse.server.build import keeper
 from moorage.components.clickhouse.server.layout import ClickHouse, layout_of
 from moorage.components.clickhouse.server.observed import Observed, pair
+from moorage.components.clickhouse.server.observed.hosts import version_of
 from moorage.components.clickhouse.server.spec import SERVER_IMAGE
 from moorage.components.shared import common
 from moorage.components.shared.upgrading import Installed, Upgrader
-from moorage.diagnostics import warning
-from moorage.units import version_numbers
 
 SOAK_SECONDS = 600
 _LONG_TERM_MONTHS = (3, 8)
@@ -60,7 +60,9 @@ def _moves(manifests: Sequence[ClickHouse], installed: Installed) -> Iterator[Mo
         return
     keepers = live(KEEPER, layout.keeper) if layout.keepers else None
     keeper_tags = (
-        {version_of(one, KEEPER) for one in keepers.replica_templates} if keepers else set()
+        {version_of(template, KEEPER) for template in keepers.replica_templates}
+        if keepers
+        else set()
     )
     newest_keeper = max(keeper_tags, key=version_numbers, default="")
     wanted = spec.version.partition("@")[0]

@@ -8,16 +8,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from moorage.blueprint.operation import Await, Check, RunJob, Skipped
-from moorage.components.clickhouse.server import pods
-from moorage.components.clickhouse.server.features import logins, network, tls
+from moorage.base.objects import Json, compact, dig
+from moorage.blueprint.operations import Await, RunJob, Skipped, VerifyStep
+from moorage.components.clickhouse.server.build import logins, network, pods, tls
+from moorage.components.clickhouse.server.build.secrets import ADMIN
 from moorage.components.clickhouse.server.layout import ClickHouse, Layout
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.clickhouse.server.operations import client, scripts
-from moorage.components.clickhouse.server.secrets import ADMIN
 from moorage.components.shared import common, network_policy
 from moorage.components.shared.pods import applied_to
-from moorage.objects import Json, compact, dig
 
 _RESOURCES = {
     "requests": {"cpu": "50m", "memory": "128Mi"},
@@ -38,7 +37,7 @@ class _User:
 
 def checks(
     manifest: ClickHouse, layout: Layout, servers: Observed, policy: Json
-) -> Iterator[Check]:
+) -> Iterator[VerifyStep]:
     """`policy` is the Keepers' if it has any, or else the servers'."""
     yield from _as_users(manifest, servers)
     first = servers.hosts[0].service
@@ -53,7 +52,7 @@ def checks(
     yield network_policy.enforcement_check(_job(manifest, servers, "network", {"command": command}))
 
 
-def _as_users(manifest: ClickHouse, servers: Observed) -> Iterator[Check]:
+def _as_users(manifest: ClickHouse, servers: Observed) -> Iterator[VerifyStep]:
     entries = servers.section("users")
     names = dict.fromkeys([ADMIN, *(key.partition("/")[0] for key in entries if "/" in key)])
     unknown = {name: why for name in names if (why := _why_unknown(entries, name))}

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import yaml
 
-from moorage.objects import Json
+from moorage.base.objects import Json
 
 YAML = (".yaml", ".yml")
 _ROOTS = ("clickhouse", "yandex")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, error
+from moorage.base.units import quantity
 from moorage.components.clickhouse.server.settings.values import number
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
-from moorage.diagnostics import Notice, error
-from moorage.units import quantity
 
 # MergeTree waits for this many free places in the pool of merges, so it needs a pool that has them.
 _FREE_ENTRIES = {

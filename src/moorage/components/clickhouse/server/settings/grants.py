@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from moorage.base.notices import Notice, error
 from moorage.components.clickhouse.server.settings.table import STOPS, table, unknown
-from moorage.diagnostics import Notice, error
 
 # Quoted names and comments give way to a plain name and a space, so that patterns can do the rest.
 _QUOTED_OR_COMMENT = re.compile(

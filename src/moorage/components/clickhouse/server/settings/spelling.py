@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from moorage.base.objects import Json, dig, map_leaves, merge
 from moorage.components.clickhouse.server.spec.values import Settings
-from moorage.objects import Json, dig, map_leaves, merge
 
 SECTIONS = ("settings", "users", "profiles", "quotas")
 _XML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})

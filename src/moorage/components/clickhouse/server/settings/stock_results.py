@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.base.notices import warning
+from moorage.base.objects import Json, compact
 from moorage.blueprint import Facts, Finding, Scene
 from moorage.components.clickhouse import default_profile
 from moorage.components.clickhouse.crds import INSTALLATION
 from moorage.components.clickhouse.server.layout import ClickHouse
+from moorage.components.clickhouse.server.object_kinds.restarts import (
+    restarts_at_any_task,
+    restarts_pods,
+)
+from moorage.components.clickhouse.server.object_kinds.upkeep import with_task_id
 from moorage.components.clickhouse.server.observed import Observed, pair
-from moorage.components.clickhouse.server.restarts import restarts_at_any_task, restarts_pods
 from moorage.components.clickhouse.server.settings.spelling import as_text
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
-from moorage.components.clickhouse.server.tasks import with_task_id
-from moorage.diagnostics import warning
-from moorage.objects import Json, compact
 
 
 def _unwritten(spec: ClickHouseSpec) -> dict[str, str]:

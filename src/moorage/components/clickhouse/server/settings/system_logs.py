@@ -7,18 +7,18 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from moorage.base.notices import note
+from moorage.base.objects import Json, compact, matching
+from moorage.base.units import version_numbers
 from moorage.blueprint import Finding, Scene
 from moorage.blueprint.data import Retention
 from moorage.components.clickhouse.crds import INSTALLATION
-from moorage.components.clickhouse.server.mounts import settings_read
 from moorage.components.clickhouse.server.observed import Observed, pair
+from moorage.components.clickhouse.server.observed.mounts import settings_read
 from moorage.components.clickhouse.server.settings.files import YAML, as_written
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
 from moorage.components.clickhouse.server.spec.values import Settings
 from moorage.components.shared.version_line import is_older
-from moorage.diagnostics import note
-from moorage.objects import Json, compact, matching
-from moorage.units import version_numbers
 
 DEFAULT_DAYS = 30  # as the operator has it for the three logs that it bounds
 _TEXT_LOG_SINCE = (24, 8)  # older images have it off

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
+from moorage.base.notices import Notice, error, warning
+from moorage.base.units import version_numbers
 from moorage.components.shared.version_line import Version, dotted, is_older
-from moorage.diagnostics import Notice, error, warning
 from moorage.manifest.validation import nearest
-from moorage.units import version_numbers
 
 STOPS = "a server would not start"
 _NEAR_COPY = 0.87  # about one wrong letter in eight

@@ -27,8 +27,7 @@ from moorage.components.shared.alerts import AlertingMonitors
 from moorage.components.shared.backups.spec import BackupSpec
 from moorage.components.shared.exposure import Consent
 from moorage.components.shared.patches import Patch
-from moorage.components.shared.pods import Pods
-from moorage.components.shared.spread import Spread
+from moorage.components.shared.pods import Pods, Spread
 from moorage.manifest.fields import (
     Annotations,
     Cidr,

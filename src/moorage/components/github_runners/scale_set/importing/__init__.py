@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from moorage.base.notices import Notice, error, note
+from moorage.base.objects import Query, compact
 from moorage.components.github_runners import arc
-from moorage.components.github_runners.scale_set.credential import APP_KEYS, TOKEN_KEY
+from moorage.components.github_runners.scale_set.build.credential import APP_KEYS, TOKEN_KEY
 from moorage.components.github_runners.scale_set.importing import runner_pod
 from moorage.components.shared.importing import Guess, Importer, Running
-from moorage.diagnostics import Notice, error, note
-from moorage.objects import Query, compact
 
 
 def _unpasted(value: Any) -> Any:

@@ -11,21 +11,21 @@ from itertools import takewhile
 
 from pydantic import ValidationError
 
-from moorage import credentials
+from moorage.base import credentials
+from moorage.base.objects import Json, compact, dig, named
+from moorage.base.units import split_image
 from moorage.components.github_runners import arc
-from moorage.components.github_runners.scale_set.pods import jobs, runner
-from moorage.components.github_runners.scale_set.pods.spec import (
+from moorage.components.github_runners.scale_set.build import job_pods, runner_pod
+from moorage.components.github_runners.scale_set.build.values import MODES
+from moorage.components.github_runners.scale_set.spec.pods import (
     Container,
     InitContainer,
     Volume,
     VolumeMount,
 )
-from moorage.components.github_runners.scale_set.values import MODES
 from moorage.components.shared import importing, variables
 from moorage.components.shared.importing import Guess, Running
 from moorage.manifest.model import Model
-from moorage.objects import Json, compact, dig, named
-from moorage.units import split_image
 
 
 def _fits(model: type[Model]) -> Callable[[Json], bool]:
@@ -49,25 +49,29 @@ def guess(running: Running) -> Iterator[Guess]:
     first, volumes = pod.get("initContainers") or [], pod.get("volumes") or []
     env, mounts = own.get("env") or [], own.get("volumeMounts") or []
     made_by_us: list[str] = []
-    if dig(first, 0, "command") == runner.COPY_EXTERNALS and dig(first, 1, "name") == "dind":
+    if dig(first, 0, "command") == runner_pod.COPY_EXTERNALS and dig(first, 1, "name") == "dind":
         yield _daemon(first[1])
-        first, made_by_us = first[2:], list(runner.DIND_VOLUMES)
+        first, made_by_us = first[2:], list(runner_pod.DIND_VOLUMES)
         volumes = [
-            one for one in volumes if one["name"] not in made_by_us or one.get("emptyDir") != {}
+            volume
+            for volume in volumes
+            if volume["name"] not in made_by_us or volume.get("emptyDir") != {}
         ]
         env = [
             one
             for one in env
-            if (one["name"], one.get("value")) not in runner.DOCKER_VARIABLES.items()
+            if (one["name"], one.get("value")) not in runner_pod.DOCKER_VARIABLES.items()
         ]
     else:
         yield from _mode(running)
-    if has_job_template := bool(named(volumes, jobs.VOLUME)):
-        made_by_us = [jobs.VOLUME]
-        volumes = [one for one in volumes if one["name"] != jobs.VOLUME]
-        env = [one for one in env if one["name"] != jobs.VARIABLE]
+    if has_job_template := bool(named(volumes, job_pods.VOLUME)):
+        made_by_us = [job_pods.VOLUME]
+        volumes = [volume for volume in volumes if volume["name"] != job_pods.VOLUME]
+        env = [one for one in env if one["name"] != job_pods.VARIABLE]
     yield from _runner(own | {"env": env})
-    yield from _volumes(running, volumes, [one for one in mounts if one["name"] not in made_by_us])
+    yield from _volumes(
+        running, volumes, [mount for mount in mounts if mount["name"] not in made_by_us]
+    )
     extra = [one for one in pod.get("containers") or () if one is not own]
     yield Guess(
         {"initContainers": _first(InitContainer, (_container(one, InitContainer) for one in first))}
@@ -179,6 +183,6 @@ def _every_pod(running: Running, own: Json) -> Iterator[Guess]:
             context := dig(pod, "spec", "securityContext"), main.get("securityContext")
         )
         and dig(context, "runAsUser") == user
-        for pod, main, user in ((runners, own, jobs.RUNNER_USER), (listener, helper, arc.USER))
+        for pod, main, user in ((runners, own, job_pods.RUNNER_USER), (listener, helper, arc.USER))
     ):
         yield Guess({"pods.security": "restricted"})

@@ -1,0 +1,91 @@
+"""The verbs that read what is installed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from moorage.base.objects import Json
+from moorage.loading import Source, load
+from moorage.results import (
+    History,
+    Imported,
+    Installation,
+    Progress,
+    no_progress,
+)
+from moorage.run.targets import Engines, Target
+
+if TYPE_CHECKING:
+    pass
+
+_DEFAULT = Target()
+
+
+def outputs(
+    source: Source, target: Target = _DEFAULT, *, progress: Progress = no_progress
+) -> list[Installation]:
+    """The outputs of what was last applied, which the manifests may since have left behind."""
+    engines = Engines(target, progress)
+    members = engines.members(load(source), facts_required=False)
+    return [engines.serving(member).outputs(member) for member in members]
+
+
+def status(
+    source: Source, target: Target = _DEFAULT, *, progress: Progress = no_progress
+) -> list[Installation]:
+    """Health with reasons, and drift."""
+    from moorage.run import inspecting
+
+    engines = Engines(target, progress)
+    return inspecting.status(engines.members(load(source), facts_required=False), engines)
+
+
+def overview(
+    target: Target = _DEFAULT, *, namespace: str | None = None, progress: Progress = no_progress
+) -> list[Installation]:
+    """The status of every installation that the cluster has a record of, problems first."""
+    from moorage.run import inspecting
+
+    return inspecting.overview(Engines(target, progress), namespace or "")
+
+
+def installations(
+    target: Target = _DEFAULT, *, namespace: str | None = None, progress: Progress = no_progress
+) -> list[Installation]:
+    """Every installation that the cluster has a record of."""
+    engines = Engines(target, progress)
+    return engines.cluster(engines.default_place()).installations(namespace or "")
+
+
+def history(
+    source: Source, target: Target = _DEFAULT, *, progress: Progress = no_progress
+) -> list[History]:
+    """The journal of each: its last ten applies that succeeded."""
+    from moorage.run import inspecting
+
+    engines = Engines(target, progress)
+    members = engines.members(load(source), facts_required=False)
+    return [inspecting.history(member, engines) for member in members]
+
+
+def recorded(
+    name: str,
+    target: Target = _DEFAULT,
+    *,
+    namespace: str | None = None,
+    progress: Progress = no_progress,
+) -> Json:
+    """The manifest that `KIND/NAME` was last applied from, with secret values redacted."""
+    from moorage.run import inspecting
+
+    return inspecting.recorded(name, Engines(target, progress), namespace or "")
+
+
+def import_running(
+    name: str, namespace: str, target: Target = _DEFAULT, *, progress: Progress = no_progress
+) -> Imported:
+    """The manifest for a Helm release or a ClickHouseInstallation, as it runs. Writes nothing."""
+    from moorage.importing import sources
+
+    engines = Engines(target, progress)
+    return sources.from_cluster(engines.cluster(engines.default_place()), name, namespace)

@@ -1,0 +1,88 @@
+"""Verifications, upgrades and journals as text."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator
+
+from moorage.cli.terminal import Line, wrapped
+from moorage.cli.views.plan_view import HIDDEN_CHANGE
+from moorage.results import FieldChange, History, Revision, StepResult, Upgrade, Verification
+
+_STYLES = {"passed": "green", "done": "green", "failed": "red", "skipped": "dim", "pending": "dim"}
+_STYLES["warning"] = "yellow"
+_CHANGES_SHOWN = 6
+_VALUE_SHOWN = 60
+
+
+def checks(found: Iterable[StepResult], indent: str) -> Iterator[Line]:
+    for check in found:
+        text = f"{check.state:<8} {check.title}: {check.detail}".removesuffix(": ")
+        yield wrapped(text, indent, indent + " " * 9), _STYLES[check.state]
+
+
+def verifications(found: Iterable[Verification]) -> Iterator[Line]:
+    for item in found:
+        state = "not fully checked" if item.state == "skipped" else item.state
+        yield from ("", (f"{item.identity} in {item.identity.namespace}: {state}", "bold"))
+        yield from checks(item.checks, "  ")
+
+
+def steps(upgrade: Upgrade, sandbox: bool) -> Iterator[Line]:
+    yield from ("", ("Steps:" if upgrade.steps else "There is nothing to upgrade.", "bold"))
+    for number, step in enumerate(upgrade.steps, 1):
+        minutes, seconds = divmod(round(step.soak_seconds), 60)
+        duration = (f"{minutes}m" if minutes else "") + (f"{seconds}s" if seconds else "")
+        backup = "take a backup, " if step.backs_up else ""
+        soak = f", then soak for {duration}" if duration else ""
+        yield wrapped(f"{number}. {step.identity}: {backup}{step.title}{soak}", "  ", " " * 5)
+        if step.note:
+            yield wrapped(step.note, " " * 5, " " * 5), "yellow"
+    if sandbox and upgrade.steps:
+        yield "This is the sandbox, so waits, checks and soaks are skipped.", "dim"
+
+
+def outcome(upgrade: Upgrade) -> Iterator[Line]:
+    if upgrade.steps:
+        yield ""
+    for number, step in enumerate(upgrade.steps, 1):
+        yield f"{step.state:<8} {number}. {step.identity}: {step.title}", _STYLES[step.state]
+        yield from checks((check for check in step.checks if check.state != "failed"), " " * 12)
+
+
+def history(found: History) -> Iterator[Line]:
+    yield f"{found.identity} in {found.identity.namespace}", "bold"
+    for revision in found.revisions:
+        yield from _revision(revision, "")
+    if found.unfinished:
+        yield from _revision(found.unfinished, "did not finish")
+
+
+def _revision(revision: Revision, remark: str) -> Iterator[Line]:
+    commit, dirty, _ = revision.commit.partition("-dirty")
+    allowed = f"allowed {', '.join(revision.allowed)}" if revision.allowed else ""
+    parts = (revision.time, revision.user, commit[:10] + dirty, allowed, remark)
+    yield f"  {revision.number:>3}  " + "  ".join(filter(None, parts))
+    for change in revision.changes[:_CHANGES_SHOWN]:
+        yield f"         {change.path}: {_old_and_new(change)}", "dim"
+    if (more := len(revision.changes) - _CHANGES_SHOWN) > 0:
+        yield f"         and {more} more", "dim"
+
+
+def _old_and_new(change: FieldChange) -> str:
+    """Of long values, the part where they start to differ."""
+    old, new = (
+        "(none)" if side is None else json.dumps(side, ensure_ascii=False)
+        for side in (change.before, change.after)
+    )
+    if old == new:
+        return HIDDEN_CHANGE
+    same = next(
+        index for index in itertools.count() if old[index : index + 1] != new[index : index + 1]
+    )
+    start = same - _VALUE_SHOWN // 3 if same >= _VALUE_SHOWN else 0
+    end = start + _VALUE_SHOWN
+    return " -> ".join(
+        "..." * (start > 0) + side[start:end] + "..." * (len(side) > end) for side in (old, new)
+    )

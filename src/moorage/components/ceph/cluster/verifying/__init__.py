@@ -1,1 +1,0 @@
-"""`verify` of a cluster: its daemons, and then its classes."""

@@ -1,0 +1,1 @@
+"""The operations that take an operator together with its clusters."""

@@ -1,1 +1,0 @@
-"""`upgrade` of an operator together with its clusters."""

@@ -1,0 +1,63 @@
+"""What a manifest leaves open without saying that it means to. Patches count too."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from moorage.base.objects import Json
+from moorage.blueprint import Opening
+from moorage.components.clickhouse.server.build import logins
+from moorage.components.clickhouse.server.build.secrets import ADMIN
+from moorage.components.clickhouse.server.observed import Observed
+from moorage.components.clickhouse.server.settings.files import as_read
+from moorage.components.clickhouse.server.spec import ClickHouseSpec
+from moorage.components.shared import exposure
+
+_DISK_TYPE = re.compile(r"storage_configuration/disks/([^/]+)/type")
+
+
+def openings(spec: ClickHouseSpec, servers: Observed) -> Iterator[Opening]:
+    entries = servers.section("users")
+    yield from _users(spec, entries)
+    if spec.ingress.enabled:
+        yield from _ingress(spec, entries)
+    if spec.backup and not spec.backup.allow_decrypted and (disks := _encrypted_disks(servers)):
+        yield Opening(
+            "spec.backup",
+            f"writes the data of the encrypted disk {', '.join(disks)} to the bucket in clear",
+            "Have the bucket encrypt it, and set spec.backup.allowDecrypted: true",
+        )
+
+
+def _users(spec: ClickHouseSpec, entries: Json) -> Iterator[Opening]:
+    listed = [(f"spec.users[{index}]", one.name, one) for index, one in enumerate(spec.users)]
+    for path, name, login in (("spec.defaultUser", ADMIN, spec.default_user), *listed):
+        if not (login.allow_no_password or logins.has_password(entries, name)):
+            result = "no password" if name == ADMIN else "the operator's password, `default`"
+            yield Opening(
+                f"{path}.passwordType",
+                f"is none, so {name} logs in with {result}",
+                f"Remove it to get a generated password. Or set {path}.allowNoPassword: true",
+            )
+
+
+def _ingress(spec: ClickHouseSpec, entries: Json) -> Iterator[Opening]:
+    ingress = spec.ingress
+    # Any network counts, since a balancer may give its clients a node's address.
+    remote = {key.partition("/")[0] for key in entries if "/networks/" in key}
+    unguarded = sorted(name for name in remote if not logins.has_password(entries, name))
+    if unguarded and exposure.is_public(ingress.annotations, ingress.source_ranges):
+        fix = f"Give {', '.join(unguarded)} a password, or set spec.ingress.sourceRanges"
+        yield from ingress.anonymous("spec.ingress", fix)
+    is_plain = not spec.tls or spec.tls.keep_plain_ports
+    if is_plain and exposure.crosses_the_internet(ingress.annotations, ingress.source_ranges):
+        fix = "Remove spec.tls.keepPlainPorts" if spec.tls else "Set spec.tls"
+        fix += ", or keep the balancer private with sourceRanges or your cloud's annotation"
+        yield from ingress.plain_text("spec.ingress", "passwords", fix)
+
+
+def _encrypted_disks(servers: Observed) -> list[str]:
+    read = (as_read({}, host.settings, host.files) for host in servers.hosts)
+    keys = (key for found in read for key, value in found.items() if value == "encrypted")
+    return sorted({match[1] for match in map(_DISK_TYPE.fullmatch, keys) if match})

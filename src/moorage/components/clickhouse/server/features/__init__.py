@@ -1,1 +1,0 @@
-"""One module for each optional part of an installation."""

@@ -1,1 +1,0 @@
-"""Who reaches Temporal, and how: ingress, TLS, tokens and NetworkPolicies."""

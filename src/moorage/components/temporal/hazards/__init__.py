@@ -1,0 +1,1 @@
+"""The rules that compare a live installation with what it would become."""

@@ -1,0 +1,1 @@
+"""Planton's stack inputs, and `convert`."""
