@@ -1,0 +1,1 @@
+"""The objects and chart values. `blueprint.py` puts them together."""
