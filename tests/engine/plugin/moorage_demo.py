@@ -4,8 +4,8 @@ from pydantic import Field
 
 from moorage.base.objects import Query, compact
 from moorage.blueprint import Blueprint, Chart, Hazard, KubeObject, Replaceable
-from moorage.components import common, secret_fields
 from moorage.components.component import Component
+from moorage.components.shared import common, secret_fields
 from moorage.components.shared.importing import Guess, Importer
 from moorage.components.shared.patches import Patch
 from moorage.kit import Await, Health, Move, RunJob, Upgrader
