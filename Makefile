@@ -71,6 +71,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tests.programs.shellcheck
 
 # The demo imports a small part of what is installed, so Python compiles that part on first use.
 $(CORE): pyproject.toml constraints.txt

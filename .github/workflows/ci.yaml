@@ -36,12 +36,12 @@ jobs:
             ~/go/pkg/mod
           key: moorage-${{ runner.os }}-${{ hashFiles('src/moorage/tools.py', 'src/moorage/components/**/versions.py', 'tests/support/fetch_upstream.py', 'tests/live/**') }}
           restore-keys: moorage-${{ runner.os }}-
+      - run: sudo apt-get install --yes busybox
       - run: make upstream
       - run: .ci/run
       - run: make long
       - name: Allow the unprivileged user namespaces that make live runs in
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: sudo apt-get install --yes busybox
       - run: make live
 
   e2e:

@@ -13,9 +13,10 @@ import moorage
 from moorage.base.objects import labels_of
 from moorage.blueprint.backups import STAGE, Backup
 from moorage.blueprint.workloads import containers_of
+from moorage.components.clickhouse.server import programs
 from moorage.components.clickhouse.server.backups import access
 from moorage.components.clickhouse.server.settings.grants import check_grant
-from moorage.components.shared.backups.jobs import program
+from moorage.components.shared import script_jobs
 from moorage.engines.base import Cursor
 from moorage.engines.restore_point import RestorePoint
 from moorage.run.restoring import starting_point
@@ -33,6 +34,10 @@ ONE = with_spec(manifest("KubernetesClickHouse", "db", {"namespace": "data"}), B
 FOUR = with_spec(ONE, {"cluster": {"isEnabled": True, "shardCount": 2, "replicaCount": 2}})
 CONFIGURATION = "ClickHouseInstallation:spec.configuration"
 KEY_VARIABLES = ("MOORAGE_BACKUP_KEY_ID", "MOORAGE_BACKUP_KEY")
+
+
+def program(name):
+    return script_jobs.texts(programs, name)[name]
 
 
 def patch(configuration):
@@ -103,10 +108,8 @@ def test_the_default_release_takes_the_collection(tmp_path):
 @pytest.mark.long
 def test_the_default_release_lists_and_drills_each_sort_of_table(tmp_path):
     """From a folder, since this release of the library cannot back up to S3."""
-    listing = program(access.__package__, "tables.sql").replace(
-        "OWN_DATABASES", "'shop', 'default'"
-    )
-    script = program(access.__package__, "drill.sh") + (
+    listing = program("tables.sql").replace("OWN_DATABASES", "'shop', 'default'")
+    script = program("drill.sh") + (
         f"""place() {{ echo "File('{tmp_path}/backup')"; }}
         from_base() {{ :; }}
         IFS=$'\\t' read -r database table _ data _ twin columns _
@@ -237,7 +240,7 @@ def contents(document, backup, report):
 def test_the_default_release_finds_what_a_clone_must_leave_out(tmp_path):
     """In an incremental backup, which has most definitions only in its base."""
     names = {"FOLDER": tmp_path, "ID": "b", "OWN": "b/data", "BASE": "a/data", "BOTH": "{a,b}/data"}
-    query = program(access.__package__, "definitions.sql")
+    query = program("definitions.sql")
     query = re.sub("@([A-Z]+)@", lambda found: str(names[found[1]]), query)
     query = re.sub(
         r"s3\(moorage_backup, filename = (.*?), format = (.*?),\s+structure =",
@@ -382,7 +385,7 @@ def at_the_gate(ask, command):
         client() {{ printf '%s\\0' "$2" >&2; IFS= read -r -d '' answer <&3; echo "$answer"; }}
         ask() {{ client "$1" "$3"; }}
         exec 3<&0
-        {program(access.__package__, "gate.sh")}
+        {program("gate.sh")}
         {command}"""
     pipes, left = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE), []
     with subprocess.Popen(["bash", "-c", script], **pipes, bufsize=0) as shell:

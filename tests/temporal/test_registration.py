@@ -47,6 +47,7 @@ def run(tmp_path):
     def run(document):
         container = at(planned(document), CONTAINER)
         environment = {"PATH": f"{tmp_path}{os.pathsep}{os.defpath}"}
+        environment |= {one["name"]: one["value"] for one in container["env"]}
         command = [*container["command"], *container["args"]]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
         return done.returncode, [line.strip() for line in done.stdout.splitlines()]

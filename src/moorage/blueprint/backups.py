@@ -72,7 +72,7 @@ class Backup:
 
 def reported(log: str) -> list[Backup]:
     """The backups that a Job names in its log, oldest first. Raises ValueError or KeyError."""
-    heads = (line.removeprefix(_REPORT) for line in log.splitlines() if line.startswith(_REPORT))
+    heads = (line.removeprefix(_REPORT) for line in log.split("\n") if line.startswith(_REPORT))
     return sorted((_backup(json.loads(head)) for head in heads), key=lambda backup: backup.id)
 
 

@@ -74,8 +74,8 @@ def run(tmp_path):
         done = subprocess.run(command, env=env, capture_output=True, text=True)
         after = json.loads(world.read_text())
         assert "s3cret" not in done.stdout + done.stderr + json.dumps(after["calls"])
-        assert not done.stderr
-        return SimpleNamespace(code=done.returncode, said=done.stdout.strip(), **after)
+        assert not done.stdout
+        return SimpleNamespace(code=done.returncode, said=done.stderr.strip(), **after)
 
     return run
 

@@ -9,29 +9,10 @@ from pydantic import model_validator
 
 from moorage.base.objects import Json, compact, dig
 from moorage.blueprint import KubeObject
-from moorage.blueprint.operations import CANNOT_TELL, RunJob
-from moorage.components.shared import common
+from moorage.blueprint.operations import RunJob
+from moorage.components.shared import common, programs, script_jobs
 from moorage.manifest.fields import Cidr, DnsLabel, Labels
 from moorage.manifest.model import Model
-
-# The images have either BusyBox or bash.
-_TRY_PORTS = f"""\
-reaches() {{
-  if command -v bash >/dev/null; then
-    timeout 5 bash -c ': </dev/tcp/$0/$1' "${{1%:*}}" "${{1##*:}}"
-  else
-    nc -z -w 5 "${{1%:*}}" "${{1##*:}}"
-  fi 2>/dev/null
-}}
-if reaches "$1"; then
-  echo "A pod that is not one of its own reached $1, so any pod of the cluster can"
-  exit 1
-fi
-if ! getent hosts "${{1%:*}}" >/dev/null || {{ [ -n "$2" ] && ! reaches "$2"; }}; then
-  echo "{CANNOT_TELL}the pod that tried cannot reach what it may, either"
-  exit 1
-fi
-"""
 
 
 class Source(Model):
@@ -107,7 +88,7 @@ def enforcement_check(job: Json) -> RunJob:
 
 def enforcement_command(closed: str, control: str = "") -> list[str]:
     """Each is HOST:PORT of something that listens. `control` is one that a stranger may reach."""
-    return ["sh", "-c", _TRY_PORTS, "try", closed, control]
+    return script_jobs.command(programs, "stranger.sh", closed, control)
 
 
 def tcp(ports: Iterable[int]) -> list[Json]:

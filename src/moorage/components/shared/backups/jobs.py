@@ -6,9 +6,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import PurePath
-from types import ModuleType
 from typing import Any
 
 from moorage.base.credentials import shown
@@ -18,7 +16,7 @@ from moorage.blueprint.backups import ONE_AT_A_TIME, Backups, Restoring
 from moorage.blueprint.data import Retention
 from moorage.blueprint.secrets import Decoder
 from moorage.blueprint.workloads import built_in_pods
-from moorage.components.shared import common, pods, programs
+from moorage.components.shared import common, pods, programs, script_jobs
 from moorage.components.shared.backups.schedule import longest_gap
 from moorage.components.shared.backups.spec import BackupSpec, seconds
 from moorage.components.shared.secret_fields import BoundSecret, bind
@@ -62,10 +60,6 @@ class System:
     """Placement and pull secrets."""
     full_every: int = 1
     """One in so many backups is full."""
-
-
-def program(package: ModuleType, name: str) -> str:
-    return files(package).joinpath(name).read_text(encoding="utf-8")
 
 
 def variables(given: Variables) -> list[Json]:
@@ -156,7 +150,7 @@ class Jobs:
 
     def first_stage(self, system: System) -> list[Resource | None]:
         """What the Jobs of a restore need before anything else is there."""
-        shared = {name: program(programs, name) for name in ("common.sh", "bucket.sh")}
+        shared = script_jobs.texts(programs, "lib.sh", "common.sh", "bucket.sh", "head.awk")
         meta = common.metadata(self.manifest, f"{self.manifest.name}-backup-programs")
         scripts = common.kube_object("v1", "ConfigMap", meta, data=shared | dict(system.programs))
         return [*(one.managed for one in (*self.secrets().values(), self._owner())), scripts]
@@ -236,16 +230,7 @@ class Jobs:
             {"name": part, "command": ["sh", f"{PROGRAMS}/bucket.sh", part], **rclone}
             for part in ("fetch", "store")
         )
-        last_words = {"terminationMessagePolicy": "FallbackToLogsOnError"}
-        pod = {
-            "restartPolicy": "Never",
-            "automountServiceAccountToken": False,
-            "enableServiceLinks": False,
-            "initContainers": [fetch | last_words, data | last_words],
-            "containers": [store | last_words],
-            "volumes": [*self._volumes(), *access.volumes],
-            **system.pod_fields,
-        }
+        pod = {"volumes": [*self._volumes(), *access.volumes], **system.pod_fields}
         labels = dict(access.labels)
         if task == "backup":
             # A CronJob keeps only its own Jobs apart. This holds for those made by hand too,
@@ -254,9 +239,15 @@ class Jobs:
             term = {"topologyKey": "kubernetes.io/os", "labelSelector": {"matchLabels": mark}}
             apart = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
             labels, pod = labels | mark, pod | {"affinity": {"podAntiAffinity": apart}}
-        template = {"metadata": {"labels": labels}, "spec": pod}
-        restricted = self.pod_settings.model_copy(update={"security": "restricted"})
-        return pods.applied_to(template, self.manifest, restricted, system.user, system.user)
+        return script_jobs.pod(
+            self.manifest,
+            self.pod_settings.model_copy(update={"security": "restricted"}),
+            [fetch, data, store],
+            user=system.user,
+            group=system.user,
+            labels=labels,
+            fields=pod,
+        )
 
     def _rclone_variables(self, system: System) -> list[Json]:
         s3, secrets = self.spec.s3, self.secrets()

@@ -1,3 +1,5 @@
+#!/bin/sh
+# shellcheck shell=busybox
 # The first and the last container of a backup Job: `fetch` and `store`. It needs only BusyBox.
 #
 # A backup is the folder TIME-OWNER. It counts once it has backup.json, which is written last.
@@ -7,11 +9,12 @@
 export RCLONE_CONFIG=/dev/null RCLONE_S3_NO_CHECK_BUCKET=true RCLONE_LOG_FORMAT=nolevel
 export RCLONE_CONTIMEOUT=20s RCLONE_RETRIES=2 RCLONE_LOW_LEVEL_RETRIES=3
 top=":s3:$BUCKET/$FOLDER"
-owner=$(echo "$NAMESPACE/$NAME/$OWNER" | sha256sum | cut -c 1-8)
+owner=$(echo "$NAMESPACE/$NAME/${OWNER:?}" | sha256sum | cut -c 1-8)
 a_backup='[0-9]\{8\}T[0-9]\{6\}Z-[0-9a-f]\{8\}'
+column_names='id base purpose lineage environment data amount checksum'
 
-# Sets, oldest first: `begun`, `described` and `kept` to folders, `heads` to the first line of each
-# description, and `whole` to "ID FULL-BACKUP PURPOSE LINEAGE" for each that can be restored.
+# Sets, oldest first: `begun`, `described` and `kept` to folders, `heads` to what head.awk prints of
+# each description, and `whole` to "ID FULL-BACKUP PURPOSE LINEAGE" for each that can be restored.
 survey() {
   listed=$(try "The bucket $BUCKET cannot be read. Check spec.backup.s3" rclone lsf -R --max-depth 2 --files-only "$top/")
   begun=$(folders_with '.*')
@@ -25,27 +28,17 @@ survey() {
 
 folders_with() { echo "$listed" | sed -n "s|^\($a_backup\)/$1\$|\1|p" | sort -u; }
 
-# One with no lineage has its environment only in its manifest.
+# Prints nothing for a description that makes no sense. Such a backup is neither listed nor pruned.
 head_of() {
   text=$(try "The description of $1 cannot be read" rclone cat "$top/$1/backup.json") || exit
-  label=$(printf '%s\n' "$text" | sed -n '/^ "metadata": {/,/^ }/s/^  "env": "\([-_.[:alnum:]]*\)",*$/\1/p')
-  printf '%s\n' "$text" | sed -n "1{
-    /\"environment\":/!s/\"facts\":/\"environment\":\"$label\",&/
-    /^{\"format\":1,\"id\":\"$1\",.*},\$/p
-  }"
+  printf '%s\n' "$text" | LC_ALL=C awk -v id="$1" -v columns="$column_names" -f "${0%/*}/head.awk"
 }
 
 # For each head, the values of these keys. One that is empty or absent is a dash.
 columns() {
-  printf '%s\n' "$heads" | awk -v keys="$*" 'NF {
-    sub(/"facts":.*/, "")
-    count = split(keys, key, " ")
-    for (n = 1; n <= count; n++) {
-      value = match($0, "\"" key[n] "\":(\"[^\"]*|[0-9]+)") ? substr($0, RSTART, RLENGTH) : ""
-      sub(/^"[a-z]*":"?/, "", value)
-      printf "%s%s", (value == "" ? "-" : value), (n < count ? " " : "\n")
-    }
-  }'
+  printf '%s\n' "$heads" | awk -v columns="$column_names" -v keys="$*" '
+    BEGIN { for (n = split(columns, name, " "); n; n--) place[name[n]] = n; count = split(keys, key, " ") }
+    NF { for (n = 1; n <= count; n++) printf "%s%s", $(place[key[n]]), (n < count ? " " : "\n") }'
 }
 
 field() { columns id "$2" | awk -v id="$1" '$1 == id && $2 != "-" { print $2 }'; }
@@ -70,7 +63,8 @@ report() {
   if echo "$whole" | grep -q "^$1 "; then is_whole=true; fi
   if is_in "$1" "$kept"; then is_kept=true; fi
   printf '%s\n' "$heads" |
-    sed -n "/\"id\":\"$1\"/s/.*/backup: &\"own\":$is_own,\"whole\":$is_whole,\"kept\":$is_kept}/p"
+    LC_ALL=C awk -v id="$1" -v more="\"own\":$is_own,\"whole\":$is_whole,\"kept\":$is_kept" '
+      $1 == id { print "backup: " substr($0, index($0, "{")) more "}" }'
 }
 
 checksum() { (cd "$WORK/files" && sha256sum -- *) | sha256sum | cut -c 1-64; }
@@ -138,8 +132,8 @@ keep_the_one_before_a_drop() {
 upload() {
   try "The backup cannot be uploaded" rclone copy "$WORK/files" "$top/$id/files"
   try "The upload differs from the backup" rclone check "$WORK/files" "$top/$id/files"
-  size=$(try "The backup cannot be measured" rclone size --json "$top/$id")
-  size=$(echo "$size" | sed 's/.*"bytes":\([0-9]*\).*/\1/')
+  sizes=$(try "The backup cannot be measured" rclone lsf -R --files-only --format s "$top/$id")
+  size=$(echo "$sizes" | awk '{ sum += $1 } END { printf "%.0f", sum }')
   amount=$size
   [ ! -e "$WORK/amount" ] || amount=$(cat "$WORK/amount")
   keep_the_one_before_a_drop

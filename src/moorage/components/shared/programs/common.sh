@@ -1,3 +1,4 @@
+#!/bin/sh
 # What the containers of a backup Job share. They hand over through files in $WORK:
 #   id, base   the backup at hand, and the full one that it adds to
 #   files/     what is uploaded with it, or was downloaded
@@ -6,23 +7,9 @@
 #   amount     how many bytes of data it holds, if that is not the size of its upload
 #   data, lineage, lineages, base-lineage    see `identify`
 #   nothing    is there if a restore found no data to keep a copy of
+. "${0%/*}/lib.sh"
 set -eu
 : "${PURPOSE:=regular}" "${FULL:=}" "${BACKUP:=}" "${OVERWRITE:=}" "${ENVIRONMENT:=}"
-
-# The last line of output is what moorage shows.
-fail() {
-  echo "$*" >&2
-  exit 1
-}
-
-# try CAUSE COMMAND...: if the command fails, so does the Job, with the cause and its last error.
-try() {
-  cause=$1
-  shift
-  { said=$("$@" 2>&1 >&3); } 3>&1 && return
-  echo "$said" >&2
-  fail "$cause. $(echo "$said" | grep -iE 'error|fatal|fail' | tail -n 1 | grep . || echo "$said" | tail -n 1)"
-}
 
 # For a command's output. With `try COMMAND >FILE`, a file that cannot be made would have no cause.
 into() {

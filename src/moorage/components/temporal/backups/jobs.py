@@ -2,14 +2,8 @@
 
 from __future__ import annotations
 
-from moorage.components.shared.backups.jobs import (
-    Access,
-    Jobs,
-    System,
-    Variables,
-    program,
-    variables,
-)
+from moorage.components.shared import script_jobs
+from moorage.components.shared.backups.jobs import Access, Jobs, System, Variables, variables
 from moorage.components.shared.version_line import dotted
 from moorage.components.temporal import layout, programs
 from moorage.components.temporal.build import pod_values
@@ -63,7 +57,7 @@ def system(manifest: Temporal) -> System:
     return System(
         image=f"{repository}:{client_tag(manifest)}",
         user=_USER,
-        programs={name: program(programs, name) for name in ("data.sh", f"{store.kind}.sh")},
+        programs=script_jobs.texts(programs, "data.sh", f"{store.kind}.sh"),
         backup=Access(
             layout.selector(manifest, "backup"),
             variables(login),

@@ -9,9 +9,10 @@ from moorage.base.objects import Query
 from moorage.base.units import version_numbers
 from moorage.blueprint.backups import Backup, Restoring
 from moorage.blueprint.operations import RunJob
+from moorage.components.shared import script_jobs
 from moorage.components.shared.backups.jobs import Variables, variables
 from moorage.components.shared.version_line import Version, dotted
-from moorage.components.temporal import layout
+from moorage.components.temporal import layout, programs
 from moorage.components.temporal.backups.jobs import client_tag, tls_mode
 from moorage.components.temporal.build import admin_tools, registration
 from moorage.components.temporal.build.chart_lines import SQL_PLUGINS
@@ -22,13 +23,6 @@ from moorage.components.temporal.versions import STEPS
 
 _SCHEMA_FOLDERS = {"postgresql": "postgresql/v12", "mysql": "mysql/v8"}
 _SERVERS = ("frontend", layout.INTERNAL_FRONTEND, "history", "matching", "worker")
-# Its arguments are pairs of a database and the folder of its migrations.
-_MIGRATE = """\
-while [ "$#" -gt 0 ]; do
-  SQL_DATABASE=$1 temporal-sql-tool update-schema --schema-dir "$2" || exit
-  shift 2
-done
-"""
 
 
 def restoring(manifest: Temporal) -> Restoring:
@@ -121,7 +115,7 @@ def _migration(manifest: Temporal, backup: Backup) -> Iterator[RunJob]:
     }
     container = {
         "name": "migrate",
-        "command": ["sh", "-c", _MIGRATE, "migrate", *pairs],
+        "command": script_jobs.command(programs, "migrate.sh", *pairs),
         "env": variables(login),
     }
     job = admin_tools.single_run(manifest, container, [ca] if ca else [])

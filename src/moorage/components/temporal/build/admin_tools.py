@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from moorage.base.objects import Json, compact, dig
-from moorage.components.shared import common, pods
+from moorage.components.shared import common, pods, script_jobs
 from moorage.components.temporal import layout, versions
 from moorage.components.temporal.build import pod_values, security
 from moorage.components.temporal.layout import Temporal
@@ -21,8 +21,9 @@ def pod(
     manifest: Temporal,
     component: str,
     container: Json,
-    restart_policy: str,
     more_mounts: Sequence[pod_values.Mount] = (),
+    *,
+    is_restarted: bool = False,
 ) -> Json:
     """The template of a pod whose `temporal` command reaches this installation."""
     spec = manifest.spec
@@ -42,21 +43,20 @@ def pod(
         "volumeMounts": pod_values.volume_mounts(files),
         "securityContext": pods.no_privileges(),
     }
-    fields = {
-        "restartPolicy": restart_policy,
-        "automountServiceAccountToken": False,
-        "containers": [compact(container | shared)],
-        **compact({"volumes": pod_values.volumes(files)}),
-        **layout.scheduling(manifest),
-    }
-    template = {"metadata": {"labels": layout.selector(manifest, component)}, "spec": fields}
-    return pods.applied_to(template, manifest, spec.pods, pod_values.TOOLS_USER)
+    return script_jobs.pod(
+        manifest,
+        spec.pods,
+        [compact(container | shared)],
+        user=pod_values.TOOLS_USER,
+        labels=layout.selector(manifest, component),
+        fields=compact({"volumes": pod_values.volumes(files)}) | layout.scheduling(manifest),
+        is_restarted=is_restarted,
+    )
 
 
 def single_run(manifest: Temporal, container: Json, files: Sequence[pod_values.Mount] = ()) -> Json:
     """A Job for a step of an operation. It is named after its container."""
     name = container["name"]
-    container = container | {"terminationMessagePolicy": "FallbackToLogsOnError"}
-    template = pod(manifest, name, container, "Never", files)
-    metadata = common.metadata(manifest, f"{manifest.name}-{name}")
-    return common.kube_object("batch/v1", "Job", metadata, spec={"template": template}).body
+    return script_jobs.job(
+        manifest, f"{manifest.name}-{name}", pod(manifest, name, container, files)
+    ).body

@@ -1,3 +1,4 @@
+#!/bin/bash
 # Dumps, tries and loads Temporal's databases. They are known by their roles, `main` and
 # `visibility`, so that a backup fits other names too. $BACKEND.sh has what differs:
 #   sql DATABASE TEXT      prints the rows of a query
@@ -9,6 +10,7 @@
 set -o pipefail
 : "${VISIBILITY:=}" "${MAY_CREATE:=}" "${TLS:=}" "${CA:=}"
 files=$WORK/files
+# shellcheck source=postgresql.sh
 . "${0%/*}/$BACKEND.sh"
 
 # Visibility comes first. It may then lag behind the main database, but lists nothing unknown.
@@ -84,7 +86,8 @@ afterwards() {
 }
 
 load_all() {
-  for role in $(cut -d ' ' -f 1 "$files/databases"); do
+  dumped_roles=$(cut -d ' ' -f 1 "$files/databases")
+  for role in $dumped_roles; do
     name=$(name_of "$role")
     found=$(try "The database server cannot be reached" exists "$name")
     [ "$found" != 0 ] || try "The database $name cannot be made" create "$name"

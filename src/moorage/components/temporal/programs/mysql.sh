@@ -1,3 +1,5 @@
+#!/bin/bash
+# shellcheck disable=SC2154 # it shares variables with data.sh
 # What data.sh needs of MySQL. Both databases are in one dump, and so of one moment.
 export MYSQL_PWD=${DB_PASSWORD-}
 login=(--no-defaults --host="${DB_HOST-}" --port="${DB_PORT-}" --user="${DB_USER-}" --protocol=tcp)

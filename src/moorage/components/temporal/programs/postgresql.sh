@@ -1,3 +1,5 @@
+#!/bin/bash
+# shellcheck disable=SC2154 # it shares variables with data.sh
 # What data.sh needs of PostgreSQL. Temporal's tables are in the schema `public`, and no other is
 # dumped or replaced.
 export PGHOST=${DB_HOST-} PGPORT=${DB_PORT-} PGUSER=${DB_USER-} PGPASSWORD=${DB_PASSWORD-}

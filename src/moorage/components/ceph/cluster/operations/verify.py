@@ -12,75 +12,14 @@ from moorage.blueprint import ClusterView, Health
 from moorage.blueprint.operations import Await, RunJob, VerifyStep
 from moorage.blueprint.workloads import deployment as deployment_health
 from moorage.components.ceph import crds, rook, versions
-from moorage.components.ceph.cluster import observed
+from moorage.components.ceph.cluster import observed, programs
 from moorage.components.ceph.cluster.build import outputs
 from moorage.components.ceph.cluster.build.values import image_in
 from moorage.components.ceph.cluster.object_kinds.health import cluster_health
 from moorage.components.ceph.cluster.spec import ClusterManifest
 from moorage.components.ceph.pod_settings import pod_labels
-from moorage.components.shared import common, pods
+from moorage.components.shared import common, pods, script_jobs
 from moorage.errors import MoorageError
-
-# A direct read comes from Ceph, and not from the node's cache.
-VOLUME_SCRIPT = """\
-must() {
-  cause=$1; shift
-  said=$("$@" 2>&1) || { echo "$cause. $(echo "$said" | head -n 1)"; exit 1; }
-}
-own=$(mktemp -d) && head -c 1048576 /dev/urandom >"$own/written" || exit 1
-must "The volume cannot be written" dd if="$own/written" of="$1/sample" bs=1M conv=fsync
-must "The volume cannot be read" dd if="$1/sample" of="$own/read" bs=1M iflag=direct
-if [ "$(sha256sum <"$own/written")" != "$(sha256sum <"$own/read")" ]; then
-  echo "The volume gives back other data than was written"
-  exit 1
-fi
-"""
-
-# Ceph's image has Python but no S3 client, so this signs its own requests (Signature Version 4).
-BUCKET_SCRIPT = r"""
-import hashlib, hmac, http.client, os, re, ssl, sys, time
-
-env = os.environ
-host = env["BUCKET_HOST"] + ":" + env["BUCKET_PORT"]
-path = "/" + env["BUCKET_NAME"] + "/sample"
-
-def signed(method, body):
-    now, digest = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()), hashlib.sha256(body).hexdigest()
-    headers = {"host": host, "x-amz-content-sha256": digest, "x-amz-date": now}
-    names, lines = ";".join(headers), [k + ":" + v for k, v in headers.items()]
-    request = "\n".join([method, path, "", *lines, "", names, digest])
-    scope = now[:8] + "/us-east-1/s3/aws4_request"
-    text = "\n".join(["AWS4-HMAC-SHA256", now, scope, hashlib.sha256(request.encode()).hexdigest()])
-    key = ("AWS4" + env["AWS_SECRET_ACCESS_KEY"]).encode()
-    for part in [*scope.split("/"), text]:
-        key = hmac.new(key, part.encode(), "sha256").digest()
-    form = "AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}"
-    proof = form.format(env["AWS_ACCESS_KEY_ID"], scope, names, key.hex())
-    return {**headers, "authorization": proof}
-
-def must(cause, method, body=b""):
-    if env["BUCKET_PORT"] == sys.argv[1]:
-        context = ssl.create_default_context()
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        gateway = http.client.HTTPSConnection(host, timeout=60, context=context)
-    else:
-        gateway = http.client.HTTPConnection(host, timeout=60)
-    try:
-        gateway.request(method, path, body, signed(method, body))
-        reply = gateway.getresponse()
-        data = reply.read()
-    except (OSError, http.client.HTTPException) as problem:
-        sys.exit("The gateway {} does not answer. {}".format(host, problem))
-    if reply.status != 200:
-        code = re.search("<Code>(.*?)<", data.decode(errors="replace"))
-        sys.exit("{}. {} {}".format(cause, reply.status, code[1] if code else reply.reason))
-    return data
-
-sample = os.urandom(4096)
-must("The bucket cannot be written", "PUT", sample)
-if must("The bucket cannot be read", "GET") != sample:
-    sys.exit("The bucket gives back other data than was written")
-"""
 
 _ACCESS = {"cephBlockPools": "ReadWriteOnce", "cephFileSystems": "ReadWriteMany"}
 _COPIED = ("apiVersion", "kind", "provisioner", "mountOptions", "volumeBindingMode")
@@ -123,7 +62,7 @@ def _volume(meta: Json, key: str) -> Parts:
         return common.kube_object("v1", "PersistentVolumeClaim", meta, spec=spec).body
 
     container = {
-        "command": ["sh", "-c", VOLUME_SCRIPT, "verify", "/volume"],
+        "command": script_jobs.command(programs, "volume.sh", "/volume"),
         "volumeMounts": [{"name": "volume", "mountPath": "/volume"}],
     }
     volume = {"name": "volume", "persistentVolumeClaim": {"claimName": meta["name"]}}
@@ -138,7 +77,7 @@ def _bucket(meta: Json, store: Json) -> Parts:
 
     secure_port = str(dig(store, "spec", "gateway", "securePort", default=""))
     container = {
-        "command": ["python3", "-c", BUCKET_SCRIPT, secure_port],
+        "command": script_jobs.command(programs, "bucket.py", secure_port),
         # Rook makes these two once it has provisioned the bucket.
         "envFrom": [{kind: {"name": meta["name"]}} for kind in ("configMapRef", "secretRef")],
     }
@@ -161,23 +100,16 @@ def _helpers(class_name: str, claim: Callable[[str], Json], cluster: ClusterView
 
 def _job(manifest: ClusterManifest, meta: Json, container: Json, pod: Json) -> Json:
     """It has no placement, so it runs where an ordinary workload would."""
-    usual = {
-        "name": "verify",
-        "resources": _RESOURCES,
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
-    }
-    spec = {
-        "restartPolicy": "Never",
-        "serviceAccountName": "rook-ceph-default",  # it has the pull secrets
-        "automountServiceAccountToken": False,
-        "containers": [usual | container],
-        **pod,
-    }
-    settings = manifest.spec.pods
-    template = {"metadata": {"labels": pod_labels(manifest, settings)}, "spec": spec}
-    template = pods.applied_to(template, manifest, settings, user=0)
-    return common.kube_object("batch/v1", "Job", meta, spec={"template": template}).body
+    usual = {"name": "verify", "resources": _RESOURCES, "securityContext": pods.no_privileges()}
+    template = script_jobs.pod(
+        manifest,
+        manifest.spec.pods,
+        [usual | container],
+        user=0,
+        labels=pod_labels(manifest, manifest.spec.pods),
+        fields={"serviceAccountName": "rook-ceph-default", **pod},  # it has the pull secrets
+    )
+    return script_jobs.job(manifest, meta["name"], template).body
 
 
 _LEFT_ALONE = "ceph.rook.io/do-not-reconcile"

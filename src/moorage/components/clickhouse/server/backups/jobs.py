@@ -17,9 +17,10 @@ from moorage.components.clickhouse.server.layout import ClickHouse
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.clickhouse.server.operations import client
 from moorage.components.clickhouse.server.spec import ClickHouseBackup
-from moorage.components.shared.backups.jobs import Access, System, program, variables
+from moorage.components.shared import script_jobs
+from moorage.components.shared.backups.jobs import Access, System, variables
 
-_PROGRAMS = ("data.sh", "servers.sh", "drill.sh", "gate.sh", "load.sh")
+_PROGRAMS = ("data.sh", "client.sh", "servers.sh", "drill.sh", "gate.sh", "load.sh")
 _QUERIES = ("tables.sql", "definitions.sql")
 
 
@@ -43,8 +44,8 @@ def system(
     return System(
         image=client.image(manifest, servers),
         user=pods.USER,
-        programs={name: program(programs, name) for name in (*_PROGRAMS, *_QUERIES)}
-        | {"client.sh": client.CONFIGURE, "bucket.xml": access.configuration(backup)},
+        programs=script_jobs.texts(programs, *_PROGRAMS, *_QUERIES)
+        | {"bucket.xml": access.configuration(backup)},
         # A restore's check is a drill too.
         backup=Access(
             labels=network.backup_labels(servers.ref.name),

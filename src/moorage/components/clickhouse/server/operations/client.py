@@ -12,24 +12,6 @@ from moorage.components.clickhouse.server.observed.hosts import main_container
 
 _AS_THE_SERVERS = ("nodeSelector", "tolerations", "imagePullSecrets")
 
-# Sets `config` to the client's file, and `servers` to every HOST:PORT.
-CONFIGURE = """\
-config=$(mktemp -d)/client.xml
-if [ -z "${SECURE:-}" ]; then
-  echo '<config/>'
-else
-  trust='<verificationMode>none</verificationMode>' handler=Accept
-  if [ -s "$AUTHORITY" ]; then
-    trust="<verificationMode>strict</verificationMode><caConfig>$AUTHORITY</caConfig>"
-    handler=Reject
-  fi
-  echo "<config><openSSL><client>$trust<invalidCertificateHandler>"
-  echo "<name>${handler}CertificateHandler</name>"
-  echo '</invalidCertificateHandler></client></openSSL></config>'
-fi >"$config"
-servers=$(echo "$SHARDS" | cut -d ' ' -f 2-)
-"""
-
 
 def image(manifest: ClickHouse, servers: Observed) -> str:
     spec = manifest.spec

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 from moorage.base.objects import Json, compact, dig
 from moorage.blueprint.operations import Await, RunJob, Skipped, VerifyStep
+from moorage.components.clickhouse.server import programs
 from moorage.components.clickhouse.server.build import logins, network, pods, tls
 from moorage.components.clickhouse.server.build.secrets import ADMIN
 from moorage.components.clickhouse.server.layout import ClickHouse, Layout
 from moorage.components.clickhouse.server.observed import Observed
-from moorage.components.clickhouse.server.operations import client, scripts
-from moorage.components.shared import common, network_policy
-from moorage.components.shared.pods import applied_to
+from moorage.components.clickhouse.server.operations import client
+from moorage.components.shared import network_policy, script_jobs
 
 _RESOURCES = {
     "requests": {"cpu": "50m", "memory": "128Mi"},
@@ -64,9 +64,9 @@ def _as_users(manifest: ClickHouse, servers: Observed) -> Iterator[VerifyStep]:
     )
     if users:
         writer = min(users, key=lambda user: (user.may_lack_rights, user.may_be_refused))
-        yield RunJob(title, _client_job(manifest, servers, "rows", scripts.ROWS, [writer]))
+        yield RunJob(title, _client_job(manifest, servers, "rows", [writer]))
         title = f"{', '.join(user.name for user in users)} can log in to every server"
-        yield RunJob(title, _client_job(manifest, servers, "logins", scripts.LOGINS, users))
+        yield RunJob(title, _client_job(manifest, servers, "logins", users))
     else:
         yield _skip(title, "there is no user that a Job can log in as")
     yield from (_skip(f"{name} can log in", why) for name, why in unknown.items())
@@ -116,10 +116,10 @@ def _variables(servers: Observed, users: Sequence[_User]) -> Iterator[Json]:
 
 
 def _client_job(
-    manifest: ClickHouse, servers: Observed, purpose: str, script: str, users: Sequence[_User]
+    manifest: ClickHouse, servers: Observed, purpose: str, users: Sequence[_User]
 ) -> Json:
     container = {
-        "command": ["sh", "-c", script],
+        "command": script_jobs.command(programs, f"{purpose}.sh"),
         "env": list(_variables(servers, users)),
         "volumeMounts": [tls.MOUNT] if manifest.spec.tls else None,
     }
@@ -135,21 +135,14 @@ def _job(
     labels: Json | None = None,
     volumes: Sequence[Json] = (),
 ) -> Json:
-    container = {
-        "name": "verify",
-        "image": client.image(manifest, servers),
-        **own,
-        "resources": _RESOURCES,
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-    }
-    pod = client.pod_fields(servers) | {
-        "restartPolicy": "Never",
-        "automountServiceAccountToken": False,
-        "enableServiceLinks": False,
-        "containers": [container],
-        **compact({"volumes": volumes}),
-    }
-    template = {"metadata": {"labels": labels or {}}, "spec": pod}
-    template = applied_to(template, manifest, manifest.spec.pods, pods.USER, pods.USER)
-    metadata = common.metadata(manifest, f"{servers.ref.name}-verify-{purpose}")
-    return common.kube_object("batch/v1", "Job", metadata, spec={"template": template}).body
+    usual = {"name": "verify", "image": client.image(manifest, servers), "resources": _RESOURCES}
+    template = script_jobs.pod(
+        manifest,
+        manifest.spec.pods,
+        [usual | own],
+        user=pods.USER,
+        group=pods.USER,
+        labels=labels or {},
+        fields=client.pod_fields(servers) | compact({"volumes": volumes}),
+    )
+    return script_jobs.job(manifest, f"{servers.ref.name}-verify-{purpose}", template).body

@@ -1,3 +1,5 @@
+#!/bin/bash
+# shellcheck disable=SC2153 # SHARDS is one of the pod's variables
 # The middle container of a backup Job. A backup's folder has ClickHouse's own files in data/, and
 # in files/ the shard count and the list of tables that a drill goes by. A copy of what a restore
 # replaced is taken with its queue tables detached, so it has those in definitions/.
@@ -113,7 +115,7 @@ back_up() {
   ids=$(server_ids)
   identify "$ids"
   # Decrypted, since the key of a disk may be lost with the servers.
-  carry_out backup "BACKUP $(for table in $extras; do printf 'TABLE system.%s, ' "$table"; done)\
+  carry_out backup "BACKUP $(for extra in $extras; do printf 'TABLE system.%s, ' "$extra"; done)\
 ALL EXCEPT DATABASES $left_out $on_cluster TO $(place "$id") \
 SETTINGS $(from_base) decrypt_files_from_encrypted_disks = 1"
   # This counts the files that are in its base too.
@@ -165,7 +167,7 @@ inspect() {
 . "$here/drill.sh"
 case $TASK in
   drill | inspect) ;;
-  *) for part in servers gate load; do . "$here/$part.sh"; done ;;
+  *) . "$here/servers.sh"; . "$here/gate.sh"; . "$here/load.sh" ;;
 esac
 case $TASK-$PURPOSE in
   drill-* | inspect-*) "$TASK" ;;

@@ -1,3 +1,5 @@
+#!/bin/bash
+# shellcheck disable=SC2154 # it shares variables with data.sh
 # Restores each table by itself in a throwaway process, into a twin that has only its columns and
 # keys. So nothing needs a Keeper or a special disk, nothing starts to consume, and no row expires.
 

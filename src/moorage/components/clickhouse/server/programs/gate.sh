@@ -1,3 +1,5 @@
+#!/bin/bash
+# shellcheck disable=SC2154 # it shares variables with data.sh
 # Keeps all but moorage and the operator from the data while a restore copies and replaces it.
 #
 # The gate is a settings profile for everyone else, and a database that notes what else to undo.

@@ -1,3 +1,5 @@
+#!/bin/bash
+# shellcheck disable=SC2034,SC2154 # it shares variables with data.sh
 # Replaces the servers' data with a backup's, behind the gate.
 #
 # LATER lists what `load` leaves out, and LEFT_OUT the part of that which `finish` does not add.
@@ -30,7 +32,7 @@ check() {
     refuse_to_overwrite "ClickHouse holds tables, such as $(
       awk -F '\t' 'NR == 1 { print $4 "." $5 }' <<<"$present")"
   elif [ -n "$extras" ]; then
-    refuse_to_overwrite "ClickHouse holds $(echo $extras) that were made by SQL"
+    refuse_to_overwrite "ClickHouse holds ${extras//$'\n'/ } that were made by SQL"
   fi
   drill
 }
@@ -73,7 +75,7 @@ permit_everything() {
     SELECT DISTINCT concat('--', if(alias_for = '', name, alias_for), '=1') FROM system.settings
     WHERE type = 'Bool' AND value = '0' AND NOT readonly AND NOT is_obsolete
       AND match(name, '^allow_(suspicious|experimental|deprecated)_|^enable_.*_(type|index|codec)$')")
-  settings+=($permitting)
+  for flag in $permitting; do settings+=("$flag"); done
 }
 
 all_except() {

@@ -1,3 +1,5 @@
+#!/bin/bash
+# shellcheck disable=SC2034,SC2154 # it shares variables with data.sh
 # Talks to the live servers. SHARDS has a line for each shard: a word, then its HOST:PORTs.
 export TMPDIR=$WORK
 . "$here/client.sh"
