@@ -54,6 +54,7 @@ from moorage.blueprint import (
     workloads,
 )
 from moorage.blueprint.data import Copy, Default, Retention, Store, place_in
+from moorage.blueprint.object_kinds import ObjectKind, Readiness
 from moorage.blueprint.operations import Await, Move, RunJob
 from moorage.blueprint.rules import declared_in
 from moorage.components.component import Component, Planton
@@ -109,9 +110,11 @@ __all__ = [
     "Need",
     "NeededObject",
     "Notice",
+    "ObjectKind",
     "Output",
     "Planton",
     "Query",
+    "Readiness",
     "Ref",
     "Replaceable",
     "Resource",

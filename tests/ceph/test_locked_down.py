@@ -71,7 +71,7 @@ def test_a_plan_is_given_the_daemons_pods():
 
 
 def restarted(before, after):
-    rules = blueprint(after).restarts
+    rules = {one.of.kind: one.restarts for one in blueprint(after).object_kinds if one.restarts}
     pairs = zip(rendered(before), rendered(after), strict=True)
     return {
         new["kind"] for old, new in pairs if new["kind"] in rules and rules[new["kind"]](old, new)

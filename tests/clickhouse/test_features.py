@@ -224,5 +224,5 @@ def test_a_keeper_patch_that_cannot_be_rolled_is_refused():
 )
 def test_what_restarts(changes, kinds):
     before, after = planned(BASE), planned(with_spec(BASE, changes))
-    rules = blueprint(BASE).restarts
+    rules = {one.of.kind: one.restarts for one in blueprint(BASE).object_kinds}
     assert {kind for kind in rules if rules[kind](find(before, kind), find(after, kind))} == kinds

@@ -4,7 +4,7 @@ import pytest
 
 from moorage.base.objects import merge
 from moorage.components.clickhouse.server.object_kinds.health import health
-from moorage.components.clickhouse.server.object_kinds.upkeep import with_task_id
+from moorage.components.clickhouse.server.object_kinds.tasks import with_task_id
 from tests.clickhouse.operator_model import made
 from tests.support.manifests import manifest, planned
 from tests.support.paths import find

@@ -9,7 +9,7 @@ import moorage
 from moorage.base.objects import dig, merge
 from moorage.blueprint import Hazard
 from moorage.blueprint.workloads import is_ready
-from moorage.components.clickhouse.server.object_kinds import upkeep
+from moorage.components.clickhouse.server.object_kinds import UPKEEP
 from moorage.components.clickhouse.server.settings.files import as_read
 from moorage.engines.base import Options
 from moorage.run import order
@@ -254,7 +254,7 @@ def test_the_operator_gets_a_new_task_only_for_a_claim_that_is_gone(kind):
     done = obj | {"status": {"status": "Completed", "taskIDsCompleted": [task]}}
 
     def patches(live, present):
-        return [one.patch for one in upkeep.writes(live, StaticCluster(present), 0)]
+        return [one.patch for one in UPKEEP.writes(live, StaticCluster(present), 0)]
 
     assert patches(done, own) == [{"spec": {"taskID": f"{task}-2"}}]
     assert patches(done, claims(BASE)) == patches(obj, own) == []

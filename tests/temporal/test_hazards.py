@@ -7,7 +7,7 @@ import pytest
 
 from moorage.base.objects import dig
 from moorage.blueprint import Hazard
-from moorage.components.temporal.object_kinds import health
+from moorage.components.temporal.object_kinds import KINDS
 from moorage.components.temporal.versions import CHART_VERSIONS
 from tests.support import scenes
 from tests.support.manifests import planned, rendered
@@ -318,5 +318,5 @@ def test_ingress_objects_say_why_they_are_not_ready(kind, conditions, reason):
         "parents": [{"parentRef": parent, "conditions": conditions}],
     }
     obj = {"metadata": {"generation": 2}, "spec": {"parentRefs": [parent]}, "status": status}
-    verdict = health.RULES[kind](obj, None)
+    verdict = next(one for one in KINDS if one.of.kind == kind).health(obj, None)
     assert (verdict.state, verdict.reason) == ("waiting" if reason else "ready", reason)

@@ -7,7 +7,6 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_optional
 
 from moorage.base.objects import dig, merge
-from moorage.blueprint.object_rules import Readiness
 from moorage.charts.documents import dump_yaml
 from tests.ceph.samples import OUTAGE, checks
 from tests.support.examples import kubernetes_runs
@@ -168,8 +167,8 @@ def argocd_says(export, obj, folder):
 
 def test_every_kind_with_a_rule_has_cases(expressions):
     plans = [plan for sources in kubernetes_runs().values() for plan in blueprints(sources)]
-    rules = [rule for plan in plans for rule in plan.object_rules() if isinstance(rule, Readiness)]
-    assert {rule.kind for rule in rules} <= expressions.keys() == CASES.keys()
+    kinds = [one for plan in plans for one in plan.object_kinds if one.readiness]
+    assert {one.of.kind for one in kinds} <= expressions.keys() == CASES.keys()
 
 
 @pytest.mark.parametrize("kind", CASES)

@@ -10,16 +10,17 @@ from moorage.base.notices import Notice
 from moorage.base.objects import Json, Query, Ref
 from moorage.blueprint.data import Default, Retention, Store
 from moorage.blueprint.needs import Crd, Need
+from moorage.blueprint.object_kinds import ObjectKind
+from moorage.blueprint.object_rules import Guard
 from moorage.blueprint.operations import VerifyStep
 from moorage.blueprint.resources import HelmRelease, Resource
 from moorage.blueprint.rules import ClusterView, HealthRule, Obstacle, Rule
 from moorage.blueprint.upkeep import Upkeep
-from moorage.blueprint.workloads import built_in_pods, stateful_set_claims
+from moorage.blueprint.workloads import built_in_claims, built_in_pods
 
 if TYPE_CHECKING:
     from moorage.blueprint.azure import AzureTemplate
     from moorage.blueprint.backups import Backups
-    from moorage.blueprint.object_rules import ObjectRule
 
 Output = str | int | bool | list[str]
 
@@ -111,8 +112,6 @@ class Blueprint:
     """Further own objects that the rules compare. Never Secrets."""
     volumes: tuple[Query, ...] = ()
     """Claims that a controller makes for it. `destroy` keeps them; `--delete-data` does not."""
-    claim_names: Mapping[str, Callable[[Json], Iterable[str]]] = field(default_factory=dict)
-    """By object kind, the claims that its operator mounts, by name and whoever made them."""
     replaceable: tuple[Replaceable, ...] = ()
     stores: Callable[[Sequence[Json]], Iterable[Store]] = lambda objects: ()
     """Reads them from its objects, live or rendered, with the charts expanded."""
@@ -120,15 +119,11 @@ class Blueprint:
     """Each reads some from its objects, in the same way."""
     defaults: tuple[Default, ...] = ()
 
-    pod_templates: Mapping[str, Callable[[Json], Iterable[Json]]] = field(default_factory=dict)
-    """By object kind, the pods that its operator starts, each as `metadata` and `spec`. A plan
-    tries them on the server, so they must be whole."""
+    object_kinds: tuple[ObjectKind, ...] = ()
     resource_fields: Mapping[Query, str] = field(default_factory=dict)
     """The manifest field that sizes a workload's pods, to name when a quota refuses them."""
-    restarts: Mapping[str, Callable[[Json, Json], bool]] = field(default_factory=dict)
-    """By object kind, whether its operator restarts pods between the live and the new object."""
     other_images: Callable[[Sequence[Json]], Iterable[str]] | None = None
-    """Given its final objects, the images that its operator starts beyond `pod_templates`."""
+    """Given its final objects, the images that its operator starts beyond those of their pods."""
 
     rules: tuple[Rule, ...] = ()
     manifest_errors: tuple[Notice, ...] = ()
@@ -141,12 +136,8 @@ class Blueprint:
     export has nothing to be compared with, and a Pulumi program takes no `--allow`."""
     hints: Mapping[str, str] = field(default_factory=dict)
     """Advice for a failed apply, by a pattern that its message has."""
-    health: Mapping[str, HealthRule] = field(default_factory=dict)
-    """By object kind. Built-in kinds have rules already (`moorage.blueprint.workloads`)."""
-    ready_when: Mapping[str, str] = field(default_factory=dict)
-    """By object kind, as much of its health rule as `kubectl wait --for` can say. For Pulumi."""
-    object_rules: Callable[[], Iterable[ObjectRule]] = tuple
-    """What Flux and Argo CD wait for, and what `export --guard` has the cluster refuse."""
+    guards: tuple[Guard, ...] = ()
+    """What `export --guard` has the cluster refuse."""
     upkeep: Upkeep | None = None
 
     verification: Callable[[], Iterable[VerifyStep]] | None = None
@@ -179,9 +170,17 @@ class Blueprint:
             yield (self.azure,)
         yield from (stage.resources for stage in self.stages)
 
+    @property
+    def health(self) -> dict[str, HealthRule]:
+        """By object kind. Kubernetes' own have rules already (`moorage.blueprint.workloads`)."""
+        return {one.of.kind: one.health_rule for one in self.object_kinds if one.health_rule}
+
+    def kind_of(self, obj: Json) -> ObjectKind:
+        own = (one for one in self.object_kinds if one.of.kind == obj["kind"])
+        return next(own, None) or ObjectKind(Query(obj["apiVersion"], obj["kind"]))
+
     def claims_mounted_by(self, obj: Json) -> list[str]:
-        names = {"StatefulSet": stateful_set_claims, **self.claim_names}.get(obj["kind"])
-        return list(names(obj)) if names else []
+        return list((self.kind_of(obj).claims or built_in_claims)(obj))
 
     def retentions_in(
         self, objects: Sequence[Json], earlier: Iterable[Retention] = ()
@@ -193,7 +192,7 @@ class Blueprint:
 
     def pods_of(self, obj: Json) -> list[Json]:
         """The templates of the pods that this object leads to."""
-        return list(self.pod_templates.get(obj["kind"], built_in_pods)(obj))
+        return list((self.kind_of(obj).pods or built_in_pods)(obj))
 
     def with_each(self, change: Callable[[Resource], Resource]) -> Blueprint:
         stages = (

@@ -3,6 +3,10 @@
 import json
 
 from moorage.blueprint.needs import Crd
+from moorage.blueprint.object_kinds import Readiness
+from moorage.blueprint.object_rules import (
+    reports,
+)
 
 EXTERNAL_SECRET = Crd(
     "external-secrets.io",
@@ -11,6 +15,7 @@ EXTERNAL_SECRET = Crd(
     "externalsecrets",
     advice="Install the External Secrets Operator first, or give the secret another source",
 )
+READINESS = Readiness(reports("Ready"), reports("Ready", "False"), is_well_known=True)
 
 
 def as_template(text: str) -> str:

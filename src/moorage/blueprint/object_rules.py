@@ -1,14 +1,15 @@
 """What a tool that runs no Python can tell from one object: Flux, Argo CD and the API server.
 
-Only exports read these, so a component imports them when `Blueprint.object_rules` is called.
+A `Test` is data, so that `holds` can answer it here, and an export can write it as CEL or Lua.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from moorage.base.objects import Json, Query
+from moorage.base.objects import Json, Query, dig
 from moorage.blueprint.rules import HazardType
 
 
@@ -84,20 +85,25 @@ def reports(kind: str, status: str = "True", conditions: Field = CONDITIONS) -> 
     return Some(conditions, all_of(Is(item("type"), kind), Is(item("status"), status), is_current))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Readiness:
-    """As much of a kind's health rule as the object itself shows. `failed` is asked first.
+def holds(test: Test, obj: Json, listed: object = None) -> bool:
+    """`listed` is the item that `Some` is looking at."""
 
-    Under Flux, a test that reads `status` waits until there is one. Argo CD has one rule for all
-    objects of a kind, so the tests must also suit those that moorage did not make.
-    """
+    def read(value: str | Field | None) -> Any:
+        if isinstance(value, Field):
+            return dig(listed if value.of_item else obj, *value.steps)
+        return value
 
-    api_version: str
-    kind: str
-    ready: Test
-    failed: Test | None = None
-    is_well_known: bool = False
-    """Argo CD's own rule for the kind will do, and is left in place."""
+    match test:
+        case Is(field, value):
+            return bool(read(field) == read(value))
+        case Not(inner):
+            return not holds(inner, obj, listed)
+        case Some(items, inner):
+            return any(holds(inner, obj, one) for one in read(items) or ())
+        case AllOf(tests):
+            return all(holds(one, obj, listed) for one in tests)
+        case AnyOf(tests):
+            return any(holds(one, obj, listed) for one in tests)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +119,3 @@ class Guard:
     """The same in Python. An object for which it is empty is not guarded."""
     is_harmless: str = ""
     """CEL on `oldObject` and `object`, in place of "the value stays the same"."""
-
-
-ObjectRule = Readiness | Guard

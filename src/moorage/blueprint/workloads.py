@@ -66,6 +66,10 @@ def stateful_set(obj: Json, cluster: ClusterView) -> Health:
     return _rollout(obj, dig(obj, "spec", "replicas", default=1), updated, "readyReplicas")
 
 
+def built_in_claims(obj: Json) -> list[str]:
+    return stateful_set_claims(obj) if obj["kind"] == "StatefulSet" else []
+
+
 def stateful_set_claims(obj: Json) -> list[str]:
     first = dig(obj, "spec", "ordinals", "start", default=0)
     return [

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from moorage.base.objects import Json, Ref, compact, condition, dig
 from moorage.blueprint import Blueprint, ClusterView, Health, KubeObject
-from moorage.blueprint.external_secrets import EXTERNAL_SECRET, as_template
+from moorage.blueprint.external_secrets import EXTERNAL_SECRET, READINESS, as_template
+from moorage.blueprint.object_kinds import ObjectKind
 from moorage.blueprint.workloads import READY
 from moorage.components.shared import common
 from moorage.manifest.secret_value import ExternalSecret
@@ -49,20 +50,22 @@ def with_their_needs(blueprint: Blueprint) -> Blueprint:
         blueprint,
         needs=(*blueprint.needs, EXTERNAL_SECRET),
         provides=(*blueprint.provides, *(Ref("v1", "Secret", r.name, r.namespace) for r in refs)),
-        health={**blueprint.health, kind: health},
-        ready_when={**blueprint.ready_when, kind: "condition=Ready"},
+        object_kinds=(
+            *blueprint.object_kinds,
+            ObjectKind(EXTERNAL_SECRET, readiness=READINESS, health=health),
+        ),
     )
 
 
 def health(obj: Json, cluster: ClusterView) -> Health:
-    ready = condition(obj, "Ready")
-    if ready.get("status") == "False":
+    state, ready = READINESS.state(obj), condition(obj, "Ready")
+    if state == "failed":
         cause = ready.get("message") or ready.get("reason") or "it is not synced"
         ref = Ref.of(obj)
         more = f"`kubectl describe externalsecret -n {ref.namespace} {ref.name}` says why"
         return Health("failed", f"{cause}. {more}", grace_seconds=60)
     # The operator writes `GENERATION-HASH` of what it last fetched.
     synced = dig(obj, "status", "syncedResourceVersion", default="").partition("-")[0]
-    if ready.get("status") != "True" or synced not in ("", str(dig(obj, "metadata", "generation"))):
+    if state != "ready" or synced not in ("", str(dig(obj, "metadata", "generation"))):
         return Health("waiting", "the External Secrets Operator has not fetched it yet")
     return READY

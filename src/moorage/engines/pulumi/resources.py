@@ -120,8 +120,8 @@ class Installation(pulumi.ComponentResource):
         annotations = {"pulumi.com/patchForce": "true"} if overwrites else {}
         if not self._settings.wait or ref.kind == "PersistentVolumeClaim":  # binds only when used
             annotations["pulumi.com/skipAwait"] = "true"
-        elif condition := self._blueprint.ready_when.get(ref.kind):
-            annotations["pulumi.com/waitFor"] = condition
+        elif (readiness := self._blueprint.kind_of(body).readiness) and readiness.wait_for:
+            annotations["pulumi.com/waitFor"] = readiness.wait_for
         timeout = f"{round(self._settings.timeout)}s"
         plugin = pulumi.ResourceOptions(
             version=kubernetes_sdk.get_version(),  # type: ignore[no-untyped-call]

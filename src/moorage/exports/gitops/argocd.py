@@ -136,9 +136,9 @@ def _protected(part: Part, obj: Json) -> Json:
 def _health_scripts(parts: Sequence[Part]) -> dict[str, str]:
     scripts = {}
     for part in parts:
-        for rule in health.rules_for(part.member.blueprint, part.everything()):
+        for of, rule in health.rules_for(part.member.blueprint, part.everything()).items():
             if not rule.is_well_known:
-                kind = "_".join(filter(None, (group_of(rule.api_version), rule.kind)))
+                kind = "_".join(filter(None, (group_of(of.api_version), of.kind)))
                 scripts[_HEALTH + kind] = health.for_argocd(rule)
     if any(part.depth for part in parts):
         scripts[f"{_HEALTH}argoproj.io_Application"] = _APPLICATION_HEALTH

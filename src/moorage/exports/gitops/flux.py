@@ -87,7 +87,8 @@ def _verbatim(obj: Json) -> Json:
 
 
 def _checks(part: Part, objects: Sequence[Json]) -> list[Json]:
-    return list(map(health.for_flux, health.rules_for(part.member.blueprint, objects)))
+    rules = health.rules_for(part.member.blueprint, objects)
+    return [health.for_flux(kind, rule) for kind, rule in rules.items()]
 
 
 def _stage(part: Part, step: Wave, options: GitOps, after: Sequence[str]) -> Json:

@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from moorage.base.objects import Json, Ref, matching
 from moorage.blueprint import Crd, general_hazards
 from moorage.blueprint.member import RunMember
-from moorage.blueprint.object_rules import Guard
 from moorage.engines.base import allowances
 from moorage.engines.permits import ANNOTATION
 from moorage.engines.translation import metadata_for
@@ -24,7 +23,7 @@ def against_changes(
     name: str, member: RunMember, objects: Sequence[Json], allow: Collection[str]
 ) -> Iterator[Json]:
     """A policy for each guarded value. One whose hazard is allowed permits the exported value."""
-    for guard in (rule for rule in member.blueprint.object_rules() if isinstance(rule, Guard)):
+    for guard in member.blueprint.guards:
         guarded = [obj for obj in matching(objects, [guard.objects]) if guard.value_of(obj)]
         if not guarded:
             continue

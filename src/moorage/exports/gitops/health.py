@@ -6,46 +6,32 @@ import json
 from collections.abc import Iterable
 
 from moorage.base.objects import Json, Query, matching
-from moorage.blueprint import Blueprint
+from moorage.blueprint import Blueprint, external_secrets
+from moorage.blueprint.object_kinds import Readiness
 from moorage.blueprint.object_rules import (
     AllOf,
     AnyOf,
     Field,
     Is,
     Not,
-    Readiness,
     Some,
     Test,
     all_of,
     any_of,
     at,
-    reports,
 )
-from moorage.exports.gitops.secrets import EXTERNAL_SECRET
 
 _PHASE = at("status", "phase")
-_GENERAL = (
-    Readiness(
-        api_version=EXTERNAL_SECRET.api_version,
-        kind=EXTERNAL_SECRET.kind,
-        ready=reports("Ready"),
-        failed=reports("Ready", "False"),
-        is_well_known=True,
-    ),
-    # Both tools wait until a claim is bound, and many classes bind it only for its first pod,
-    # which a later stage makes. A claim that is not moorage's is judged as Argo CD would.
-    Readiness(
-        api_version="v1",
-        kind="PersistentVolumeClaim",
-        ready=any_of(
-            Is(_PHASE, "Bound"),
-            all_of(
-                Is(_PHASE, "Pending"), Not(Is(at("metadata", "labels", "moorage.dev/kind"), None))
-            ),
-        ),
+# Both tools wait until a claim is bound, and many classes bind it only for its first pod, which a
+# later stage makes. A claim that is not moorage's is judged as Argo CD would.
+_IS_OURS = Not(Is(at("metadata", "labels", "moorage.dev/kind"), None))
+_GENERAL = {
+    external_secrets.EXTERNAL_SECRET.query(): external_secrets.READINESS,
+    Query("v1", "PersistentVolumeClaim"): Readiness(
+        ready=any_of(Is(_PHASE, "Bound"), all_of(Is(_PHASE, "Pending"), _IS_OURS)),
         failed=Is(_PHASE, "Lost"),
     ),
-)
+}
 _LUA = """\
 local function at(node, ...)
   for _, step in ipairs({...}) do
@@ -65,20 +51,23 @@ end
 """
 
 
-def rules_for(blueprint: Blueprint, objects: Iterable[Json]) -> list[Readiness]:
+def rules_for(blueprint: Blueprint, objects: Iterable[Json]) -> dict[Query, Readiness]:
     """Those of the kinds among these objects."""
-    own = (rule for rule in blueprint.object_rules() if isinstance(rule, Readiness))
-    by_kind = {Query(rule.api_version, rule.kind): rule for rule in (*_GENERAL, *own)}
+    own = {
+        Query(one.of.api_version, one.of.kind): one.readiness
+        for one in blueprint.object_kinds
+        if one.readiness
+    }
     present = list(objects)
-    return [rule for kind, rule in by_kind.items() if matching(present, [kind])]
+    return {kind: rule for kind, rule in (_GENERAL | own).items() if matching(present, [kind])}
 
 
-def for_flux(rule: Readiness) -> Json:
+def for_flux(kind: Query, rule: Readiness) -> Json:
     """An entry of `healthCheckExprs`."""
     failed = {"failed": _cel(rule.failed)} if rule.failed else {}
     return {
-        "apiVersion": rule.api_version,
-        "kind": rule.kind,
+        "apiVersion": kind.api_version,
+        "kind": kind.kind,
         **failed,
         "current": _cel(rule.ready),
     }

@@ -10,7 +10,7 @@ from typing import Literal
 from moorage.base.objects import Json, Ref, dig, labels_of, matching
 from moorage.blueprint import ClusterView, Scene
 from moorage.components.ceph import crds
-from moorage.components.ceph.cluster.object_kinds import reported
+from moorage.components.ceph.cluster import reported
 from moorage.components.ceph.fields import compiled
 
 EVERY_NODE = "every node"

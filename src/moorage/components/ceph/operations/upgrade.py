@@ -10,10 +10,9 @@ from moorage.base.units import image_tag, split_image, version_numbers
 from moorage.blueprint import ClusterView
 from moorage.blueprint.operations import Move
 from moorage.components.ceph import crds, faults, rook, versions
-from moorage.components.ceph.cluster import observed
+from moorage.components.ceph.cluster import observed, reported
 from moorage.components.ceph.cluster.build.blueprint import final_values
 from moorage.components.ceph.cluster.build.values import image_in
-from moorage.components.ceph.cluster.object_kinds import reported
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
 from moorage.components.ceph.operations import on_the_way
 from moorage.components.ceph.operator import hazards

@@ -1,4 +1,4 @@
-"""When a CSI driver is healthy. Its own status stays empty."""
+"""When a CSI driver is healthy, though its own status stays empty, and what restarts it."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from dataclasses import replace
 from moorage.base.objects import Json, Query, Ref, dig
 from moorage.base.trees import without
 from moorage.blueprint import ClusterView, Health
+from moorage.blueprint.object_kinds import ObjectKind
 from moorage.blueprint.workloads import BUILT_IN, READY
 from moorage.components.ceph import crds, rook
 from moorage.components.ceph.operator.build import images
 
 
-def driver_health(driver: Json, cluster: ClusterView) -> Health:
+def _health(driver: Json, cluster: ClusterView) -> Health:
     ref = Ref.of(driver)
     for kind, role in (("Deployment", "ctrlplugin"), ("DaemonSet", "nodeplugin")):
         name = f"{ref.name}-{role}"
@@ -43,4 +44,8 @@ def _defaults(live: Json, new: Json) -> bool:
     return bool(dig(live, "spec", "driverSpecDefaults") != dig(new, "spec", "driverSpecDefaults"))
 
 
-RESTARTS = {"ConfigMap": _settings, crds.DRIVER.kind: _driver, crds.CSI_CONFIG.kind: _defaults}
+KINDS = (
+    ObjectKind(Query("v1", "ConfigMap"), restarts=_settings),
+    ObjectKind(crds.DRIVER, health=_health, restarts=_driver),
+    ObjectKind(crds.CSI_CONFIG, restarts=_defaults),
+)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,11 +12,12 @@ from moorage.base.objects import Json, Query, Ref, annotations_of, dig
 from moorage.base.units import moment
 from moorage.blueprint import LiveView
 from moorage.components.github_runners import arc, crds
-from moorage.components.github_runners.scale_set.object_kinds import controller_log
 from moorage.errors import AccessDenied
 
 GROUP_AT_GITHUB = "actions.github.com/runner-group-name"
 VALUES_HASH = "actions.github.com/values-hash"
+# An error lasts once it has come this often. A conflict or a passing fault of GitHub does not.
+LASTING_TRIES = 3
 
 
 def stamp(obj: Json, field: str = "creationTimestamp") -> float | None:
@@ -106,10 +109,6 @@ class LiveSet:
         return bool(name and staying) and name not in staying
 
     @property
-    def is_registered(self) -> bool:
-        return "runner-scale-set-id" in annotations_of(self.obj)
-
-    @property
     def awaited_group(self) -> str:
         """The group that GitHub has yet to move the set to."""
         wanted = str(dig(self.obj, "spec", "runnerGroup", default=""))
@@ -134,15 +133,49 @@ class LiveSet:
         return self.cluster.now() - then if then else float("inf")
 
     @cached_property
-    def _logged_errors(self) -> list[controller_log.Error]:
+    def _logged_errors(self) -> list[_Error]:
         pods = Query("v1", "Pod", self.controller_namespace, labels=arc.CONTROLLERS.labels)
         logs = (self.cluster.log(pod, "manager") for pod in self.find(pods))
-        return [error for log in logs for error in controller_log.errors(log)]
+        return [error for log in logs for error in _errors(log)]
 
-    def lasting_error(self, *objects: Json, tries: int = controller_log.LASTING_TRIES) -> str:
+    def lasting_error(self, *objects: Json, tries: int = LASTING_TRIES) -> str:
         """What the controller keeps failing with, since one of these was made or deleted."""
         for obj in objects if self._logged_errors else ():
             since = stamp(obj, "deletionTimestamp") or stamp(obj)
-            if text := controller_log.lasting(self._logged_errors, Ref.of(obj), since, tries):
+            if text := _lasting(self._logged_errors, Ref.of(obj), since, tries):
                 return text
         return ""
+
+
+@dataclass(frozen=True)
+class _Error:
+    """The controller tells why it fails in its log alone: it writes no event and no condition."""
+
+    subject: tuple[str, str, str]
+    """Kind, namespace and name."""
+    time: float
+    text: str
+
+
+def _errors(log: str) -> Iterator[_Error]:
+    """A line is JSON, or in the text format has the time first and JSON last, between tabs."""
+    for line in log.splitlines():
+        columns = line.split("\t")
+        try:
+            fields = json.loads(columns[-1])
+            subject = (fields["controllerKind"], fields["namespace"], fields["name"])
+            time = moment(fields.get("ts", columns[0]))
+            yield _Error(subject, time, " ".join(fields["error"].split()))
+        except (ValueError, KeyError, TypeError):
+            continue  # not the report of a failed reconciliation
+
+
+def _lasting(logged: Sequence[_Error], ref: Ref, since: float | None, tries: int) -> str:
+    """The latest error of an object, if it has had so many."""
+    own = [
+        error
+        for error in logged
+        if error.subject == (ref.kind, ref.namespace, ref.name)
+        and (since is None or error.time >= since)
+    ]
+    return max(reversed(own), key=lambda error: error.time).text if len(own) >= tries else ""

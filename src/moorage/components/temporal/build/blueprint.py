@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from moorage.base.objects import Query
 from moorage.blueprint import Blueprint, Chart, Facts, KubeObject, Need, Output, Resource
@@ -27,14 +26,12 @@ from moorage.components.temporal.build.values import chart_values
 from moorage.components.temporal.checks import doors
 from moorage.components.temporal.hazards import data, servers
 from moorage.components.temporal.hazards import stores as store_hazards
+from moorage.components.temporal.hazards.guards import GUARDS
 from moorage.components.temporal.layout import GRPC_PORT, UI_PORT, Temporal
-from moorage.components.temporal.object_kinds import health
+from moorage.components.temporal.object_kinds import KINDS
 from moorage.components.temporal.operations import verify
 from moorage.components.temporal.storage import embedded, encryption
 from moorage.components.temporal.storage.stores import embedded_kinds, stores_of
-
-if TYPE_CHECKING:
-    from moorage.blueprint.object_rules import ObjectRule
 
 
 def build(manifest: Temporal, facts: Facts) -> Blueprint:
@@ -99,11 +96,10 @@ def build(manifest: Temporal, facts: Facts) -> Blueprint:
         replaceable=embedded.REPLACEABLE,
         resource_fields=_resource_fields(manifest),
         rules=tuple(rules),
-        health=health.RULES,
+        object_kinds=KINDS,
         verification=partial(verify.checks, manifest),
-        object_rules=_object_rules,
+        guards=GUARDS,
         backups=jobs.for_blueprint(restoring(manifest)) if jobs else None,
-        ready_when={"Certificate": "condition=Ready", "Gateway": "condition=Programmed"},
     )
 
 
@@ -181,9 +177,3 @@ def _outputs(manifest: Temporal) -> dict[str, Output]:
         key = "external_ui_hostname" if site.component == "web" else "external_http_hostname"
         outputs[key] = site.hostname
     return outputs | network.outputs(manifest)
-
-
-def _object_rules() -> tuple[ObjectRule, ...]:
-    from moorage.components.temporal.object_kinds.object_rules import RULES
-
-    return RULES

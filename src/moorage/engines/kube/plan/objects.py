@@ -61,7 +61,7 @@ def is_failed_job(client: Client, live: Json | None) -> bool:
 def restarts_pods(blueprint: Blueprint, plan: ObjectPlan) -> bool:
     if not (plan.live and plan.desired) or plan.change.action not in ("update", "replace"):
         return False
-    if rule := blueprint.restarts.get(plan.ref.kind):
+    if rule := blueprint.kind_of(plan.desired).restarts:
         return plan.change.action == "replace" or rule(plan.live, plan.desired)
     is_new_pod = any(field.path.startswith("spec.template.") for field in plan.change.fields)
     is_running = plan.ref.kind in ("DaemonSet", "Deployment", "StatefulSet")

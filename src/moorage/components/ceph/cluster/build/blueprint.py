@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from moorage.base.objects import Json, Query, Ref, dig, matching, merge
 from moorage.blueprint import (
@@ -30,20 +29,15 @@ from moorage.components.ceph.cluster.hazards import (
     upgrades,
 )
 from moorage.components.ceph.cluster.hazards.data import defaults, stores
-from moorage.components.ceph.cluster.object_kinds import daemon_pods
+from moorage.components.ceph.cluster.object_kinds import KINDS
 from moorage.components.ceph.cluster.object_kinds.health import (
     WIPE,
-    cluster_health,
-    pool_health,
     pool_obstacle,
 )
 from moorage.components.ceph.cluster.operations import recovery, verify
 from moorage.components.ceph.cluster.spec import CephClusterSpec, ClusterManifest
 from moorage.components.shared import alerts, common, pods
 from moorage.components.shared.patches import patched_release
-
-if TYPE_CHECKING:
-    from moorage.blueprint.object_rules import ObjectRule
 
 _CHARTS_DISKS = {"cephClusterSpec": {"storage": {"useAllNodes": True, "useAllDevices": True}}}
 _IMMUTABLE = ("provisioner", "parameters", "reclaimPolicy", "volumeBindingMode")
@@ -93,9 +87,8 @@ def build(manifest: ClusterManifest, facts: Facts) -> Blueprint:
         stores=stores,
         defaults=tuple(defaults(spec)),
         replaceable=(Replaceable(crds.STORAGE_CLASSES, _IMMUTABLE),),
-        pod_templates=daemon_pods.TEMPLATES,
+        object_kinds=KINDS,
         resource_fields={crds.CLUSTER.query(): "spec.cluster.resources"},
-        restarts=daemon_pods.RESTARTS,
         other_images=lambda objects: map(
             versions.ceph_image, matching(objects, [crds.CLUSTER.query()])
         ),
@@ -103,8 +96,6 @@ def build(manifest: ClusterManifest, facts: Facts) -> Blueprint:
         first_export_errors=()
         if _allows_all_disks(spec)
         else tuple(disks.unguarded_formatting(merge(_CHARTS_DISKS, values))),
-        health={crd.kind: pool_health for crd in crds.ROOK} | {crds.CLUSTER.kind: cluster_health},
-        object_rules=_object_rules,
         teardown=_teardown(manifest.namespace),
         verification=partial(verify.checks, manifest, values),
         recovery=partial(recovery.objects, manifest.namespace),
@@ -176,9 +167,3 @@ def _teardown(namespace: str) -> tuple[TeardownStep, ...]:
             await_jobs=made("batch/v1", "Job", "cleanup"),
         ),
     )
-
-
-def _object_rules() -> tuple[ObjectRule, ...]:
-    from moorage.components.ceph.cluster.object_kinds.object_rules import RULES
-
-    return RULES

@@ -5,19 +5,64 @@ from __future__ import annotations
 import json
 
 from moorage.base.objects import Json, Query, Ref, condition, dig
+from moorage.base.trees import without
 from moorage.blueprint import ClusterView, Health
-from moorage.blueprint.workloads import READY, is_observed, is_ready
+from moorage.blueprint.object_kinds import Readiness
+from moorage.blueprint.object_rules import (
+    GENERATION,
+    Is,
+    Not,
+    Test,
+    all_of,
+    any_of,
+    at,
+    holds,
+    one_of,
+)
+from moorage.blueprint.workloads import READY, is_ready
 from moorage.components.ceph import crds
-from moorage.components.ceph.cluster import observed
-from moorage.components.ceph.cluster.object_kinds import reported
+from moorage.components.ceph.cluster import observed, reported
 
 # Rook reports an error and tries again, often with success.
 _GRACE_SECONDS = 300
 _REMOVAL_GRACE_SECONDS = 90  # Rook reads Ceph's health once a minute
 # The errors under which Rook goes on working on pools.
 _OVERLOOKED = observed.CLEARED_BY_ROTATION | {"MDS_ALL_DOWN", "MGR_MODULE_ERROR"}
-_UP = ("Ready", "Connected")
 WIPE = {"spec": {"cleanupPolicy": {"confirmation": "yes-really-destroy-data"}}}
+
+_PHASE, _SEEN = at("status", "phase"), at("status", "observedGeneration")
+_HEALTH, _CHECKS = at("status", "ceph", "health"), ("status", "ceph", "details")
+
+
+def _lacks(check: str) -> Test:
+    return Is(at(*_CHECKS, check, "severity"), None)
+
+
+def _lists(check: str) -> Test:
+    return Not(_lacks(check))
+
+
+_IS_UP, _IS_SEEN = one_of(_PHASE, "Ready", "Connected"), Is(_SEEN, GENERATION)
+_ROOK_FAILED = Is(at("status", "state"), "Error")  # the phase stays Progressing
+CLUSTER = Readiness(
+    # A new cluster warns from the start.
+    ready=all_of(
+        _IS_UP, _IS_SEEN, one_of(_HEALTH, "HEALTH_OK", "HEALTH_WARN"), _lacks(reported.UNAVAILABLE)
+    ),
+    failed=any_of(
+        Is(_HEALTH, "HEALTH_ERR"),
+        _ROOK_FAILED,
+        # Under these clients hang. Muted, they no longer show in the overall health.
+        *map(_lists, ("OSD_FULL", "MDS_ALL_DOWN")),
+        # A failure ends a sync at once, so peering must not count until clients wait.
+        all_of(_lists(reported.UNAVAILABLE), _lists(reported.BLOCKED)),
+    ),
+)
+POOL = Readiness(
+    # With mirroring on, Rook rewrites the status without its observedGeneration.
+    ready=all_of(_IS_UP, one_of(_SEEN, None, GENERATION)),
+    failed=one_of(_PHASE, "Failure", "ReconcileFailed"),
+)
 
 
 def _pods(obj: Json, **labels: str) -> Query:
@@ -38,9 +83,12 @@ def _has_only(ceph: Json, names: set[str]) -> bool:
 
 
 def _is_broken(ceph: Json) -> bool:
-    """Muting an error mends nothing, though with old keys Ceph does serve."""
+    """By all of its checks, and by their messages, which `CLUSTER` cannot read.
+
+    Muting an error mends nothing, though with old keys Ceph does serve.
+    """
     return (
-        dig(ceph, "status", "ceph", "health") == "HEALTH_ERR"
+        CLUSTER.state(without(ceph, ("status", "state"))) == "failed"
         or bool(reported.errors(ceph) - observed.CLEARED_BY_ROTATION)
         or reported.has_outage(ceph)
     )
@@ -67,14 +115,14 @@ def cluster_health(obj: Json, cluster: ClusterView) -> Health:
     if not status:
         return Health("waiting", f"no status yet: is a Rook operator watching {namespace}?")
     message = status.get("message") or "Rook gives no reason"
-    has_failed = status.get("state") == "Error"  # the phase stays Progressing
+    has_failed = holds(_ROOK_FAILED, obj)
     if _is_broken(obj):
         return _ceph_error(obj, message if has_failed else "", daemons, cluster)
     if has_failed:
         return Health("failed", message, daemons, _GRACE_SECONDS)
-    if status.get("phase") not in _UP:
+    if not holds(_IS_UP, obj):
         return Health("waiting", message, daemons)
-    if not is_observed(obj):
+    if not holds(_IS_SEEN, obj):
         return Health("waiting", "Rook is still working on the change", daemons)
     # When no disk matches, Rook only logs it and reports Ready.
     has_osd = any(map(is_ready, cluster.find(_pods(obj, app="rook-ceph-osd"))))
@@ -84,25 +132,21 @@ def cluster_health(obj: Json, cluster: ClusterView) -> Health:
             f"{namespace} -l app=rook-ceph-osd-prepare` says which it passed over"
         )
         return Health("waiting", reason, daemons)
-    match dig(status, "ceph", "health"):
-        case "HEALTH_OK":
-            return READY
-        case "HEALTH_WARN":
-            return Health("ready", reported.summary(obj))
-    return Health("waiting", "Ceph has not reported its health yet", daemons)
+    # There is no outage, so groups that do not serve are only peering.
+    if CLUSTER.state(without(obj, (*_CHECKS, reported.UNAVAILABLE))) != "ready":
+        return Health("waiting", "Ceph has not reported its health yet", daemons)
+    return READY if holds(Is(_HEALTH, "HEALTH_OK"), obj) else Health("ready", reported.summary(obj))
 
 
 def pool_health(obj: Json, cluster: ClusterView) -> Health:
     """For filesystems, subvolume groups and object stores too."""
-    phase = dig(obj, "status", "phase")
+    state, phase = POOL.state(obj), dig(obj, "status", "phase")
     if deletion := _deletion(obj):
         return deletion
-    if phase in ("Failure", "ReconcileFailed"):
+    if state == "failed":
         reason = dig(obj, "status", "message") or "Rook failed to set it up; its log says why"
         return Health("failed", reason, grace_seconds=_GRACE_SECONDS)
-    # With mirroring on, Rook rewrites the status without its observedGeneration.
-    is_stale = dig(obj, "status", "observedGeneration") and not is_observed(obj)
-    if phase not in _UP or is_stale:
+    if state == "waiting":
         return Health("waiting", "Rook is working on it" if phase else "Rook has not started on it")
     return READY
 
@@ -129,6 +173,3 @@ def pool_obstacle(pool: Json, cluster: ClusterView) -> Health | None:
         if reason := _why_no_pool_goes(ceph):
             return Health("failed", reason, grace_seconds=_REMOVAL_GRACE_SECONDS)
     return None
-
-
-"""Under these, stopping one more daemon can stop Ceph."""

@@ -14,7 +14,6 @@ from moorage.components.ceph.operator.build.values import (
     has_drivers_chart,
     operator_values,
 )
-from moorage.components.ceph.operator.object_kinds import driver_health
 from moorage.components.ceph.operator.spec import OperatorManifest
 from moorage.components.shared import common, pods
 from moorage.components.shared.patches import patched_release
@@ -55,7 +54,7 @@ def build(manifest: OperatorManifest, facts: Facts) -> Blueprint:
         ),
         provides=crds.ROOK if installs_crds else (),
         resource_fields={rook.OPERATORS: "spec.container.resources"},
-        restarts=object_kinds.RESTARTS,
+        object_kinds=object_kinds.KINDS,
         other_images=None if spec.csi.disable_csi_driver else images.of_drivers,
         rules=(
             hazards.dependent_clusters,
@@ -66,7 +65,6 @@ def build(manifest: OperatorManifest, facts: Facts) -> Blueprint:
             partial(hazards.provisioners_fit, spec.csi.provisioner_replicas),
             partial(pod_settings.admitted, namespace),
         ),
-        health={crds.DRIVER.kind: driver_health},
         byproducts=tuple(query for step in (*first, *last) for query in step.remove),
         teardown=first,
         late_teardown=last,

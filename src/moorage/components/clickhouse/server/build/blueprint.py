@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
-from moorage.blueprint import Blueprint, Facts, KubeObject, Need, Output, Resource, Rule, Upkeep
+from moorage.blueprint import Blueprint, Facts, KubeObject, Need, Output, Resource, Rule
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
 from moorage.components.clickhouse.server import alerts as metrics
 from moorage.components.clickhouse.server.backups import access
@@ -25,12 +24,11 @@ from moorage.components.clickhouse.server.checks.openings import openings
 from moorage.components.clickhouse.server.hazards import credentials, reach, root, topology, volumes
 from moorage.components.clickhouse.server.hazards.configuration import configuration
 from moorage.components.clickhouse.server.hazards.data import stores
+from moorage.components.clickhouse.server.hazards.guards import GUARDS
 from moorage.components.clickhouse.server.hazards.keeper_path import keeper_path
 from moorage.components.clickhouse.server.layout import ClickHouse, Layout, layout_of
-from moorage.components.clickhouse.server.object_kinds import keeper_roll, made_pods, upkeep
-from moorage.components.clickhouse.server.object_kinds.health import health
-from moorage.components.clickhouse.server.object_kinds.restarts import restarts_pods
-from moorage.components.clickhouse.server.observed import Observed, claim_names, made_for
+from moorage.components.clickhouse.server.object_kinds import KINDS, UPKEEP, keeper_roll
+from moorage.components.clickhouse.server.observed import Observed, made_for
 from moorage.components.clickhouse.server.operations import upgrade, verify
 from moorage.components.clickhouse.server.settings import stock_results
 from moorage.components.clickhouse.server.settings.system_logs import lifetimes, unbounded_logs
@@ -38,9 +36,6 @@ from moorage.components.shared import alerts, common, exposure, pods
 from moorage.components.shared.backups.checks import same_ceph
 from moorage.components.shared.backups.jobs import retention
 from moorage.components.shared.secret_fields import BoundSecret
-
-if TYPE_CHECKING:
-    from moorage.blueprint.object_rules import ObjectRule
 
 
 def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
@@ -110,7 +105,6 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
         volumes=tuple(
             made_for(crd, manifest.namespace, name, "PersistentVolumeClaim") for crd, name in owners
         ),
-        claim_names={INSTALLATION.kind: claim_names, KEEPER.kind: claim_names},
         stores=stores,
         retentions=(retention, partial(lifetimes, manifest.spec)),
         defaults=(
@@ -125,23 +119,16 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
             *credentials.first_export_errors(manifest.spec),
             *reach.first_export_errors(manifest.spec),
         ),
-        pod_templates=dict.fromkeys((INSTALLATION.kind, KEEPER.kind), made_pods.of),
+        object_kinds=KINDS,
         resource_fields={
             INSTALLATION.query(): "spec.container.resources",
             KEEPER.query(): "spec.coordination.keeperConfig.resources",
         },
-        restarts={INSTALLATION.kind: restarts_pods, KEEPER.kind: keeper_roll.restarts_pods},
         rules=tuple(rules),
-        health={INSTALLATION.kind: health, KEEPER.kind: health},
-        object_rules=_object_rules,
-        upkeep=Upkeep(
-            objects=INSTALLATION.query(), further=(KEEPER.query(),), writes=upkeep.writes
-        ),
+        guards=GUARDS,
+        upkeep=UPKEEP,
         verification=partial(verify.checks, manifest, layout, final, policies[-1].body),
         backups=jobs.for_blueprint(restoring(final)) if jobs else None,
-        ready_when=dict.fromkeys(
-            (INSTALLATION.kind, KEEPER.kind), "jsonpath={.status.status}=Completed"
-        ),
     )
 
 
@@ -246,9 +233,3 @@ def _outputs(
         outputs[f"users.{name}.password_secret.name"] = secret.name
         outputs[f"users.{name}.password_secret.key"] = secret.key
     return outputs
-
-
-def _object_rules() -> tuple[ObjectRule, ...]:
-    from moorage.components.clickhouse.server.object_kinds.object_rules import RULES
-
-    return RULES

@@ -19,7 +19,7 @@ from moorage.components.clickhouse.server.build import (
 )
 from moorage.components.clickhouse.server.build.secrets import Bound, reference
 from moorage.components.clickhouse.server.layout import ClickHouse, Layout
-from moorage.components.clickhouse.server.object_kinds.upkeep import with_task_id
+from moorage.components.clickhouse.server.object_kinds.tasks import with_task_id
 from moorage.components.clickhouse.server.observed import Observed
 from moorage.components.clickhouse.server.observed.mounts import with_data_mount
 from moorage.components.clickhouse.server.settings import stock_results, system_logs

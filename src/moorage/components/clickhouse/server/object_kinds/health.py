@@ -8,7 +8,7 @@ from moorage.base.objects import Json, dig, named
 from moorage.base.units import image_tag, quantity
 from moorage.blueprint import ClusterView, Health
 from moorage.blueprint.workloads import READY, is_ready, stateful_set
-from moorage.components.clickhouse.server.object_kinds.upkeep import is_aborted, is_completed
+from moorage.components.clickhouse.server.object_kinds.tasks import is_aborted, is_completed
 from moorage.components.clickhouse.server.observed import Observed, is_on
 from moorage.components.clickhouse.server.observed.hosts import main_container
 from moorage.components.shared.volume_hazards import requested_size

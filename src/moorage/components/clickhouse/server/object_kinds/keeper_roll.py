@@ -25,7 +25,7 @@ from moorage.components.clickhouse.server.build.pods import (
 )
 from moorage.components.clickhouse.server.hazards import catalogue
 from moorage.components.clickhouse.server.object_kinds.health import left_behind, serving_replicas
-from moorage.components.clickhouse.server.object_kinds.upkeep import (
+from moorage.components.clickhouse.server.object_kinds.tasks import (
     is_aborted,
     is_completed,
     next_attempt,
@@ -152,8 +152,9 @@ def _name_of(pod: Json, live: Json) -> str | None:
 
 def writes(live: Json, cluster: ClusterView, began: float) -> Iterator[UpkeepWrite]:
     """The operator may call a spec that arrived in mid-task Completed, and never act on it."""
-    if is_completed(live) and left_behind(Observed(live), cluster):
-        patch = {"spec": {"taskID": next_attempt(live["spec"]["taskID"])}}
+    task = dig(live, "spec", "taskID")
+    if task and is_completed(live) and left_behind(Observed(live), cluster):
+        patch = {"spec": {"taskID": next_attempt(task)}}
         yield UpkeepWrite(live, "handed to the operator again", patch)
 
 

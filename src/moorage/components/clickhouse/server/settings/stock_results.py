@@ -14,7 +14,7 @@ from moorage.components.clickhouse.server.object_kinds.restarts import (
     restarts_at_any_task,
     restarts_pods,
 )
-from moorage.components.clickhouse.server.object_kinds.upkeep import with_task_id
+from moorage.components.clickhouse.server.object_kinds.tasks import with_task_id
 from moorage.components.clickhouse.server.observed import Observed, pair
 from moorage.components.clickhouse.server.settings.spelling import as_text
 from moorage.components.clickhouse.server.spec import ClickHouseSpec

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
-from moorage.base.objects import Json, Ref, dig
+from moorage.base.notices import Notice, error
+from moorage.base.objects import Json, Ref, dig, merge, named
 from moorage.blueprint import (
     Blueprint,
     Chart,
     Facts,
+    HelmRelease,
     KubeObject,
     KubernetesVersion,
     Need,
@@ -20,6 +21,7 @@ from moorage.blueprint import (
     Rule,
     TeardownStep,
 )
+from moorage.blueprint.workloads import needs_the_node
 from moorage.components.github_runners import arc, crds
 from moorage.components.github_runners.scale_set import layout
 from moorage.components.github_runners.scale_set.build import job_pods, runner_pod
@@ -30,14 +32,15 @@ from moorage.components.github_runners.scale_set.checks import pods as checks
 from moorage.components.github_runners.scale_set.hazards import changes, registration
 from moorage.components.github_runners.scale_set.hazards.running_jobs import withdrawn_rights
 from moorage.components.github_runners.scale_set.layout import ScaleSet
-from moorage.components.github_runners.scale_set.object_kinds import made_pods as made
-from moorage.components.github_runners.scale_set.object_kinds.health import health
+from moorage.components.github_runners.scale_set.object_kinds import (
+    listener_images,
+    runner_set_kind,
+)
 from moorage.components.github_runners.scale_set.object_kinds.upkeep import upkeep
 from moorage.components.github_runners.scale_set.operations import verify
 from moorage.components.shared import common, patches, pods
 
-if TYPE_CHECKING:
-    from moorage.blueprint.object_rules import ObjectRule
+_PRIVILEGED = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "privileged"}}}
 
 
 def build(manifest: ScaleSet, facts: Facts) -> Blueprint:
@@ -65,7 +68,7 @@ def build(manifest: ScaleSet, facts: Facts) -> Blueprint:
         rules.append(partial(changes.credential_keys, login.needed.ref))
     return Blueprint(
         identity=common.identity(manifest),
-        namespaces=made.namespaces(manifest, merged),
+        namespaces=_namespaces(manifest, merged),
         stages=common.stages(
             prerequisites=[
                 login.managed,
@@ -84,13 +87,10 @@ def build(manifest: ScaleSet, facts: Facts) -> Blueprint:
         data_holders=(changes.CLAIMS,),
         replaceable=(Replaceable(crds.RUNNER_SET.query(), ("spec.githubConfigUrl",)),),
         rules=tuple(rules),
-        manifest_errors=tuple(made.errors(final)),
-        pod_templates={crds.RUNNER_SET.kind: partial(made.pods, controller.found)},
-        other_images=made.listener_images,
-        restarts={crds.RUNNER_SET.kind: made.restarts},
+        manifest_errors=tuple(_errors(final)),
+        object_kinds=(runner_set_kind(controller.found, controller_namespace),),
+        other_images=listener_images,
         resource_fields={crds.RUNNER_SET.query(): "spec.runner.resources"},
-        health={crds.RUNNER_SET.kind: partial(health, controller_namespace)},
-        object_rules=_object_rules,
         upkeep=upkeep(runner_set, str(merged.get("githubConfigUrl")), login, controller_namespace),
         verification=partial(verify.checks, runner_set, controller_namespace),
         teardown=(_unregister(runner_set),),
@@ -160,7 +160,25 @@ def _outputs(manifest: ScaleSet, values: Json, secret_name: str) -> dict[str, Ou
     }
 
 
-def _object_rules() -> tuple[ObjectRule, ...]:
-    from moorage.components.github_runners.scale_set.object_kinds.health import RULES
+def _namespaces(manifest: ScaleSet, values: Json) -> tuple[Json, ...]:
+    """Labelled if the runners need it, since a cluster's default level may be stricter."""
+    is_dind = dig(values, "containerMode", "type") == "dind"
+    label = _PRIVILEGED if is_dind or needs_the_node(values.get("template") or {}) else {}
+    return tuple(merge(namespace, label) for namespace in common.namespaces(manifest))
 
-    return RULES
+
+def _errors(release: HelmRelease) -> Iterator[Notice]:
+    """The server takes such a set, and refuses its pods only once a job asks for a runner."""
+    containers = dig(release.merged_values, "template", "spec", "containers")
+    if containers is None or dig(named(containers, "runner"), "image"):
+        return
+    if dig(release.overrides, "template", "spec", "containers") is None:
+        yield error("spec.patches", "leave no container `runner` with an image")
+        return
+    yield error(
+        "spec.helmValues.template.spec.containers",
+        "replaces all containers, and has no `runner` with an image",
+        "Use spec.runner, spec.extraContainers, spec.initContainers and spec.volumes. Or move "
+        "`template` to a patch, which merges containers by name:\n"
+        "  patches: [{target: {kind: HelmRelease}, merge: {template: ...}}]",
+    )

@@ -5,11 +5,11 @@ from __future__ import annotations
 from moorage.base.objects import Json, Query, dig, labels_of, merge
 from moorage.base.units import moment
 from moorage.blueprint import Health, LiveView
-from moorage.blueprint.object_rules import Is, Not, ObjectRule, Readiness, at
+from moorage.blueprint.object_kinds import Readiness
+from moorage.blueprint.object_rules import Is, Not, at
 from moorage.blueprint.workloads import READY, is_ready
-from moorage.components.github_runners.crds import RUNNER_SET
-from moorage.components.github_runners.scale_set.object_kinds import controller_log
 from moorage.components.github_runners.scale_set.observed import (
+    LASTING_TRIES,
     LiveSet,
     has_job,
     is_going,
@@ -19,14 +19,7 @@ from moorage.components.github_runners.scale_set.observed import (
 from moorage.errors import AccessDenied
 
 # It leaves the phase out: an idle set of chart 0.13 may never get a status, and Flux would wait.
-RULES: tuple[ObjectRule, ...] = (
-    Readiness(
-        api_version=RUNNER_SET.api_version,
-        kind=RUNNER_SET.kind,
-        ready=Not(Is(at("metadata", "annotations", "runner-scale-set-id"), None)),
-    ),
-)
-
+READINESS = Readiness(Not(Is(at("metadata", "annotations", "runner-scale-set-id"), None)))
 
 # A listener has no probe, so it is Ready until it exits. It tries to reach GitHub for 15 s.
 STEADY_SECONDS = 20
@@ -51,17 +44,19 @@ _STOPPING = (
 )
 
 
+def is_registered(live: LiveSet) -> bool:
+    return READINESS.state(live.obj) == "ready"
+
+
 def health(controller_namespace: str, obj: Json, cluster: LiveView) -> Health:
     live = LiveSet(controller_namespace, obj, cluster)
     phase = phase_of(obj)  # chart 0.13 has none
     if phase == "Outdated":
         # After a change of image, the phase stays Outdated until the controller notices.
         return Health("failed", _OUTDATED, grace_seconds=30)
-    if not live.is_registered:
+    if not is_registered(live):
         # The tries grow rare, and a busy controller's latest lines may hold only one.
-        tries = (
-            1 if live.seconds_since(stamp(obj)) > GRACE_SECONDS else controller_log.LASTING_TRIES
-        )
+        tries = 1 if live.seconds_since(stamp(obj)) > GRACE_SECONDS else LASTING_TRIES
         return _held_up(live, "not registered at GitHub yet", obj, tries=tries)
     if live.awaited_group:
         return _held_up(live, f"not in the runner group {live.awaited_group} yet", obj)
@@ -93,9 +88,7 @@ def _failed(reason: str, pods: Query | None = None) -> Health:
     return Health("failed", reason, pods, GRACE_SECONDS)
 
 
-def _held_up(
-    live: LiveSet, reason: str, *objects: Json, tries: int = controller_log.LASTING_TRIES
-) -> Health:
+def _held_up(live: LiveSet, reason: str, *objects: Json, tries: int = LASTING_TRIES) -> Health:
     if error := live.lasting_error(*objects, tries=tries):
         return _failed(f"{reason}. The controller says: {error}")
     logs = (

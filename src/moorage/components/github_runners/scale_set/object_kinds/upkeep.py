@@ -75,7 +75,7 @@ def _is_quiet(live: LiveSet) -> bool:
 
 def _is_stalled(live: LiveSet) -> bool:
     if not is_going(live.obj):
-        if not live.is_registered:  # its last error may have left the log's latest lines
+        if not health.is_registered(live):  # its last error may have left the log's latest lines
             return live.seconds_since(stamp(live.obj)) >= STALLED_SECONDS
         retired = [one for one in (*live.pools, *live.runners) if is_going(one)]
         unregistered = [runner for runner in live.runners if not dig(runner, "status", "runnerId")]

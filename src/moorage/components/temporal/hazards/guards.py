@@ -1,25 +1,12 @@
-"""What Flux, Argo CD and the API server can check of a Temporal's objects."""
+"""What the API server itself can refuse of a Temporal's config."""
 
 from __future__ import annotations
 
 import re
 
 from moorage.base.objects import Json, Query, dig
-from moorage.blueprint import Crd, HazardType
-from moorage.blueprint.object_rules import (
-    Guard,
-    Is,
-    Not,
-    ObjectRule,
-    Readiness,
-    Some,
-    Test,
-    all_of,
-    at,
-    item,
-    reports,
-)
-from moorage.components.temporal.build.ingress import CERTIFICATE, GATEWAY, HTTP_ROUTE
+from moorage.blueprint import HazardType
+from moorage.blueprint.object_rules import Guard
 from moorage.components.temporal.hazards import catalogue
 from moorage.components.temporal.observed import CONFIG_KEY
 
@@ -46,23 +33,7 @@ def _in_config(hazards: tuple[HazardType, ...], *keys: str) -> Guard:
     )
 
 
-def _ready(crd: Crd, test: Test) -> Readiness:
-    return Readiness(api_version=crd.api_version, kind=crd.kind, ready=test, is_well_known=True)
-
-
-_IS_ROUTED = all_of(
-    *(reports(kind, conditions=item("conditions")) for kind in ("Accepted", "ResolvedRefs"))
-)
-RULES: tuple[ObjectRule, ...] = (
-    _ready(CERTIFICATE, reports("Ready")),
-    _ready(GATEWAY, reports("Programmed")),
-    _ready(
-        HTTP_ROUTE,
-        all_of(
-            Not(Is(at("status", "parents", 0), None)),
-            Not(Some(at("status", "parents"), Not(_IS_ROUTED))),
-        ),
-    ),
+GUARDS = (
     _in_config((catalogue.CHANGE_SHARDS,), "numHistoryShards"),
     _in_config(
         (catalogue.CHANGE_DATABASE, catalogue.CHANGE_DATABASE_HOST),

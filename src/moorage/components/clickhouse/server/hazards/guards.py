@@ -1,30 +1,12 @@
-"""What Flux, Argo CD and the API server can check of an installation or Keeper."""
+"""What the API server itself can refuse of an installation."""
 
 from __future__ import annotations
 
 from moorage.base.objects import Json
-from moorage.blueprint.object_rules import (
-    Guard,
-    Is,
-    ObjectRule,
-    Readiness,
-    all_of,
-    at,
-    one_of,
-)
-from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
+from moorage.blueprint.object_rules import Guard
+from moorage.components.clickhouse.crds import INSTALLATION
 from moorage.components.clickhouse.server.hazards import catalogue
 from moorage.components.clickhouse.server.observed.hosts import hosts_of
-
-# The status stays that of the previous task until the operator has taken up the new one.
-_STATUS, _TASK = at("status", "status"), at("spec", "taskID")
-_FINISHED = (
-    at("status", "taskIDsCompleted", 0),
-    at("status", "normalizedCompleted", "spec", "taskID"),
-)
-_STARTED = at("status", "normalized", "spec", "taskID")
-_COMPLETED = all_of(Is(_STATUS, "Completed"), one_of(_TASK, None, *_FINISHED))
-_ABORTED = all_of(Is(_STATUS, "Aborted"), one_of(_TASK, None, *_FINISHED, _STARTED))
 
 
 def _clusters(obj: str) -> str:
@@ -43,11 +25,7 @@ def _shard_counts(obj: Json) -> dict[str, int]:
 
 
 _BEFORE, _AFTER = _clusters("oldObject"), _clusters("object")
-RULES: tuple[ObjectRule, ...] = (
-    *(
-        Readiness(api_version=crd.api_version, kind=crd.kind, ready=_COMPLETED, failed=_ABORTED)
-        for crd in (INSTALLATION, KEEPER)
-    ),
+GUARDS = (
     Guard(
         hazards=(catalogue.REMOVE_SHARDS,),
         objects=INSTALLATION.query(),

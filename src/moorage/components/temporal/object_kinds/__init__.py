@@ -1,1 +1,0 @@
-"""What moorage must know about this system's objects: readiness, pods, restarts and upkeep."""
