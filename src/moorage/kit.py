@@ -61,6 +61,7 @@ from moorage.components.component import Component, Planton
 from moorage.components.shared import common, dependants, exposure, secret_fields, volume_hazards
 from moorage.components.shared.importing import Guess, Importer, Running
 from moorage.components.shared.pods import Spread
+from moorage.components.shared.specs import ChartSpec
 from moorage.components.shared.upgrading import Installed, Upgrader
 from moorage.components.shared.version_line import Series, VersionLine
 from moorage.errors import ManifestError
@@ -74,6 +75,7 @@ __all__ = [
     "Await",
     "Blueprint",
     "Chart",
+    "ChartSpec",
     "ClusterView",
     "Component",
     "Copy",

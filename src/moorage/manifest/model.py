@@ -37,6 +37,8 @@ class Model(BaseModel):
 
     null_removes: ClassVar[bool] = False
     """Whether a field written as null asks for nothing at all, rather than for its default."""
+    inherited_help: ClassVar[dict[str, str]] = {}
+    """By manifest key, what a field of a base class means in this model."""
 
     def as_written(self) -> dict[str, Any]:
         """The fields that have a value, under their manifest keys."""

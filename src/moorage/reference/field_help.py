@@ -60,6 +60,7 @@ def docstrings_of(model: type) -> dict[str, str]:
                     found[camel(ast.unparse(field.target))] = " ".join(
                         str(text.value.value).split()
                     )
+            found |= vars(owner).get("inherited_help", {})
     return found
 
 

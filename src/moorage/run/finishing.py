@@ -10,7 +10,8 @@ from moorage.base.notices import Notice, error
 from moorage.blueprint import Blueprint, Facts, HelmRelease, Resource
 from moorage.components import component as registry
 from moorage.components.shared import external_secrets
-from moorage.components.shared.patches import Patch, with_patches
+from moorage.components.shared.patches import with_patches
+from moorage.components.shared.specs import ChartSpec, PatchedSpec
 from moorage.errors import ManifestError
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.secret_value import REDACTED
@@ -25,10 +26,10 @@ def finished(manifest: Manifest[Any], facts: Facts) -> Blueprint:
     built = registry.get(manifest.kind).build(manifest, facts)
     blueprint = external_secrets.with_their_needs(built)
     blueprint = replace(blueprint, environment=manifest.metadata.env or "")
-    if repository := getattr(manifest.spec, "chart_repository", None):
+    spec = manifest.spec
+    if isinstance(spec, ChartSpec) and (repository := spec.chart_repository):
         blueprint = blueprint.with_each(lambda item: _pulled_from(repository, item))
-    # Another package's kind may have a field of its own by this name.
-    patches = [one for one in getattr(manifest.spec, "patches", None) or () if type(one) is Patch]
+    patches = spec.patches if isinstance(spec, PatchedSpec) else []
     if patches:
         blueprint = with_patches(blueprint, patches)
     replaced: list[Notice] = []

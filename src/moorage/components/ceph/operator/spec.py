@@ -8,17 +8,11 @@ from pydantic import Field
 
 from moorage.components.ceph.fields import HostPath
 from moorage.components.ceph.versions import CHART_VERSIONS
-from moorage.components.shared.patches import Patch
-from moorage.components.shared.pods import Pods
+from moorage.components.shared.specs import ChartSpec, PlacedSpec
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.fields import (
-    ChartRepository,
     ChartVersion,
     HelmValues,
-    ImageRegistry,
-    KubernetesSpec,
-    ObjectName,
-    Placement,
     Resources,
     Toleration,
 )
@@ -71,7 +65,7 @@ class Csi(Model):
         }
 
 
-class RookOperatorSpec(KubernetesSpec):
+class RookOperatorSpec(PlacedSpec, ChartSpec):
     """The Rook operator and the Ceph CSI drivers, which run and attach Ceph clusters."""
 
     operator_version: ChartVersion = also_called("operatorVersion", "version", CHART_VERSIONS[0])
@@ -82,22 +76,18 @@ class RookOperatorSpec(KubernetesSpec):
     """The operator's container."""
     csi: Csi = all_defaults()
     """The CSI drivers."""
-    placement: Placement = all_defaults()
-    """Which nodes the operator runs on. The CSI provisioners get its tolerations too."""
-    pods: Pods = all_defaults()
-    """For the operators and the drivers. They can take neither `security` nor `serviceAccount`."""
-    image_registry: ImageRegistry | None = None
-    """A mirror that holds Rook's and the drivers' images at their usual paths."""
-    image_pull_secrets: list[ObjectName] = []
-    """Secrets in the namespace that open the registry."""
-    helm_values: HelmValues = {}
-    """Values for chart rook-ceph, merged last. Helm stores them readably, so put no secret here."""
     drivers_helm_values: HelmValues = {}
     """Values for chart ceph-csi-drivers, merged last. Needs Rook 1.20."""
-    chart_repository: ChartRepository | None = None
-    """A mirror that holds the charts under their usual names. For OCI, Helm's logins are used."""
-    patches: list[Patch] = []
-    """Changes to anything that moorage makes, for what no field says. They come last."""
+
+    inherited_help = {
+        "placement": "Which nodes the operator runs on. The CSI provisioners get its tolerations "
+        "too.",
+        "pods": "For the operators and the drivers. They can take neither `security` nor "
+        "`serviceAccount`.",
+        "imageRegistry": "A mirror that holds Rook's and the drivers' images at their usual paths.",
+        "helmValues": "Values for chart rook-ceph, merged last. Helm stores them readably, so put "
+        "no secret here.",
+    }
 
 
 OperatorManifest = Manifest[RookOperatorSpec]

@@ -8,21 +8,15 @@ from pydantic import AfterValidator, Field
 
 from moorage.components.github_runners.arc import CHART_VERSIONS
 from moorage.components.shared.alerts import AlertingMonitors
-from moorage.components.shared.patches import Patch
-from moorage.components.shared.pods import Pods
+from moorage.components.shared.specs import ChartSpec, PlacedSpec
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.fields import (
-    ChartRepository,
     ChartVersion,
     DnsLabel,
-    HelmValues,
-    ImageRegistry,
     ImageRepository,
     ImageTag,
-    KubernetesSpec,
     Labels,
     ObjectName,
-    Placement,
     PullPolicy,
     Resources,
     matches,
@@ -101,7 +95,7 @@ class Metrics(Model):
     """The path of the listeners' metrics."""
 
 
-class RunnerControllerSpec(KubernetesSpec):
+class RunnerControllerSpec(PlacedSpec, ChartSpec):
     """GitHub's Actions Runner Controller, which runs the scale sets."""
 
     helm_chart_version: ChartVersion = also_called("helmChartVersion", "version", CHART_VERSIONS[0])
@@ -116,25 +110,18 @@ class RunnerControllerSpec(KubernetesSpec):
     """Serve Prometheus metrics. `{}` turns them on with the defaults."""
     monitors: AlertingMonitors = all_defaults()
     """PodMonitors for the controller and the listeners, and alerts. They turn metrics on."""
-    image_pull_secrets: list[ObjectName] = []
-    """Secrets in the namespace that open the registry."""
     priority_class_name: ObjectName | None = None
     """The same as pods.priorityClassName."""
-    pods: Pods = all_defaults()
-    """For the controller's pods. `security` also holds for the listeners of its scale sets. The
-    account keeps the chart's name, unless it is given one."""
-    image_registry: ImageRegistry | None = None
-    """A mirror that holds actions/gha-runner-scale-set-controller, which listeners run too."""
-    placement: Placement = all_defaults()
-    """Which nodes the controller runs on."""
     pod_labels: Labels = {}
     """The same as pods.labels."""
-    helm_values: HelmValues = {}
-    """Chart values, merged last. Helm stores them readably, so put no secret here."""
-    chart_repository: ChartRepository | None = None
-    """A mirror that holds the charts under their usual names. For OCI, Helm's logins are used."""
-    patches: list[Patch] = []
-    """Changes to anything that moorage makes, for what no field says. They come last."""
+
+    inherited_help = {
+        "pods": "For the controller's pods. `security` also holds for the listeners of its scale "
+        "sets. The account keeps the chart's name, unless it is given one.",
+        "imageRegistry": "A mirror that holds actions/gha-runner-scale-set-controller, which "
+        "listeners run too.",
+        "placement": "Which nodes the controller runs on.",
+    }
 
     @property
     def served_metrics(self) -> Metrics | None:

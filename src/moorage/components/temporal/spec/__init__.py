@@ -8,22 +8,18 @@ from pydantic import Field
 
 from moorage.components.shared.alerts import AlertingMonitors
 from moorage.components.shared.backups.spec import BackupSpec
-from moorage.components.shared.patches import Patch
-from moorage.components.shared.pods import Pods, Spread
+from moorage.components.shared.pods import Spread
+from moorage.components.shared.specs import ChartSpec, PlacedSpec
 from moorage.components.shared.variables import Variable
 from moorage.components.temporal.spec.access import Authorization, Ingress, NetworkPolicy, Tls
 from moorage.components.temporal.spec.storage import Database, EmbeddedStore, ExternalElasticsearch
 from moorage.components.temporal.spec.text import ArchiveUri, NamespaceName, Retention, Url, Word
 from moorage.components.temporal.versions import DEFAULT_VERSION
 from moorage.manifest.fields import (
-    ChartRepository,
     ChartVersion,
     HelmValues,
-    ImageRegistry,
     ImageTag,
-    KubernetesSpec,
     ObjectName,
-    Placement,
     Resources,
     Size,
     matches,
@@ -136,7 +132,7 @@ class MonitoringStack(Model):
     """Merged last into the values of the grafana chart."""
 
 
-class TemporalSpec(KubernetesSpec):
+class TemporalSpec(PlacedSpec, ChartSpec):
     """A Temporal service with its web UI, on your database or on an embedded one."""
 
     version: ChartVersion = DEFAULT_VERSION
@@ -185,19 +181,12 @@ class TemporalSpec(KubernetesSpec):
     """Protection from node drains."""
     network_policy: NetworkPolicy | None = None
     """Who may connect. By default, a port with no login admits its namespace and its ingress."""
-    pods: Pods = all_defaults()
-    """Security, identity and marks of every pod."""
-    placement: Placement = all_defaults()
-    """Which nodes every pod of the installation runs on."""
     spread: Spread = all_defaults()
     """How each service's pods, and Cassandra's, are spread evenly over the nodes."""
-    image_registry: ImageRegistry | None = None
-    """A mirror that holds every image under its usual path, such as temporalio/server."""
-    image_pull_secrets: list[ObjectName] = []
-    """Secrets in the namespace that open the registry."""
-    helm_values: HelmValues = {}
-    """Merged last into the values of the temporal chart."""
-    chart_repository: ChartRepository | None = None
-    """A mirror that holds the charts under their usual names. For OCI, Helm's logins are used."""
-    patches: list[Patch] = []
-    """Changes to anything that moorage makes, for what no field says. They come last."""
+
+    inherited_help = {
+        "imageRegistry": "A mirror that holds every image under its usual path, such as "
+        "temporalio/server.",
+        "helmValues": "Values for chart temporal, merged last. Helm stores them readably, so put "
+        "no secret here.",
+    }

@@ -15,20 +15,15 @@ from moorage.components.ceph.cluster.spec.pools import (
     StorageClass,
 )
 from moorage.components.ceph.fields import Setting
-from moorage.components.shared.patches import Patch
-from moorage.components.shared.pods import Pods
+from moorage.components.shared.specs import ChartSpec, PodsSpec
 from moorage.components.shared.version_line import minor
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.fields import (
-    ChartRepository,
     ChartVersion,
     DnsLabel,
-    HelmValues,
-    ImageRegistry,
     ImageRepository,
     ImageTag,
     Interval,
-    KubernetesSpec,
     Labels,
     Port,
     matches,
@@ -68,7 +63,7 @@ class Monitoring(Model):
     """Labels by which your Prometheus selects its monitors and rules."""
 
 
-class CephClusterSpec(KubernetesSpec):
+class CephClusterSpec(PodsSpec, ChartSpec):
     """A Ceph cluster run by Rook: block pools, filesystems, object stores and their classes."""
 
     operator_namespace: DnsLabel | None = None
@@ -101,16 +96,12 @@ class CephClusterSpec(KubernetesSpec):
     """Have Rook make ServiceMonitors, for a Prometheus operator that already runs."""
     monitoring: Monitoring = all_defaults()
     """Settings for enableMonitoring."""
-    pods: Pods = all_defaults()
-    """For the daemons and the toolbox. They can take neither `security` nor `serviceAccount`."""
-    image_registry: ImageRegistry | None = None
-    """A mirror that holds Ceph's image at its usual path, ceph/ceph."""
-    helm_values: HelmValues = {}
-    """Chart values, merged last. Helm stores them readably, so put no secret here."""
-    chart_repository: ChartRepository | None = None
-    """A mirror that holds the charts under their usual names. For OCI, Helm's logins are used."""
-    patches: list[Patch] = []
-    """Changes to anything that moorage makes, for what no field says. They come last."""
+
+    inherited_help = {
+        "pods": "For the daemons and the toolbox. They can take neither `security` nor "
+        "`serviceAccount`.",
+        "imageRegistry": "A mirror that holds Ceph's image at its usual path, ceph/ceph.",
+    }
 
     @property
     def ceph_tag(self) -> str:

@@ -26,19 +26,16 @@ from moorage.components.clickhouse.server.spec.values import (
 from moorage.components.shared.alerts import AlertingMonitors
 from moorage.components.shared.backups.spec import BackupSpec
 from moorage.components.shared.exposure import Consent
-from moorage.components.shared.patches import Patch
-from moorage.components.shared.pods import Pods, Spread
+from moorage.components.shared.pods import Spread
+from moorage.components.shared.specs import PlacedSpec
 from moorage.manifest.fields import (
     Annotations,
     Cidr,
     DnsLabel,
     Hostname,
-    ImageRegistry,
     ImageRepository,
     ImageTag,
-    KubernetesSpec,
     ObjectName,
-    Placement,
     Resources,
     Size,
     numbered,
@@ -175,7 +172,7 @@ class ClickHouseBackup(BackupSpec):
     """Consents to backing up encrypted disks, whose data reaches the bucket in clear."""
 
 
-class ClickHouseSpec(KubernetesSpec):
+class ClickHouseSpec(PlacedSpec):
     """A ClickHouse server or cluster, run by the Altinity operator."""
 
     cluster_name: DnsLabel | None = None
@@ -224,15 +221,10 @@ class ClickHouseSpec(KubernetesSpec):
     """Has the servers publish their metrics, and makes a PodMonitor."""
     network_policy: NetworkPolicy | None = None
     """Who may connect. By default the clients' ports are open, and the servers' own are closed."""
-    pods: Pods = all_defaults()
-    """What the pods of the servers and Keepers get."""
-    placement: Placement = all_defaults()
-    """Which nodes the servers and Keepers run on."""
     spread: Spread = all_defaults()
     """How a shard's replicas, and the Keepers, are kept apart."""
-    image_registry: ImageRegistry | None = None
-    """A mirror that holds every image at its usual path."""
-    image_pull_secrets: list[ObjectName] = []
-    """Secrets in the namespace that open the registry."""
-    patches: list[Patch] = []
-    """Changes to anything that moorage makes, for what no field says. They come last."""
+
+    inherited_help = {
+        "pods": "What the pods of the servers and Keepers get.",
+        "placement": "Which nodes the servers and Keepers run on.",
+    }

@@ -16,22 +16,17 @@ from moorage.components.github_runners.scale_set.spec.pods import (
     Volume,
     VolumeMount,
 )
-from moorage.components.shared.patches import Patch
 from moorage.components.shared.pods import Pods
+from moorage.components.shared.specs import ChartSpec, PlacedSpec
 from moorage.components.shared.variables import Variable
 from moorage.manifest.fields import (
     Annotations,
-    ChartRepository,
     ChartVersion,
     DnsLabel,
-    HelmValues,
-    ImageRegistry,
     ImageRepository,
     ImageTag,
-    KubernetesSpec,
     Labels,
     ObjectName,
-    Placement,
     PullPolicy,
     Resources,
     SecretKey,
@@ -245,7 +240,7 @@ class ControllerServiceAccount(Model):
     """The controller's namespace."""
 
 
-class RunnerScaleSetSpec(KubernetesSpec):
+class RunnerScaleSetSpec(PlacedSpec, ChartSpec):
     """A set of GitHub Actions runners that scales with the queued jobs."""
 
     helm_chart_version: ChartVersion = also_called("helmChartVersion", "version", CHART_VERSIONS[0])
@@ -276,30 +271,23 @@ class RunnerScaleSetSpec(KubernetesSpec):
     """Found in the run's controller manifest, or in the cluster, if left out."""
     service_account_name: ObjectName | None = None
     """The same as pods.serviceAccount.name."""
-    pods: Pods = all_defaults()
-    """For the runners, the listener and job pods. The account is for the runners alone."""
     pod_security_context: dict[str, Any] | None = None
     """For the runners' pods, after what pods.security sets. It replaces the default, which gives
     persistent and work volumes to the group 123."""
-    image_registry: ImageRegistry | None = None
-    """A mirror that holds actions/actions-runner and library/docker. The listener runs the
-    controller's image."""
-    placement: Placement = all_defaults()
-    """Which nodes the runners run on."""
-    image_pull_secrets: list[ObjectName] = []
-    """Secrets in the namespace that open the runner image's registry."""
     labels: Labels = {}
     """For the chart's objects. The controller copies them to the runner and listener pods."""
     annotations: Annotations = {}
     """For the chart's objects. They do not reach pods."""
     pod_annotations: Annotations = {}
     """As pods.annotations, but for the runners alone, such as a do-not-evict switch."""
-    helm_values: HelmValues = {}
-    """Chart values, merged last. Helm stores them readably, so put no secret here."""
-    chart_repository: ChartRepository | None = None
-    """A mirror that holds the charts under their usual names. For OCI, Helm's logins are used."""
-    patches: list[Patch] = []
-    """Changes to anything that moorage makes, for what no field says. They come last."""
+
+    inherited_help = {
+        "pods": "For the runners, the listener and job pods. The account is for the runners alone.",
+        "imageRegistry": "A mirror that holds actions/actions-runner and library/docker. The "
+        "listener runs the controller's image.",
+        "placement": "Which nodes the runners run on.",
+        "imagePullSecrets": "Secrets in the namespace that open the runner image's registry.",
+    }
 
     @property
     def runner_pods(self) -> Pods:
