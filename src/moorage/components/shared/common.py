@@ -126,6 +126,21 @@ def check_monitors(manifest: AnyManifest, path: str, monitors: Monitors) -> Iter
         )
 
 
+def pod_monitor(
+    manifest: AnyManifest, monitors: Monitors, name: str, pods: Json, **endpoint: str
+) -> KubeObject:
+    """`pods` has the keys that select them."""
+    spec = pods | {"podMetricsEndpoints": [endpoint | {"interval": monitors.interval}]}
+    meta = metadata(manifest, name, extra_labels=monitors.labels)
+    return kube_object(POD_MONITOR.api_version, POD_MONITOR.kind, meta, spec=spec)
+
+
+def must_be_written(path: str, running: str, fix: str) -> Notice:
+    """One of a blueprint's `first_export_errors`, for a field whose default could do harm."""
+    cause = f"must be written out here, since nothing will check it against {running}"
+    return error(path, cause, fix)
+
+
 def unused(manifest: Manifest[Any], reason: str, *paths: str) -> Iterator[Notice]:
     """A warning for each of these fields that the user wrote."""
     return (no_effect(path, reason) for path in paths if manifest.gives(path))

@@ -186,15 +186,6 @@ def monitoring(manifest: ControllerManifest, metrics: Metrics, chart_name: str) 
 def _pod_monitor(
     manifest: ControllerManifest, role: str, pods: dict[str, str], path: str
 ) -> KubeObject:
+    name, selected = f"{manifest.name}-{role}", {"selector": {"matchLabels": pods}}
     monitors = manifest.spec.monitors
-    return common.kube_object(
-        common.POD_MONITOR.api_version,
-        common.POD_MONITOR.kind,
-        common.metadata(manifest, f"{manifest.name}-{role}", extra_labels=monitors.labels),
-        spec={
-            "selector": {"matchLabels": pods},
-            "podMetricsEndpoints": [
-                {"port": "metrics", "path": path, "interval": monitors.interval}
-            ],
-        },
-    )
+    return common.pod_monitor(manifest, monitors, name, selected, port="metrics", path=path)

@@ -21,11 +21,11 @@ from moorage.components.ceph.cluster.build import outputs
 from moorage.components.ceph.cluster.build.values import chart_values
 from moorage.components.ceph.cluster.hazards import (
     capacity,
+    contents,
     daemons,
     disks,
     neighbours,
     pools,
-    removal,
     upgrades,
 )
 from moorage.components.ceph.cluster.hazards.data import defaults, stores
@@ -142,7 +142,7 @@ def _rules(manifest: ClusterManifest, release: HelmRelease) -> Iterator[Rule]:
         for given in release.users_values.values()
     ):
         yield upgrades.omitted_ceph_version
-    yield from (partial(removal.destruction, namespace), partial(pod_settings.admitted, namespace))
+    yield from (partial(contents.destruction, namespace), partial(pod_settings.admitted, namespace))
 
 
 def _teardown(namespace: str) -> tuple[TeardownStep, ...]:

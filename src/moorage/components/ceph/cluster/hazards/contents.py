@@ -6,9 +6,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from moorage.base.notices import error
 from moorage.base.objects import Json, Ref, dig
-from moorage.blueprint import Scene
+from moorage.blueprint import Finding, Scene
 from moorage.components.ceph import crds, rook
+from moorage.components.ceph.cluster.hazards import catalogue
+from moorage.components.shared.common import listing
 
 # Ceph CSI's handle: its version, the length of the cluster ID, that ID, the pool's ID and a UUID.
 _HANDLE = re.compile(r"[0-9a-f]{4}-[0-9a-f]{4}-(?P<cluster>.+)-(?P<pool>[0-9a-f]{16})-.{36}")
@@ -75,3 +78,29 @@ def of_pool(scene: Scene, holder: Json) -> list[Ref]:
     if pool_id := dig(holder, "status", "poolID"):
         found += [user for user, pool in snapshots(scene, ref.namespace) if pool == pool_id]
     return found
+
+
+def destruction(namespace: str, scene: Scene) -> Iterator[Finding]:
+    """Why the cluster cannot simply be removed."""
+    if not scene.destroying:
+        return
+    if not scene.delete_data:
+        yield catalogue.DESTROY_CEPH.hazard(
+            "a Ceph cluster cannot be removed with its data kept: the keys and maps that open "
+            "its disks go with it",
+            "Pass --delete-data to remove it and wipe its disks",
+        )
+    is_held = any(dig(obj, "metadata", "finalizers") for obj in scene.live)
+    if is_held and not scene.sandbox and not scene.cluster.find(rook.OPERATORS):
+        message = "no Rook operator runs, so the deletion would hang, and could not be cancelled"
+        yield error("", message, "Apply the operator's manifest first")
+    for what, refs in (
+        ("volumes", [ref for ref, _ in volumes(scene, namespace)]),
+        ("snapshots", [ref for ref, _ in snapshots(scene, namespace)]),
+        ("buckets", buckets(scene, namespace)),
+    ):
+        if refs:
+            yield catalogue.STORAGE_IN_USE.hazard(
+                f"the cluster still holds {what}, whose users would hang: {listing(refs)}",
+                "Delete them first, after the workloads that use them",
+            )

@@ -49,10 +49,7 @@ def pod_monitors(manifest: ClickHouse, layout: Layout) -> Iterator[KubeObject]:
 
 
 def _pod_monitor(manifest: ClickHouse, name: str, pods: Json) -> KubeObject:
-    monitors = manifest.spec.monitors
-    spec = pods | {"podMetricsEndpoints": [{"port": PORT["name"], "interval": monitors.interval}]}
-    meta = common.metadata(manifest, name, extra_labels=monitors.labels)
-    return common.kube_object(common.POD_MONITOR.api_version, "PodMonitor", meta, spec=spec)
+    return common.pod_monitor(manifest, manifest.spec.monitors, name, pods, port=str(PORT["name"]))
 
 
 def check(manifest: ClickHouse) -> Iterator[Notice]:

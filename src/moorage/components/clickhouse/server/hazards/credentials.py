@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from moorage.base.notices import Notice, error
+from moorage.base.notices import Notice
 from moorage.blueprint import Finding, Scene
 from moorage.blueprint.data import Default
 from moorage.components.clickhouse.crds import INSTALLATION
@@ -14,6 +14,7 @@ from moorage.components.clickhouse.server.build.logins import NO_RIGHTS
 from moorage.components.clickhouse.server.hazards import catalogue
 from moorage.components.clickhouse.server.observed import pair
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
+from moorage.components.shared.common import must_be_written
 
 
 def skipped_step(scene: Scene) -> Iterator[Finding]:
@@ -69,8 +70,8 @@ def defaults(spec: ClickHouseSpec) -> Iterator[Default]:
 
 def first_export_errors(spec: ClickHouseSpec) -> Iterator[Notice]:
     if interserver.is_by_default(spec):
-        yield error(
+        yield must_be_written(
             FIELD,
-            "must be written out here, since nothing will check it against the servers that run",
+            "the servers that run",
             "For a new installation, set it to required. For one that runs without, to none",
         )

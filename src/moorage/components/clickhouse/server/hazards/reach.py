@@ -6,7 +6,7 @@ import contextlib
 import re
 from collections.abc import Iterable, Iterator
 
-from moorage.base.notices import Notice, error, warning
+from moorage.base.notices import Notice, warning
 from moorage.base.objects import Json, Query, Ref, dig, labels_of
 from moorage.blueprint import Finding, Scene
 from moorage.blueprint.data import Default
@@ -17,7 +17,7 @@ from moorage.components.clickhouse.server.layout import Layout
 from moorage.components.clickhouse.server.observed import Observed, installations, pair
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
 from moorage.components.clickhouse.server.spec.values import ZOOKEEPER_PORT
-from moorage.components.shared.common import listing
+from moorage.components.shared.common import listing, must_be_written
 from moorage.components.shared.network_policy import ANYONE, is_open
 from moorage.errors import AccessDenied
 
@@ -187,8 +187,8 @@ def defaults(spec: ClickHouseSpec, layout: Layout) -> Iterator[Default]:
 
 def first_export_errors(spec: ClickHouseSpec) -> Iterator[Notice]:
     if spec.network_policy and "allow_from" not in spec.network_policy.model_fields_set:
-        yield error(
+        yield must_be_written(
             CLIENTS,
-            "must be written out here, since nothing will check it against the policy that runs",
+            "the policy that runs",
             f"Set it to {ANYONE}, to a list of clients, or to [] for none",
         )

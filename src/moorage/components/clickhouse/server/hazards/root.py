@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from moorage.base.notices import Notice, error
+from moorage.base.notices import Notice
 from moorage.blueprint import Finding, Scene
 from moorage.blueprint.data import Default
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER
@@ -13,6 +13,7 @@ from moorage.components.clickhouse.server.hazards import catalogue
 from moorage.components.clickhouse.server.hazards.catalogue import RESTORE_REPLICAS
 from moorage.components.clickhouse.server.layout import Layout
 from moorage.components.clickhouse.server.observed import Observed, pair
+from moorage.components.shared.common import must_be_written
 
 FIELD = "spec.coordination.externalConfig.root"
 _SETTING = "zookeeper/root"
@@ -58,8 +59,8 @@ def defaults(layout: Layout) -> Iterator[Default]:
 
 def first_export_errors(layout: Layout) -> Iterator[Notice]:
     if layout.is_root_default:
-        yield error(
+        yield must_be_written(
             FIELD,
-            "must be written out here, since nothing will check it against the servers that run",
+            "the servers that run",
             f"For a new installation, set it to {layout.root}. For one that runs without, to /",
         )
