@@ -37,7 +37,7 @@ is_text {
   if (table_depth && !/[][]/) next
   gsub(/[][{}:,]/, " & ")
   gsub(/\r/, " ")
-  for (n = 1; n <= NF; n++) take($n ~ /^[][{}:,]$/ ? $n : $n ~ scalar ? "v" : "?", $n)
+  for (n = 1; n <= NF; n++) take(($n ~ /^[][{}:,]$/) ? $n : (($n ~ scalar) ? "v" : "?"), $n)
 }
 
 function give_up() {
@@ -66,19 +66,19 @@ function take(sort, token) {
 
   if (sort == "{" || sort == "[") {
     if (sort == "[" && depth == 1 && key[1] == "tables") table_depth = 1
-    closer[++depth] = sort == "{" ? "}" : "]"
+    closer[++depth] = (sort == "{" ? "}" : "]")
     key[depth] = ""
-    is_key = sort == "{"
-    expected = is_key ? "s}" : "sv{[]"
+    is_key = (sort == "{")
+    expected = (is_key ? "s}" : "sv{[]")
   } else if (sort == ":" || sort == ",") {
-    is_key = sort == "," && closer[depth] == "}"
-    expected = is_key ? "s" : "sv{["
+    is_key = (sort == "," && closer[depth] == "}")
+    expected = (is_key ? "s" : "sv{[")
   } else if (sort == "s" && is_key) {
     expected = ":"
   } else {
     if (sort == closer[depth]) depth--
     is_key = 0
-    expected = depth ? "," closer[depth] : ""
+    expected = (depth ? ("," closer[depth]) : "")
   }
 }
 
@@ -94,7 +94,7 @@ END {
   for (n = 1; n <= count; n++) {
     plain = value[names[n]]
     gsub(/"/, "", plain)
-    printf "%s ", plain == "" ? "-" : plain
+    printf "%s ", (plain == "" ? "-" : plain)
   }
   print "{" head
 }
