@@ -13,6 +13,9 @@ from moorage.blueprint import Hazard, Identity, Output
 from moorage.blueprint.backups import Backup as Backup
 from moorage.blueprint.backups import Connection as Connection
 
+MOORAGE = "moorage"
+"""As the `manager` of an installation."""
+
 Action = Literal["create", "update", "replace", "delete", "run", "unchanged"]
 
 
@@ -156,7 +159,10 @@ class Installation:
     state: str
     """`applied`; `applying` or `destroying` if unfinished; `kept` once only data is left;
     `copied` in a clone of its namespace, until that is adopted;
+    `unrecorded` if its record was deleted;
     `unreadable` in a listing, for a record that was edited or is of a later format."""
+    manager: str = MOORAGE
+    """Or `Flux`, `Argo CD`, `Pulumi`, `OpenTofu` or `another tool`."""
     outputs: Mapping[str, Output] = field(default_factory=dict)
     applied_by: str = ""
     applied_at: str = ""
@@ -176,16 +182,19 @@ class Installation:
 
     @property
     def is_healthy(self) -> bool:
-        return self.state == "applied" and all(item.is_healthy for item in self.resources)
+        return self.health().state == "passed"
 
     def health(self) -> StepResult:
         """As the first check of `verify`."""
         problems = [] if self.state == "applied" else [f"its state is {self.state}, not applied"]
+        if not problems and all(resource.state == "unchecked" for resource in self.resources):
+            problems.append("none of its objects could be checked")
         for one in (resource for resource in self.resources if not resource.is_healthy):
             problems.append(f"{one.ref} is {one.state}: {one.reason}".removesuffix(": "))
             problems += (f"  | {line}" for line in one.log)
         state: Literal["passed", "failed"] = "failed" if problems else "passed"
-        return StepResult("its objects are healthy", state, "\n".join(problems))
+        whose = "" if self.manager == MOORAGE else f", which {self.manager} manages,"
+        return StepResult(f"its objects{whose} are healthy", state, "\n".join(problems))
 
     @property
     def is_in_trouble(self) -> bool:

@@ -43,7 +43,7 @@ def status(
 def overview(
     target: Target = _DEFAULT, *, namespace: str | None = None, progress: Progress = no_progress
 ) -> list[Installation]:
-    """The status of every installation that the cluster has a record of, problems first."""
+    """The status of every installation that `installations` finds, problems first."""
     from moorage.run import inspecting
 
     return inspecting.overview(Engines(target, progress), namespace or "")
@@ -52,9 +52,10 @@ def overview(
 def installations(
     target: Target = _DEFAULT, *, namespace: str | None = None, progress: Progress = no_progress
 ) -> list[Installation]:
-    """Every installation that the cluster has a record of."""
-    engines = Engines(target, progress)
-    return engines.cluster(engines.default_place()).installations(namespace or "")
+    """Those that the cluster has a record of, and those that another tool has applied."""
+    from moorage.run import inspecting
+
+    return inspecting.installations(Engines(target, progress), namespace or "")
 
 
 def history(

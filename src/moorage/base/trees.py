@@ -122,3 +122,10 @@ def differences(one: Any, other: Any, above: Place = ()) -> Iterator[Place]:
             yield from differences(item, counterpart, (*above, index))
     elif one != other:
         yield above
+
+
+def walk(tree: Any, above: Place = ()) -> Iterator[tuple[Place, Any]]:
+    yield above, tree
+    if isinstance(tree, dict | list):
+        for step, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+            yield from walk(value, (*above, step))

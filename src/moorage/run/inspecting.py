@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
 from moorage.base.notices import error
 from moorage.base.objects import Json, compact
 from moorage.base.units import version_numbers
+from moorage.blueprint import Blueprint, Crd
 from moorage.blueprint.member import RunMember
 from moorage.components import component as registry
 from moorage.engines.base import Options
+from moorage.engines.kube import status as kube
+from moorage.engines.kube.engine import KubeEngine
+from moorage.engines.kube.inventory import labelled
+from moorage.engines.kube.inventory.installed import Inventory, without_record
 from moorage.engines.side_by_side import for_each
 from moorage.errors import MoorageError
 from moorage.loading import load
+from moorage.manifest.parsing import parse
 from moorage.results import History, Installation, StepResult, Verification, busy
+from moorage.run import order
 from moorage.run.targets import Engines
 
 
@@ -39,10 +47,17 @@ def _with_newer_version(member: RunMember, found: Installation) -> Installation:
     return replace(found, newer_version=newest) if is_newer else found
 
 
+def installations(engines: Engines, namespace: str) -> list[Installation]:
+    engine = engines.cluster(engines.default_place())
+    recorded, others = _everything(engine, namespace)
+    found = [*(one for one, _ in recorded), *(kube.listed(engine.cluster, one) for one in others)]
+    return sorted(found, key=lambda item: item.identity)
+
+
 def overview(engines: Engines, namespace: str) -> list[Installation]:
     """Problems first. One that cannot be read is a problem, and hides no other."""
     cluster = engines.cluster(engines.default_place())
-    recorded = cluster.recorded(namespace)
+    recorded, others = _everything(cluster, namespace)
     engine = cluster.surveyed(listed.identity for listed, _ in recorded)
 
     def one(listed: Installation, manifest: Json | None) -> Installation:
@@ -56,17 +71,59 @@ def overview(engines: Engines, namespace: str) -> list[Installation]:
         except MoorageError as problem:
             return replace(listed, state="unreadable", notices=(error("", str(problem)),))
 
+    def other(found: Inventory) -> Installation:
+        sample = _sample(found.identity.kind, found.identity.namespace, engines)
+        return kube.by_labels(cluster.cluster, found, sample)
+
     with busy(engines.progress, "status", "reading"):
-        found = for_each(lambda pair: one(*pair), recorded)
+        found = [*for_each(lambda pair: one(*pair), recorded), *for_each(other, others)]
     return sorted(
         found, key=lambda item: (not item.is_in_trouble, not item.operation, item.identity)
     )
 
 
+def _everything(
+    engine: KubeEngine, namespace: str
+) -> tuple[list[tuple[Installation, Json | None]], list[Inventory]]:
+    """Those that a record tells of, each with its manifest, and those that only labels do."""
+    samples = filter(None, map(_sample, registry.kinds()))
+    crds = {
+        need
+        for one in samples
+        for need in one.needs
+        if isinstance(need, Crd) and need.kind in one.health
+    }
+    recorded = engine.recorded(namespace)
+    states = {listed.identity: listed.state for listed, _ in recorded}
+    others = {
+        identity: found
+        for identity, found in labelled.running(engine.cluster.client, crds, namespace).items()
+        if states.get(identity, "kept") == "kept" or found.reconcilers
+    }
+    return [pair for pair in recorded if pair[0].identity not in others], list(others.values())
+
+
+def _sample(kind: str, namespace: str = "", engines: Engines | None = None) -> Blueprint | None:
+    """That of a kind's starter, which tells what its objects are and when they are healthy."""
+    with contextlib.suppress(ImportError, MoorageError):  # a plug-in may be broken, or not here
+        component = registry.get(kind)
+        document = parse(component.starter.replace("{name}", component.usual_name).encode(), kind)[
+            0
+        ]
+        loaded = load(document, namespace=namespace or None)
+        assemble = engines.members if engines else order.assemble
+        return assemble(loaded, facts_required=False)[0].blueprint
+    return None
+
+
 def recorded(name: str, engines: Engines, namespace: str) -> Json:
     kind, _, short = name.partition("/")
-    kind = registry.get(kind).kind
-    found = engines.cluster(engines.default_place()).records(kind, short, namespace)
+    kind, engine = registry.get(kind).kind, engines.cluster(engines.default_place())
+    found = engine.records(kind, short, namespace)
+    for other in () if found else _everything(engine, namespace)[1]:
+        if (other.identity.kind, other.identity.name) == (kind, short):
+            lacking = "its manifest is not known here. Name its file"
+            raise without_record(other.identity, other.manager, lacking)
     if not found:
         raise MoorageError(f"{name} is not installed. `moorage list` shows what is")
     if len(found) > 1:

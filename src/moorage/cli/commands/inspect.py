@@ -29,6 +29,7 @@ def outputs(
     loaded = given.load(recorded_too=True)
     terminal.show_notices(loaded.notices)
     found = moorage.outputs(loaded, given.target, progress=given.progress)
+    terminal.show_notices(notice for item in found for notice in item.notices)
     if key:
         values = [item.outputs[key] for item in found if key in item.outputs]
         if len(values) != 1:
@@ -52,7 +53,9 @@ def outputs(
 @with_invocation()
 def status(
     given: Invocation,
-    check: Annotated[bool, Option("--check", help="Exit with 4 if anything is unhealthy.")] = False,
+    check: Annotated[
+        bool, Option("--check", help="Exit with 4 if anything is unhealthy, or nothing runs.")
+    ] = False,
     watch: Annotated[bool, Option("--watch", help="Keep it on screen, until Ctrl-C.")] = False,
     output: flags.Format = "text",
 ) -> None:
@@ -79,7 +82,8 @@ def status(
         terminal.write_json(json_view.installations(found, with_health=True))
     else:
         terminal.write(_status_text(given, found))
-    if check and any(item.is_in_trouble for item in found):
+    is_empty = all(item.state == "kept" for item in found)
+    if check and (is_empty or any(item.is_in_trouble for item in found)):
         raise Exit(exit_codes.UNHEALTHY)
 
 

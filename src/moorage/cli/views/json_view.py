@@ -119,6 +119,7 @@ def _installation(item: Installation, with_health: bool) -> Json:
     data = identity(item.identity) | {
         "target": item.target,
         "state": item.state,
+        "manager": item.manager,
         "appliedBy": item.applied_by,
         "appliedAt": item.applied_at,
         "outputs": dict(item.outputs),

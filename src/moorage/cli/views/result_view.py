@@ -11,7 +11,7 @@ from moorage.cli import folding
 from moorage.cli.terminal import Line, table, wrapped
 from moorage.cli.views import backup_view
 from moorage.components import component
-from moorage.results import Installation, ResourceStatus, Result
+from moorage.results import MOORAGE, Installation, ResourceStatus, Result
 
 _STYLES = {
     "ready": "green",
@@ -63,6 +63,8 @@ def result(outcome: Result, *, with_aliases: bool = True) -> Iterator[Line]:
 def _state(item: Installation) -> str:
     if item.state == "kept":
         return "destroyed, data kept"
+    if item.state == "applied" and item.manager != MOORAGE:
+        return f"managed by {item.manager}"
     return f"{item.state} (unfinished)" if item.state in ("applying", "destroying") else item.state
 
 
@@ -115,7 +117,8 @@ def overview(items: Sequence[Installation], for_cluster: Callable[[str], str]) -
         if not (item.is_in_trouble or item.operation or notable or _late_task(item)):
             quiet.append(item)
             continue
-        state = "unhealthy" if item.is_in_trouble and item.state == "applied" else _state(item)
+        is_unhealthy = item.is_in_trouble and item.state == "applied"
+        state = f"unhealthy{_by_whom(item)}" if is_unhealthy else _state(item)
         style = "red" if item.is_in_trouble else "yellow"
         yield f"{item.identity} in {item.identity.namespace}: {state}", style
         yield from _under_way(item)
@@ -150,7 +153,11 @@ def _with_warnings(item: Installation) -> list[ResourceStatus]:
 def _in_short(item: Installation) -> str:
     counts = Counter(resource.state for resource in item.resources)
     states = ", ".join(f"{count} {state}" for state, count in counts.items()) or _state(item)
-    return ", ".join([states, *map(backup_view.age, item.backups)])
+    return ", ".join([states, *map(backup_view.age, item.backups)]) + _by_whom(item)
+
+
+def _by_whom(item: Installation) -> str:
+    return "" if item.manager == MOORAGE or not item.resources else f", managed by {item.manager}"
 
 
 def _late_task(item: Installation) -> str:
@@ -174,6 +181,8 @@ def _next_step(item: Installation, notable: Sequence[ResourceStatus]) -> tuple[s
         command = "create" if task == "backup" else task
         return f"run a {task} now, and see how it ends", f"moorage backup {command} {name}"
     troubled = next((one.ref for one in notable if one.state != "missing" and not one.drift), None)
+    if troubled is None and item.manager != MOORAGE:
+        return "check it against its files", "moorage status PATH"
     if troubled is None or troubled.kind == "HelmRelease":
         return "repair it from its files", "moorage apply PATH"
     where = f" -n {troubled.namespace}" if troubled.namespace else ""

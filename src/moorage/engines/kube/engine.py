@@ -71,21 +71,14 @@ class KubeEngine:
 
         return hazards_only.check(self.cluster, members, options)
 
-    def _record(self, member: RunMember) -> Record:
-        identity = member.identity
-        if record := self.cluster.record(identity):
-            return record
-        where = f"namespace {identity.namespace} of {self.cluster.description}"
-        raise MoorageError(f"{identity} is not installed in {where}. `moorage apply` installs it")
-
     def outputs(self, member: RunMember) -> Installation:
-        return status.outputs(self.cluster, self._record(member))
+        return status.outputs(self.cluster, member)
 
     def status(self, member: RunMember) -> Installation:
-        return status.status(self.cluster, member, self._record(member))
+        return status.status(self.cluster, member)
 
     def history(self, member: RunMember) -> History:
-        return status.history(self.cluster, self._record(member))
+        return status.history(self.cluster, member)
 
     def verify(self, member: RunMember, options: Options, found: Installation) -> Verification:
         """`found` is its status, from whichever engine deployed it."""
@@ -135,9 +128,6 @@ class KubeEngine:
             for name, history in zip(names, histories, strict=True)
             if history and history.latest.status != "uninstalled"
         }
-
-    def installations(self, namespace: str = "") -> list[Installation]:
-        return [listed for listed, _ in self.recorded(namespace)]
 
     def recorded(self, namespace: str = "") -> list[tuple[Installation, Json | None]]:
         """Each with the manifest that it last applied, if its record can be read."""

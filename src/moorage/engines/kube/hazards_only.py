@@ -11,7 +11,7 @@ from moorage.blueprint.member import RunMember
 from moorage.engines.base import Options
 from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.cluster import Cluster
-from moorage.engines.kube.inventory.unrecorded import FoundObjects, sight
+from moorage.engines.kube.inventory.unrecorded import FoundObjects, search
 from moorage.engines.kube.plan import holders
 from moorage.engines.kube.plan.objections import to_default_version
 from moorage.engines.kube.review import rules, volumes
@@ -25,19 +25,19 @@ def check(
 ) -> list[InstallationPlan]:
     """Step 1: find each member's objects. Step 2: run its rules, among the others."""
     view = CachedView(cluster.client)
-    found = for_each(lambda member: sight(cluster, view, member.blueprint), members)
+    found = for_each(lambda member: search(cluster, view, member.blueprint), members)
     wanted = {Ref.of(obj) for one in found for obj in one.desired}
     # An object that goes from one manifest to another is not deleted.
-    sightings = {
+    staying = {
         member: one.without_leaving(wanted) for member, one in zip(members, found, strict=True)
     }
     together = rules.RunChanges()
-    for member, one in sightings.items():
-        together.add(member, one.desired, one.leaving)
+    for member, one in staying.items():
+        together.add(member, one.desired, map(Ref.of, one.leaving))
     # This is a gate, so a check that cannot run refuses, as it does before a write.
     strict = replace(options, writing=True)
     return for_each(
-        lambda member: _review(cluster, view, strict, together, member, sightings[member]), members
+        lambda member: _review(cluster, view, strict, together, member, staying[member]), members
     )
 
 
@@ -50,19 +50,8 @@ def _review(
     own: FoundObjects,
 ) -> InstallationPlan:
     blueprint = member.blueprint
-    scene = Scene(
-        live=rules.with_memory(own.live, own.record),
-        desired=own.desired,
-        cluster=view,
-        releases=own.releases,
-        others=together.others(member),
-        leaving=together.leaving(member),
-        environment=own.record.environment if own.record else None,
-        retentions=own.record.retentions if own.record else (),
-        sandbox=cluster.sandbox,
-        stepwise=own.record is not None,
-        once=view.once,
-    )
+    scene = together.scene(member, own.inventory, own.desired, view, cluster)
+    scene = replace(scene, stepwise=own.record is not None)
 
     def engine_hazards(scene: Scene) -> Iterator[Finding]:
         for release in blueprint.releases():

@@ -16,7 +16,7 @@ from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.destroy import Destroy, OtherEnginesDestroy, plan_destroy
 from moorage.engines.kube.execute import remove, wait
-from moorage.engines.kube.state.record import PART_OF, Record
+from moorage.engines.kube.state.record import PART_OF
 from moorage.engines.kube.state.store import RecordSource, RecordStore
 from moorage.results import Change, Installation, InstallationPlan
 
@@ -59,11 +59,11 @@ class Reviewer:
         """Carried out, it calls `destroy_first`, and then removes what that has left."""
         return plan_destroy(self._cluster, members, options, destroy_first)
 
-    def outputs(self, record: Record) -> Installation:
-        return status.outputs(self._cluster, record)
+    def outputs(self, member: RunMember) -> Installation:
+        return status.outputs(self._cluster, member)
 
-    def status(self, member: RunMember, record: Record) -> Installation:
-        return status.status(self._cluster, member, record)
+    def status(self, member: RunMember) -> Installation:
+        return status.status(self._cluster, member)
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
 
 from moorage.base.notices import Notice, note
-from moorage.base.objects import Json, dig
+from moorage.base.objects import Json, Ref, dig
+from moorage.blueprint import Blueprint
 from moorage.blueprint.member import RunMember
-from moorage.blueprint.workloads import BUILT_IN
 from moorage.engines.base import Options
 from moorage.engines.kube.api.views import CachedView
-from moorage.engines.kube.backups import last_successes
 from moorage.engines.kube.cluster import Cluster
-from moorage.engines.kube.execute import diagnose
+from moorage.engines.kube.health import Judge, scrubber
+from moorage.engines.kube.helm.storage import ReleaseHistory
+from moorage.engines.kube.inventory import installed, unrecorded
+from moorage.engines.kube.inventory.installed import Inventory
 from moorage.engines.kube.plan import diff, holders
 from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.plan.observation import Observation
@@ -25,10 +26,10 @@ from moorage.engines.kube.state.journal import without_credentials
 from moorage.engines.kube.state.record import Record
 from moorage.engines.kube.state.store import RecordStore
 from moorage.engines.restore_point import RestorePoint
-from moorage.errors import AccessDenied, MoorageError
-from moorage.results import Change, History, Installation, ResourceStatus, Revision
+from moorage.errors import MoorageError
+from moorage.results import MOORAGE, Change, History, Installation, ResourceStatus, Revision
 
-_LOG_LINES = 5
+_BY_HAND = ("kubectl-edit", "kubectl-patch")
 
 
 def summary(cluster: Cluster, record: Record) -> Installation:
@@ -36,6 +37,7 @@ def summary(cluster: Cluster, record: Record) -> Installation:
         identity=record.identity,
         target=cluster.description,
         state=record.state,
+        manager=record.manager,
         outputs=record.outputs,
         applied_by=record.applied_by,
         applied_at=record.applied_at,
@@ -44,7 +46,23 @@ def summary(cluster: Cluster, record: Record) -> Installation:
     )
 
 
-def outputs(cluster: Cluster, record: Record) -> Installation:
+def listed(cluster: Cluster, found: Inventory) -> Installation:
+    """The summary of one that no record tells of."""
+    state, manager = "unrecorded" if found.manager == MOORAGE else "applied", found.manager
+    return Installation(
+        identity=found.identity, target=cluster.description, state=state, manager=manager
+    )
+
+
+def outputs(cluster: Cluster, member: RunMember) -> Installation:
+    found = installed.require(cluster, member.blueprint)
+    if not (record := found.record) or not found.is_on_record:
+        told = note(
+            "",
+            f"{member.identity} is managed by {found.manager}, and has no record, so "
+            "these outputs follow from the manifest as it is now",
+        )
+        return replace(listed(cluster, found), outputs=member.blueprint.outputs, notices=(told,))
     if record.state == "kept":
         raise MoorageError(f"{record.identity} was destroyed, and only its data is left")
     if record.state == "copied":
@@ -52,14 +70,57 @@ def outputs(cluster: Cluster, record: Record) -> Installation:
     return summary(cluster, record)
 
 
-def status(cluster: Cluster, member: RunMember, record: Record) -> Installation:
-    if record.state == "kept":
-        return summary(cluster, record)
-    if record.state == "copied":
+def status(cluster: Cluster, member: RunMember) -> Installation:
+    record = cluster.record(member.identity)
+    if record and record.state == "copied":
         notice = replace(copies.objection(record), level="warning")
         return replace(summary(cluster, record), notices=(notice,))
-    observed = observe(cluster, member, Options())
-    view = CachedView(cluster.client)
+    if record and record.state != "kept":
+        observed = observe(cluster, member, Options())
+        if not observed.marked:
+            return _on_record(cluster, observed, record)
+    found = installed.require(cluster, member.blueprint)
+    return (
+        summary(cluster, record)
+        if record and found.is_on_record
+        else _by_manifest(cluster, member, found)
+    )
+
+
+def _by_manifest(cluster: Cluster, member: RunMember, found: Inventory) -> Installation:
+    """Another tool writes marks and revisions of its own, so drift is for that tool to tell."""
+    blueprint, view = member.blueprint, CachedView(cluster.client)
+    own = unrecorded.wanted(cluster, view, blueprint)
+    judge = Judge(cluster, blueprint, view, scrubber(cluster, own.inventory))
+    resources = (
+        *(_release(ref, history) for ref, history in own.histories.items()),
+        *(judge.resource(plan) for plan in own.plans if plan.ref.kind != "Job"),
+        *judge.unfinished_jobs(plan.ref for plan in own.plans),
+    )
+    whole = replace(listed(cluster, found), outputs=blueprint.outputs, resources=resources)
+    return replace(whole, backups=judge.backups())
+
+
+def by_labels(cluster: Cluster, found: Inventory, sample: Blueprint | None) -> Installation:
+    """With no manifest. `sample` is any blueprint of its kind, for the health rules."""
+    client = cluster.client
+    live = list(filter(None, client.each(client.get, map(Ref.of, found.live))))
+    judge = Judge(cluster, sample, CachedView(client), scrubber(cluster, replace(found, live=live)))
+    plans = (ObjectPlan(Change(Ref.of(obj), "unchanged"), _as_asked_for(obj), obj) for obj in live)
+    return replace(listed(cluster, found), resources=tuple(map(judge.resource, plans)))
+
+
+def _as_asked_for(live: Json) -> Json:
+    """No replicas is what was asked for only if the tool that applies it has written that."""
+    writes = dig(live, "metadata", "managedFields", default=[])
+    applied = (one for one in writes if not (one.get("subresource") or one["manager"] in _BY_HAND))
+    is_asked = any("f:replicas" in dig(one, "fieldsV1", "f:spec", default=()) for one in applied)
+    return live if is_asked else {"spec": {"replicas": 1}}
+
+
+def _on_record(cluster: Cluster, observed: Observation, record: Record) -> Installation:
+    member = observed.member
+    judge = Judge(cluster, member.blueprint, CachedView(cluster.client), observed.secrets.scrub)
     # With the manifest that was applied, whatever differs was changed behind our back.
     is_as_applied = (
         record.state == "applied"
@@ -67,12 +128,14 @@ def status(cluster: Cluster, member: RunMember, record: Record) -> Installation:
         and not cluster.is_for_other_engine
     )
     plans = [plan for plan in observed.object_plans() if plan.desired and plan.ref.kind != "Job"]
-    resources = [
+    refs = {plan.ref for plan in observed.object_plans()}
+    refs |= {ref for entry in record.releases.values() for ref in (*entry.objects, *entry.hooks)}
+    resources = (
         *_lost_data(observed),
         *_releases(observed),
-        *(_resource(cluster, observed, plan, view, is_as_applied) for plan in plans),
-        *_unfinished_jobs(cluster, observed, view),
-    ]
+        *(judge.resource(plan, is_as_applied) for plan in plans),
+        *judge.unfinished_jobs(refs),
+    )
     found = (*observed.findings, *warnings.findings(observed, Options()))
     notices = [finding for finding in found if isinstance(finding, Notice)]
     pending = (one for one in observed.changes() if one.action not in ("unchanged", "run"))
@@ -81,12 +144,7 @@ def status(cluster: Cluster, member: RunMember, record: Record) -> Installation:
             note("", "the manifest differs from what is installed: `moorage plan` shows how")
         )
     located = tuple(map(member.manifest.locate, notices))
-    backups = member.blueprint.backups
-    ages = [
-        replace(one, failure=observed.secrets.scrub(one.failure))
-        for one in (last_successes(cluster, backups) if backups else ())
-    ]
-    whole = replace(summary(cluster, record), resources=tuple(resources), backups=tuple(ages))
+    whole = replace(summary(cluster, record), resources=resources, backups=judge.backups())
     return replace(whole, notices=located)
 
 
@@ -109,71 +167,24 @@ def _releases(observed: Observation) -> Iterator[ResourceStatus]:
                     "" if gone else "edited by hand",
                 )
         if plan.history:
-            latest = plan.history.latest
             entry = observed.record.releases.get(name) if observed.record else None
-            reason = f"revision {latest.number} is {latest.status}"
-            if entry and entry.inputs and entry.revision_uid != latest.uid:
-                reason += ", and was not made by moorage"
-            yield ResourceStatus(
-                plan.change.ref, "ready" if latest.status == "deployed" else "failed", reason
-            )
+            is_foreign = entry and entry.inputs and entry.revision_uid != plan.history.latest.uid
+            remark = ", and was not made by moorage" if is_foreign else ""
+            yield _release(plan.change.ref, plan.history, remark)
         elif plan.change.action == "create":
             yield ResourceStatus(plan.change.ref, "missing")
 
 
-def _unfinished_jobs(
-    cluster: Cluster, observed: Observation, view: CachedView
-) -> Iterator[ResourceStatus]:
-    """Ours, the charts' and their hooks. One that is gone has finished, and was cleared away."""
-    refs = {plan.ref for plan in observed.object_plans()}
-    for entry in observed.record.releases.values() if observed.record else ():
-        refs |= {*entry.objects, *entry.hooks}
-    jobs = (ref for ref in refs if ref.kind == "Job")
-    for ref in sorted(ref for ref in jobs if not cluster.client.is_known_to_lack(ref)):
-        with contextlib.suppress(AccessDenied):
-            if live := cluster.client.get(ref):
-                plan = ObjectPlan(Change(ref, "unchanged"), live=live)
-                if (job := _resource(cluster, observed, plan, view)).state != "ready":
-                    yield job
+def _release(ref: Ref, history: ReleaseHistory, remark: str = "") -> ResourceStatus:
+    latest = history.latest
+    reason = f"revision {latest.number} is {latest.status}{remark}"
+    return ResourceStatus(ref, "ready" if latest.status == "deployed" else "failed", reason)
 
 
-def _resource(
-    cluster: Cluster,
-    observed: Observation,
-    plan: ObjectPlan,
-    view: CachedView,
-    is_as_applied: bool = False,
-) -> ResourceStatus:
-    drift = plan.change.fields if plan.change.drift or is_as_applied else ()
-    if plan.live is None:
-        unread = plan.change.action == "unchanged"
-        return ResourceStatus(
-            plan.ref, "unchecked" if unread else "missing", plan.change.unchecked if unread else ""
-        )
-    if dig(plan.live, "spec", "replicas") == 0 and dig(plan.desired, "spec", "replicas"):
-        return ResourceStatus(plan.ref, "failed", "it was scaled to 0", drift)
-    rule = {**BUILT_IN, **observed.member.blueprint.health}.get(plan.ref.kind)
-    if rule is None:
-        return ResourceStatus(plan.ref, "ready", drift=drift)
-    try:
-        health = rule(plan.live, view)
-    except AccessDenied as denial:
-        return ResourceStatus(plan.ref, "unchecked", str(denial), drift)
-    if health.state == "ready":
-        return ResourceStatus(plan.ref, "ready", health.reason, drift)
-    has_ended = plan.ref.kind == "Job" and health.state == "failed"
-    if cluster.sandbox and not has_ended:
-        return ResourceStatus(plan.ref, "unchecked", "nothing runs in the sandbox", drift)
-    found = list(
-        map(observed.secrets.scrub, diagnose.causes(cluster.client, plan.ref, health.pods))
-    )
-    log = [line.removeprefix(diagnose.LOG) for line in found if line.startswith(diagnose.LOG)]
-    causes = (line for line in found if not line.startswith(diagnose.LOG))
-    reason = "; ".join([observed.secrets.scrub(health.reason), *causes])
-    return ResourceStatus(plan.ref, health.state, reason, drift, tuple(log[-_LOG_LINES:]))
-
-
-def history(cluster: Cluster, record: Record) -> History:
+def history(cluster: Cluster, member: RunMember) -> History:
+    if not (record := cluster.record(member.identity)):
+        manager = installed.require(cluster, member.blueprint).manager
+        raise installed.without_record(member.identity, manager, "it has no journal")
     store, revisions = RecordStore(cluster.client), []
     before: Json | None = None
     for entry in (*record.journal, *filter(None, [record.applying])):

@@ -10,11 +10,11 @@ from moorage.blueprint import Identity
 from moorage.blueprint.member import RunMember
 from moorage.engines.base import Options, Work
 from moorage.engines.kube.reviewer import Reviewer
-from moorage.engines.kube.state.record import Record
+from moorage.engines.kube.state.record import PULUMI, Record
 from moorage.engines.pulumi import stacks
 from moorage.engines.pulumi.resources import COMPONENT_TYPE
 from moorage.engines.pulumi.stacks import StackName, Workspace
-from moorage.engines.pulumi.state import APPLIED_BY, as_record
+from moorage.engines.pulumi.state import as_record
 from moorage.engines.pulumi.update import Update
 from moorage.errors import ManifestError, MoorageError
 from moorage.results import Installation as Summary
@@ -48,7 +48,7 @@ class PulumiEngine:
         """
         name, identity = self.stack_name(member), member.identity
         record = self.reviewer.store.read(identity)
-        if record and record.state != "kept" and record.applied_by != APPLIED_BY:
+        if record and record.state != "kept" and record.manager != PULUMI:
             raise _refusal(member, "is managed by the kube engine", "Pass --engine kube")
         if self._named.setdefault(name, identity) != identity:
             raise _refusal(
@@ -113,18 +113,12 @@ class PulumiEngine:
         return replace(plan, notices=(notice, *plan.notices))
 
     def outputs(self, member: RunMember) -> Summary:
-        return self.reviewer.outputs(self._installed(member))
+        self._load(member)
+        return self.reviewer.outputs(member)
 
     def status(self, member: RunMember) -> Summary:
-        return replace(self.reviewer.status(member, self._installed(member)), notices=())
-
-    def _installed(self, member: RunMember) -> Record:
-        if record := self._load(member):
-            return record
-        raise MoorageError(
-            f"{member.identity} is not installed in the Pulumi stack "
-            f"{self.stack_name(member).stack}. `moorage apply --engine pulumi` installs it"
-        )
+        self._load(member)
+        return replace(self.reviewer.status(member), notices=())
 
 
 def _refusal(member: RunMember, message: str, fix: str) -> ManifestError:

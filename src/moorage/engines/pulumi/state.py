@@ -9,13 +9,12 @@ from pulumi import automation
 
 from moorage.base.objects import Json, Ref, dig, matching, merge
 from moorage.blueprint.member import RunMember
-from moorage.engines.kube.state.record import ObjectEntry, Record, ReleaseEntry, memory_of
+from moorage.engines.kube.state.record import PULUMI, ObjectEntry, Record, ReleaseEntry, memory_of
 from moorage.engines.pulumi import holders
 from moorage.manifest.envelope import ENVIRONMENT_LABEL
 from moorage.manifest.tree import parse_path
 from moorage.results import Action, Change, FieldChange
 
-APPLIED_BY = "Pulumi"
 _ACTIONS: dict[str, Action] = {
     "create": "create",
     "update": "update",
@@ -74,7 +73,7 @@ def as_record(member: RunMember, resources: list[Json], earlier: Record | None) 
         outputs=outputs,
         holders=base.holders | holders.read(resources),
         manifest=_last_manifest(member, resources),
-        applied_by=APPLIED_BY,
+        applied_by=PULUMI,
     )
 
 

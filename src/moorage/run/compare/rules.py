@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 
 from moorage.base.notices import Notice, note, warning
 from moorage.base.objects import Json, Query, Ref, dig, matching
-from moorage.blueprint import Finding, Hazard, LiveRelease, NeededObject, Scene, general_hazards
+from moorage.blueprint import Finding, Hazard, LiveRelease, NeededObject, general_hazards
 from moorage.blueprint.member import RunMember
 from moorage.charts.rendering import Renderer
 from moorage.engines.azure import offline as azure
 from moorage.engines.base import Options
+from moorage.engines.kube.inventory.installed import Inventory
 from moorage.engines.kube.plan.objections import to_default_version
 from moorage.engines.kube.plan.objects import restarts_pods
 from moorage.engines.kube.review import rules
@@ -69,7 +70,9 @@ class _Comparison:
         self._places: dict[str, _Place] = defaultdict(_Place)
         for pair, side in after.items():
             place = self._places[pair.member.place]
-            place.together.add(pair.member, list(side.objects.values()), self.deleted(pair))
+            place.together.add(
+                pair.member, list(side.objects.values()), map(Ref.of, self.deleted(pair))
+            )
             for obj in before[pair].objects.values():
                 place.older[obj["kind"]].append(obj)
 
@@ -85,17 +88,13 @@ class _Comparison:
             for name, one in self.before[pair].releases.items()
         }
         installed_for = dig(pair.before and pair.before.manifest, "metadata", "env", default="")
-        scene = Scene(
-            live=list(self.before[pair].objects.values()),
-            desired=list(self.after[pair].objects.values()),
-            cluster=view,
-            releases=installed,
-            others=place.together.others(pair.member),
-            leaving=place.together.leaving(pair.member),
+        older = Inventory(pair.member.identity, list(self.before[pair].objects.values()), installed)
+        desired = place.together.desired_by(pair.member)
+        scene = replace(
+            place.together.scene(pair.member, older, desired, view, None),
             environment=installed_for if self.before is not self.after else "",
             destroying=pair.after is None,
             delete_data=pair.after is None,  # `_removal` asks for that consent
-            sandbox=True,
             stepwise=False,
         )
         blueprint = pair.member.blueprint

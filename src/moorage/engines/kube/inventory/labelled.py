@@ -1,25 +1,51 @@
-"""Works out what an installation owns from the labels on its objects, when its record is gone."""
+"""Finds installations, and what they own, by the labels on their objects."""
 
 from __future__ import annotations
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterable
 
-from moorage.base.objects import Json, Query, Ref, dig, labels_of
-from moorage.blueprint import Blueprint, HelmRelease
+from moorage.base.objects import Json, Query, Ref, dig, labels_of, merge
+from moorage.blueprint import Blueprint, Crd, HelmRelease, Identity
 from moorage.engines.kube.api.client import MANAGER, Client
 from moorage.engines.kube.helm.storage import OWNER_LABEL
+from moorage.engines.kube.inventory.installed import Inventory
 from moorage.engines.kube.state.record import (
     PART_OF,
     ObjectEntry,
     Record,
     ReleaseEntry,
     applyset_id,
+    identity_labels,
+    identity_of,
 )
 from moorage.errors import AccessDenied, MoorageError
 
+_KIND = "moorage.dev/kind"
+_WORKLOADS = ("Deployment", "ReplicaSet", "StatefulSet")
 # Whether these were marked to keep is lost with the record, and deleting one cannot be undone.
 _KEPT_IF_UNKNOWN = ("Secret", "PersistentVolumeClaim")
+
+
+def running(client: Client, crds: Iterable[Crd], namespace: str) -> dict[Identity, Inventory]:
+    """Whoever applied them, each with the metadata of its workloads and of these CRDs' objects."""
+    kinds = [Query("apps/v1", kind, namespace) for kind in _WORKLOADS]
+    kinds += (crd.query(namespace) for crd in crds)
+    listed = client.each(lambda query: _find(client, query, selector=_KIND), kinds)
+    labelled = {Ref.of(obj): obj for objects in listed for obj in objects}
+    found: dict[Identity, dict[Ref, Json]] = defaultdict(dict)
+    for ref, obj in labelled.items():
+        owner = dig(obj, "metadata", "ownerReferences", 0)
+        if not owner:  # what has one is an operator's
+            found[identity_of(obj)][ref] = obj
+        elif owner["kind"] == "Deployment":  # a chart may label only a Deployment's pods
+            above = Ref("apps/v1", "Deployment", owner["name"], ref.namespace)
+            live = above not in labelled and client.get(above, metadata_only=True)
+            if live and not dig(live, "metadata", "ownerReferences"):
+                marks = {"labels": identity_labels(identity_of(obj))}
+                found[identity_of(obj)][above] = merge(live, {"metadata": marks})
+    return {identity: Inventory(identity, list(own.values())) for identity, own in found.items()}
 
 
 def rebuilt_record(client: Client, blueprint: Blueprint) -> Record | None:
@@ -58,11 +84,11 @@ def _all_kinds(client: Client) -> list[tuple[str, str]]:
     return kinds
 
 
-def _find(client: Client, *queries: Query) -> list[Json]:
+def _find(client: Client, *queries: Query, selector: str = "") -> list[Json]:
     """By the first query that we have the right to."""
     for query in queries:
         with contextlib.suppress(AccessDenied):
-            return client.find(query, metadata_only=True)
+            return client.find(query, selector=selector, metadata_only=True)
     return []
 
 

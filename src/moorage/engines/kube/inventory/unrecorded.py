@@ -12,6 +12,7 @@ from moorage.blueprint import (
     Blueprint,
     Finding,
     HelmRelease,
+    Identity,
     KubeObject,
     LiveRelease,
     SecretRevision,
@@ -21,8 +22,14 @@ from moorage.blueprint.masking import UNKNOWN_REVISION, masked, shown, without_t
 from moorage.charts.rendering import hook_events
 from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.cluster import Cluster
-from moorage.engines.kube.helm.storage import is_kept_by_helm, read_history, release_of
-from moorage.engines.kube.plan.objects import ObjectPlan
+from moorage.engines.kube.helm.storage import (
+    ReleaseHistory,
+    is_kept_by_helm,
+    read_history,
+    release_of,
+)
+from moorage.engines.kube.inventory.installed import Inventory
+from moorage.engines.kube.plan.objects import ObjectPlan, unreadable
 from moorage.engines.kube.state import gitops
 from moorage.engines.kube.state.record import Record, identity_labels
 from moorage.errors import AccessDenied
@@ -38,10 +45,12 @@ _CLAIMS = Query("v1", "PersistentVolumeClaim")
 
 @dataclass
 class FoundObjects:
+    identity: Identity
     plans: list[ObjectPlan] = field(default_factory=list)
     """Each wanted object with its live one. They say nothing of fields."""
     leaving: list[Json] = field(default_factory=list)
     releases: dict[str, LiveRelease] = field(default_factory=dict)
+    histories: dict[Ref, ReleaseHistory] = field(default_factory=dict)
     record: Record | None = None
     """Only while moorage is what manages it."""
     findings: list[Finding] = field(default_factory=list)
@@ -55,15 +64,21 @@ class FoundObjects:
         return [plan.live for plan in self.plans if plan.live]
 
     @property
-    def live(self) -> list[Json]:
-        return [*self.staying, *self.leaving]
+    def inventory(self) -> Inventory:
+        return Inventory(self.identity, [*self.staying, *self.leaving], self.releases, self.record)
 
     def without_leaving(self, refs: Collection[Ref]) -> FoundObjects:
         return replace(self, leaving=[obj for obj in self.leaving if Ref.of(obj) not in refs])
 
 
-def sight(cluster: Cluster, view: CachedView, blueprint: Blueprint) -> FoundObjects:
-    return _Search(cluster, view, blueprint).run()
+def wanted(cluster: Cluster, view: CachedView, blueprint: Blueprint) -> FoundObjects:
+    """The live objects that the manifest asks for."""
+    return _Search(cluster, view, blueprint, FoundObjects(blueprint.identity)).wanted()
+
+
+def search(cluster: Cluster, view: CachedView, blueprint: Blueprint) -> FoundObjects:
+    """Also those that it would drop, and what could not be compared."""
+    return _Search(cluster, view, blueprint, FoundObjects(blueprint.identity)).everything()
 
 
 @dataclass
@@ -71,14 +86,13 @@ class _Search:
     cluster: Cluster
     view: CachedView
     blueprint: Blueprint
-    found: FoundObjects = field(default_factory=FoundObjects)
+    found: FoundObjects
     denied: set[str] = field(default_factory=set)
     """The kinds that may not be read."""
     stored: dict[str, set[Ref]] = field(default_factory=dict)
     """What each release lists, where Helm has stored one that may be read."""
 
-    def run(self) -> FoundObjects:
-        found, identity = self.found, self.blueprint.identity
+    def wanted(self) -> FoundObjects:
         for resource in self.blueprint.resources():
             if isinstance(resource, HelmRelease):
                 self._release(resource)
@@ -89,20 +103,29 @@ class _Search:
                     if isinstance(resource, KubeObject)
                     else shown(resource)
                 )
-                found.plans.append(ObjectPlan(Change(resource.ref, "update"), body, live))
+                self._add(body, live)
+        return self.found
+
+    def everything(self) -> FoundObjects:
+        found, identity = self.wanted(), self.blueprint.identity
         found.leaving = list(self._leaving())
-        reconcilers = sorted({str(one) for one in map(gitops.reconciler_of, found.live) if one})
+        live, reconcilers = found.inventory.live, found.inventory.reconcilers
         if not reconcilers:
             found.record = self._may("ConfigMap", lambda: self.cluster.record(identity))
-        if found.live:
-            who = f", of {' and '.join(reconcilers)}" if reconcilers else ""
-            told = f"{identity} was compared with {len(found.live)} live objects{who}"
-        else:
-            told = (
-                f"nothing of {identity} is in {identity.namespace}, so it was checked as a new one"
-            )
-        found.findings += [note("", told), *self._unread()]
+        who = f", of {' and '.join(map(str, reconcilers))}" if reconcilers else ""
+        told = f"{identity} was compared with {len(live)} live objects{who}"
+        new = f"nothing of {identity} is in {identity.namespace}, so it was checked as a new one"
+        found.findings += [note("", told if live else new), *self._unread()]
         return found
+
+    def _add(self, desired: Json, live: Json | None, release: str = "") -> None:
+        change = Change(Ref.of(desired), "update", release=release)
+        is_unread = live is None and desired["kind"] in self.denied
+        self.found.plans.append(
+            unreadable(desired, "unchanged", release)
+            if is_unread
+            else ObjectPlan(change, desired, live)
+        )
 
     def _may(self, kind: str, read: Callable[[], T]) -> T | None:
         try:
@@ -136,13 +159,12 @@ class _Search:
             masked(obj) for obj in everything if not hook_events(obj) and obj["kind"] != "Job"
         ]
         lives = client.each(self._get, map(Ref.of, desired))
-        self.found.plans += (
-            ObjectPlan(Change(Ref.of(obj), "update", release=release.name), obj, live)
-            for obj, live in zip(desired, lives, strict=True)
-        )
+        for obj, live in zip(desired, lives, strict=True):
+            self._add(obj, live, release.name)
         history = self._may("Secret", lambda: read_history(client, release.name, release.namespace))
         if history:
             self.found.releases[release.name] = history.running.summary
+            self.found.histories[release.ref] = history
             revisions = (history.running, history.latest)
             self.stored[release.name] = {
                 Ref.of(obj) for revision in revisions for obj in revision.objects(client)

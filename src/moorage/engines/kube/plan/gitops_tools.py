@@ -7,13 +7,11 @@ from collections.abc import Iterable, Iterator
 
 from moorage.base.notices import Notice, error
 from moorage.base.objects import Json, Ref
-from moorage.blueprint import Blueprint, Finding, HelmRelease, general_hazards
-from moorage.blueprint.masking import without_tokens
+from moorage.blueprint import Finding, HelmRelease, general_hazards
 from moorage.engines.kube.api.client import Client
-from moorage.engines.kube.cluster import Cluster
-from moorage.engines.kube.helm.storage import is_kept_by_helm, read_history
-from moorage.engines.kube.state.gitops import Reconciler, reconciler_of
-from moorage.errors import AccessDenied, MoorageError
+from moorage.engines.kube.helm.storage import read_history
+from moorage.engines.kube.state.gitops import Reconciler
+from moorage.errors import AccessDenied
 
 # Either makes a deletion leave the objects in place.
 _LET_GO = {
@@ -22,31 +20,10 @@ _LET_GO = {
 }
 
 
-def marked(objects: Iterable[Json]) -> dict[Ref, Reconciler]:
-    return {Ref.of(obj): found for obj in objects if (found := reconciler_of(obj))}
-
-
 def of_release(client: Client, release: HelmRelease) -> list[Json]:
     """The live objects of a stored release, whoever installed it."""
     history = read_history(client, release.name, release.namespace)
-    return _live(client, map(Ref.of, history.running.objects(client) if history else ()))
-
-
-def of_blueprint(cluster: Cluster, blueprint: Blueprint) -> list[Json]:
-    """The live objects of an installation with no record. What outlives a destroy is left out."""
-    client, refs = cluster.client, []
-    for resource in blueprint.resources():
-        if not isinstance(resource, HelmRelease):
-            refs += [] if resource.keep else [resource.ref]
-            continue
-        # Argo CD stores no release. A destroy needs no chart, so it does without one.
-        with contextlib.suppress(MoorageError):
-            objects = cluster.rendered(resource, without_tokens(resource.merged_values))
-            refs += [Ref.of(obj) for obj in objects if not is_kept_by_helm(obj)]
-    return _live(client, refs)
-
-
-def _live(client: Client, refs: Iterable[Ref]) -> list[Json]:
+    refs = map(Ref.of, history.running.objects(client) if history else ())
     return list(filter(None, client.each(lambda ref: client.get(ref, metadata_only=True), refs)))
 
 

@@ -7,11 +7,9 @@ from collections.abc import Iterator, Sequence
 from moorage.base.notices import Notice, error, note
 from moorage.base.objects import Json, Ref, labels_of
 from moorage.blueprint import (
-    Blueprint,
     Finding,
     HelmRelease,
     LiveRelease,
-    Resource,
     general_hazards,
 )
 from moorage.engines.kube.api.client import Client
@@ -58,27 +56,6 @@ def is_ownership(finding: Finding) -> bool:
         "error",
         "metadata.name",
     )
-
-
-def to_other_tool(client: Client, blueprint: Blueprint) -> Notice | None:
-    """For an installation with no record: another tool may have deployed it."""
-    for resource in blueprint.resources():
-        if manager := _manager(client, resource):
-            return error(
-                "metadata.name", f"{blueprint.identity} is managed by {manager}", SAME_TOOL
-            )
-    return None
-
-
-def _manager(client: Client, resource: Resource) -> str:
-    """What outlives a destroy proves nothing."""
-    if isinstance(resource, HelmRelease):
-        history = read_history(client, resource.name, resource.namespace)
-        return history.manager if history else ""
-    if resource.keep or not (live := client.get(resource.ref)):
-        return ""
-    history = read_history(client, *release) if (release := release_of(live)) else None
-    return history.manager if history else other_engine(live)
 
 
 def to_release(

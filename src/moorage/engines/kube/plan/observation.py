@@ -10,6 +10,7 @@ from moorage.blueprint import ClusterView, Finding, HelmRelease, KubeObject, Sta
 from moorage.blueprint.masking import masked
 from moorage.blueprint.member import RunMember
 from moorage.engines.kube.helm.storage import ReleaseHistory
+from moorage.engines.kube.inventory.installed import Inventory
 from moorage.engines.kube.inventory.recorded import InstalledRelease
 from moorage.engines.kube.plan import crds, diff
 from moorage.engines.kube.plan.holders import Holding
@@ -53,6 +54,12 @@ class Observation:
         yield from self.prune
         for dropped in self.uninstall:
             yield from dropped.deletions()
+
+    @property
+    def inventory(self) -> Inventory:
+        live = [plan.live for plan in self.object_plans() if plan.live]
+        releases = {name: one.running.summary for name, one in self.histories().items()}
+        return Inventory(self.member.identity, live, releases, self.record)
 
     @property
     def desired(self) -> list[Json]:

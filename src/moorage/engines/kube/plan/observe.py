@@ -20,7 +20,7 @@ from moorage.engines.kube.plan import diff, gitops_tools, holders, objections
 from moorage.engines.kube.plan.objects import ObjectPlan, plan_object, unreadable
 from moorage.engines.kube.plan.observation import Observation, fingerprint
 from moorage.engines.kube.plan.releases import ReleasePlanner
-from moorage.engines.kube.state import copies, ownership
+from moorage.engines.kube.state import copies, gitops, ownership
 from moorage.engines.kube.state.secrets import SecretValues
 from moorage.errors import AccessDenied, ManifestError
 from moorage.results import Change
@@ -192,7 +192,7 @@ def _check_reconcilers(cluster: Cluster, observed: Observation, options: Options
     for blocked in (plan for plan in observed.releases.values() if plan.is_blocked):
         with contextlib.suppress(AccessDenied):
             live += gitops_tools.of_release(cluster.client, blocked.release)
-    observed.marked = gitops_tools.marked(live)
+    observed.marked = gitops.marked(live)
     then = (
         "apply with --engine kube --adopt" if cluster.is_for_other_engine else "apply with --adopt"
     )

@@ -10,6 +10,7 @@ from moorage.blueprint import Crd, Identity
 from moorage.blueprint.member import RunMember
 from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.cluster import Cluster
+from moorage.engines.kube.inventory.installed import Inventory
 from moorage.engines.kube.inventory.recorded import (
     InstalledRelease,
     installed_release,
@@ -50,6 +51,13 @@ class Teardown:
     def live(self) -> list[Json]:
         made = [obj for release in self.releases for obj in release.live]
         return list({Ref.of(obj): obj for obj in (*self.objects, *made, *self.data)}.values())
+
+    @property
+    def inventory(self) -> Inventory:
+        releases = {
+            one.ref.name: one.history.running.summary for one in self.releases if one.history
+        }
+        return Inventory(self.member.identity, self.live, releases, self.record)
 
     @property
     def deleted(self) -> list[Json]:

@@ -47,7 +47,7 @@ class ClusterChanges:
         for observed in observations:
             whole.made.add(observed)
             whole.identities.add(observed.member.identity)
-            whole.together.add(observed.member, observed.desired, observed.deleted)
+            whole.together.add(observed.member, observed.desired, map(Ref.of, observed.deleted))
             for obj in whole.together.desired_by(observed.member):
                 whole.first_to_claim.setdefault(Ref.of(obj), observed.member)
         return whole
@@ -173,26 +173,15 @@ def _scene(
     view: CachedView,
 ) -> Scene:
     record, desired = observed.record, observed.desired
-    live = hazard_rules.with_memory(
-        (plan.live for plan in observed.object_plans() if plan.live), record
-    )
-    return Scene(
-        live=copies.with_own_hosts(record, live, desired)
-        if record and record.copied_from
-        else live,
-        desired=desired,
-        cluster=view,
-        releases={name: one.running.summary for name, one in observed.histories().items()},
-        others=whole.together.others(observed.member),
-        leaving=whole.together.leaving(observed.member),
-        environment=record.environment if record and not cluster.is_for_other_engine else None,
-        retentions=record.retentions if record else (),
+    scene = whole.together.scene(observed.member, observed.inventory, desired, view, cluster)
+    if record and record.copied_from:
+        scene = replace(scene, live=copies.with_own_hosts(record, scene.live, desired))
+    return replace(
+        scene,
         restoring=bool(RestorePoint.of(options.cursor)),
-        sandbox=cluster.sandbox,
         left_alone=frozenset(observed.left_alone),
         stepwise=options.wait and not cluster.is_for_other_engine,
         secret_is=observed.secrets.holds,
-        once=view.once,
     )
 
 

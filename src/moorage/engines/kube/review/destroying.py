@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from moorage.base.notices import error, note
 from moorage.base.objects import Ref
@@ -14,15 +14,17 @@ from moorage.engines import verdicts
 from moorage.engines.base import Options
 from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.cluster import Cluster
+from moorage.engines.kube.inventory.installed import find
 from moorage.engines.kube.inventory.labelled import rebuilt_record
-from moorage.engines.kube.plan import gitops_tools, namespaces, objections
+from moorage.engines.kube.plan import gitops_tools, namespaces
+from moorage.engines.kube.plan.objections import SAME_TOOL
 from moorage.engines.kube.plan.teardown import Teardown
 from moorage.engines.kube.review import neighbours, rules, volumes
 from moorage.engines.kube.review.rights import missing_rights
 from moorage.engines.kube.state.lock import lease_ref
 from moorage.engines.kube.state.store import RecordStore
 from moorage.errors import AccessDenied
-from moorage.results import Change, InstallationPlan
+from moorage.results import MOORAGE, Change, InstallationPlan
 
 
 @dataclass(frozen=True)
@@ -30,20 +32,17 @@ class WholeDestroy:
     """What the members of a run remove from one cluster. Each is checked against all of it."""
 
     identities: set[Identity]
-    leaving: Mapping[RunMember, set[Ref]]
+    together: rules.RunChanges
     last_in: Mapping[Ref, RunMember]
     """For each namespace, the member that leaves it last."""
 
     @classmethod
     def of(cls, teardowns: Mapping[RunMember, Teardown | None]) -> WholeDestroy:
-        return cls(
-            {member.identity for member in teardowns},
-            {member: one.leaving for member, one in teardowns.items() if one},
-            {ref: member for member in teardowns for ref in _namespaces(member)},
-        )
-
-    def removed_by_others(self, member: RunMember) -> frozenset[Ref]:
-        return frozenset().union(*(refs for one, refs in self.leaving.items() if one is not member))
+        together = rules.RunChanges()
+        for member, one in teardowns.items():
+            together.add(member, (), one.leaving if one else ())
+        last_in = {ref: member for member in teardowns for ref in _namespaces(member)}
+        return cls({member.identity for member in teardowns}, together, last_in)
 
 
 def review_destroy(
@@ -84,45 +83,35 @@ def _namespaces(member: RunMember) -> list[Ref]:
 
 
 def _absence(cluster: Cluster, member: RunMember) -> list[Finding]:
-    client = cluster.client
+    client, identity, found = cluster.client, member.identity, find(cluster, member.blueprint)
+    if found.reconcilers:
+        then = "apply with --adopt, and destroy"
+        return list(gitops_tools.objections(client, found.reconcilers, taking=False, then=then))
+    if found.manager not in ("", MOORAGE):
+        return [error("metadata.name", f"{identity} is managed by {found.manager}", SAME_TOOL)]
     with contextlib.suppress(AccessDenied):
-        if marked := gitops_tools.marked(gitops_tools.of_blueprint(cluster, member.blueprint)):
-            then = "apply with --adopt, and destroy"
-            return list(gitops_tools.objections(client, marked.values(), taking=False, then=then))
-        if objection := objections.to_other_tool(client, member.blueprint):
-            return [objection]
         left = rebuilt_record(client, member.blueprint)
         if left and (left.releases or not all(entry.keep for entry in left.objects.values())):
-            message = f"{member.identity} is running, but its record was deleted"
+            message = f"{identity} is running, but its record was deleted"
             return [
                 error("metadata.name", message, "Run apply, which makes it again, then destroy")
             ]
-    return [note("", f"{member.identity} is not installed in {member.identity.namespace}")]
+    return [note("", f"{identity} is not installed in {identity.namespace}")]
 
 
 def _hazards(
     cluster: Cluster, options: Options, whole: WholeDestroy, teardown: Teardown, view: CachedView
 ) -> Iterator[Finding]:
-    installed = [(item.ref.name, item.history) for item in teardown.releases]
-    scene = Scene(
-        live=rules.with_memory(teardown.live, teardown.record),
-        desired=(),
-        cluster=view,
-        releases={name: history.running.summary for name, history in installed if history},
-        leaving=whole.removed_by_others(teardown.member),
-        environment=None if cluster.is_for_other_engine else teardown.record.environment,
-        destroying=True,
-        delete_data=options.delete_data,
-        sandbox=cluster.sandbox,
-    )
+    member, client, deleted = teardown.member, cluster.client, teardown.deleted
+    found = teardown.inventory
+    scene = whole.together.scene(member, found, (), view, cluster)
+    scene = replace(scene, destroying=True, delete_data=options.delete_data)
     for release in teardown.releases:
         yield from release.findings
     for other in set(teardown.shared_volumes.values()):
         yield note("", f"the volumes that {other} uses too are left to it")
-    member, client, deleted = teardown.member, cluster.client, teardown.deleted
     # An operator copies the marks onto claims, which are therefore not among these.
-    marked = gitops_tools.marked(teardown.live).values()
-    yield from gitops_tools.objections(client, marked, taking=True, then="destroy")
+    yield from gitops_tools.objections(client, found.reconcilers, taking=True, then="destroy")
 
     def engine_hazards(scene: Scene) -> Iterator[Finding]:
         yield from neighbours.needed_elsewhere(

@@ -2,18 +2,31 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from moorage.base.objects import Json, Query, Ref, dig, matching
-from moorage.blueprint import Blueprint, Finding, Hazard, NeededObject, Rule, Scene, general_hazards
+from moorage.blueprint import (
+    Blueprint,
+    ClusterView,
+    Finding,
+    Hazard,
+    NeededObject,
+    Rule,
+    Scene,
+    general_hazards,
+)
 from moorage.blueprint.masking import masked
 from moorage.blueprint.member import RunMember
 from moorage.engines.base import Options
+from moorage.engines.kube.api.views import CachedView
+from moorage.engines.kube.cluster import Cluster
+from moorage.engines.kube.inventory.installed import Inventory
 from moorage.engines.kube.plan import crds
 from moorage.engines.kube.plan.objections import to_denial
 from moorage.engines.kube.review import data
-from moorage.engines.kube.state.record import Record
 from moorage.engines.verdicts import left_open
 from moorage.errors import AccessDenied
 
@@ -25,34 +38,44 @@ class RunChanges:
 
     def __init__(self) -> None:
         self._desired: list[Json] = []
-        self._leaving: set[Ref] = set()
-        self._own: dict[RunMember, tuple[slice, frozenset[Ref]]] = {}
+        self._leaving: Counter[Ref] = Counter()
+        self._own: dict[RunMember, tuple[slice, Counter[Ref]]] = {}
 
-    def add(self, member: RunMember, desired: Sequence[Json], deleted: Iterable[Json]) -> None:
-        start, leaving = len(self._desired), frozenset(map(Ref.of, deleted))
+    def add(self, member: RunMember, desired: Sequence[Json], deleted: Iterable[Ref]) -> None:
+        start, leaving = len(self._desired), Counter(set(deleted))
         self._desired += desired
-        self._leaving |= leaving
+        self._leaving.update(leaving)
         self._own[member] = slice(start, len(self._desired)), leaving
 
     def desired_by(self, member: RunMember) -> list[Json]:
         return self._desired[self._own[member][0]]
 
-    def others(self, member: RunMember) -> list[Json]:
-        rest = self._desired.copy()
-        del rest[self._own[member][0]]
-        return rest
-
-    def leaving(self, member: RunMember) -> frozenset[Ref]:
-        """What the others delete."""
-        return frozenset(self._leaving - self._own[member][1])
-
-
-def with_memory(live: Iterable[Json], record: Record | None) -> list[Json]:
-    """Live objects, then those that only the record still knows."""
-    objects = {Ref.of(obj): masked(obj) for obj in live}
-    for remembered in record.remembered if record else ():
-        objects.setdefault(Ref.of(remembered), remembered)
-    return list(objects.values())
+    def scene(
+        self,
+        member: RunMember,
+        found: Inventory,
+        desired: Sequence[Json],
+        view: ClusterView,
+        cluster: Cluster | None,
+    ) -> Scene:
+        """With no cluster, the view stands for one in which nothing runs."""
+        record, (own, own_leaving) = found.record, self._own[member]
+        live = {Ref.of(obj): masked(obj) for obj in found.live}
+        for remembered in record.remembered if record else ():
+            live.setdefault(Ref.of(remembered), remembered)
+        is_stand_in = cluster is not None and cluster.is_for_other_engine
+        scene = Scene(
+            live=list(live.values()),
+            desired=desired,
+            cluster=view,
+            releases=found.releases,
+            others=self._desired[: own.start] + self._desired[own.stop :],
+            leaving=frozenset(self._leaving - own_leaving),
+            environment=record.environment if record and not is_stand_in else None,
+            retentions=record.retentions if record else (),
+            sandbox=cluster is None or cluster.sandbox,
+        )
+        return replace(scene, once=view.once) if isinstance(view, CachedView) else scene
 
 
 def findings(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from moorage.base.objects import Json, Query, Ref, annotations_of, dig, labels_of, merge
@@ -75,6 +76,10 @@ def reconciler_of(live: Json) -> Reconciler | None:
         return found(_ARGO, namespace, name)
     writers = managers_of(live)
     return next((found(one) for one in (*_FLUX, _ARGO) if writers & set(one.managers)), None)
+
+
+def marked(objects: Iterable[Json]) -> dict[Ref, Reconciler]:
+    return {Ref.of(obj): found for obj in objects if (found := reconciler_of(obj))}
 
 
 def with_marks_of(live: Json | None, body: Json) -> Json:

@@ -14,8 +14,11 @@ from moorage.blueprint import Identity
 from moorage.blueprint.data import Retention
 from moorage.engines.base import Cursor
 from moorage.engines.kube.state.journal import JournalEntry
+from moorage.results import MOORAGE
 
 PART_OF = "applyset.kubernetes.io/part-of"
+PULUMI = "Pulumi"
+"""As `applied_by`, for what `--engine pulumi` deployed."""
 RECORDS = Query("v1", "ConfigMap", labels={"moorage.dev/record": "true"})
 
 
@@ -76,6 +79,10 @@ class Record:
     cursor: Cursor | None = field(default=None, compare=False)
 
     @property
+    def manager(self) -> str:
+        return PULUMI if self.applied_by == PULUMI else MOORAGE
+
+    @property
     def environment(self) -> str | None:
         """None if it holds no manifest."""
         return dig(self.manifest, "metadata", "env", default="") if self.manifest else None
@@ -97,7 +104,7 @@ def identity_labels(identity: Identity) -> dict[str, str]:
 
 
 def identity_of(config_map: Json) -> Identity:
-    """From a record's metadata alone."""
+    """From the metadata of a record, or of another object with our labels."""
     labels = labels_of(config_map)
     namespace = config_map["metadata"]["namespace"]
     return Identity(
