@@ -1,16 +1,70 @@
-"""Merge patches in which lists of named items merge by name, and what one tree has over another."""
+"""Trees of mappings and lists: walking, rewriting, comparing and patching them.
+
+In a patch, lists of named items merge by name.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, cast
 
 from moorage.base.objects import Json, dig
 
+Key = TypeVar("Key")
 Steps = tuple[str, ...]
 """Keys of mappings, and names of list items."""
 Place = tuple[str | int, ...]
 """Keys of mappings, and indexes of list items."""
+Inside = Callable[[Any], Mapping[Any, Any] | None]
+"""The children of a node, each by its step. None says that the node is a leaf."""
+
+
+def in_mappings(node: Any) -> Mapping[str, Any] | None:
+    return node if isinstance(node, dict) else None
+
+
+def in_lists_too(node: Any) -> Mapping[Any, Any] | None:
+    return dict(enumerate(node)) if isinstance(node, list) else in_mappings(node)
+
+
+def walk(
+    tree: Any, inside: Inside = in_lists_too, above: tuple[Any, ...] = ()
+) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Each node with the steps to it, before its children."""
+    yield above, tree
+    for step, child in (inside(tree) or {}).items():
+        yield from walk(child, inside, (*above, step))
+
+
+def leaves(tree: Any, inside: Inside = in_mappings) -> dict[tuple[Any, ...], Any]:
+    return {steps: node for steps, node in walk(tree, inside) if inside(node) is None}
+
+
+def rewritten(tree: Any, change: Callable[[Any, Place], Any], above: Place = ()) -> Any:
+    """A copy in which `change` has replaced each node, before its children."""
+    tree = change(tree, above)
+    if (children := in_lists_too(tree)) is None:
+        return tree
+    changed = {step: rewritten(one, change, (*above, step)) for step, one in children.items()}
+    return list(changed.values()) if isinstance(tree, list) else changed
+
+
+def needed(
+    tree: Any,
+    matters: Callable[[Any], bool],
+    inside: Inside = in_mappings,
+    stays: Callable[[Place], bool] = lambda place: False,
+    above: Place = (),
+) -> Any:
+    """The least of a tree. Each entry is taken out, and goes back if `matters(the rest)`."""
+    gone = 0
+    for step in list(inside(dig(tree, *above)) or ()):
+        place = (*above, step - gone if isinstance(step, int) else step)
+        if stays(place) or matters(without(tree, place)):
+            tree = needed(tree, matters, inside, stays, place)
+        else:
+            tree, gone = without(tree, place), gone + 1
+    return tree
 
 
 def by_name(items: Any) -> dict[str, Any] | None:
@@ -92,12 +146,16 @@ def patch_to(base: Json, wanted: Json, *, by_names: bool = True) -> Json:
     return patch
 
 
-def without(tree: Json, steps: Steps) -> Json:
-    """A copy that lacks the key at the end of these keys, if it was there."""
-    key, rest = steps[0], steps[1:]
-    if not rest:
-        return {other: value for other, value in tree.items() if other != key}
-    return tree | {key: without(tree[key], rest)} if isinstance(tree.get(key), dict) else tree
+def without(tree: Json, place: Place) -> Json:
+    """A copy that lacks the entry at the end of these steps, if it was there."""
+    children, step = dict(in_lists_too(tree) or {}), place[0]
+    if step not in children:
+        return tree
+    if place[1:]:
+        children[step] = without(children[step], place[1:])
+    else:
+        del children[step]
+    return cast(Json, list(children.values()) if isinstance(tree, list) else children)
 
 
 def pruned(tree: Json, steps: Steps) -> Json:
@@ -112,20 +170,31 @@ def nested(steps: Sequence[Any], value: Any) -> Json:
     return {steps[0]: nested(steps[1:], value) if steps[1:] else value}
 
 
-def differences(one: Any, other: Any, above: Place = ()) -> Iterator[Place]:
-    """Each place where two trees differ. A null is the same as no entry."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        for key in one | other:
-            yield from differences(one.get(key), other.get(key), (*above, key))
-    elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
-        for index, (item, counterpart) in enumerate(zip(one, other, strict=True)):
-            yield from differences(item, counterpart, (*above, index))
-    elif one != other:
-        yield above
+Sides = tuple[Mapping[Any, Any], Mapping[Any, Any]]
 
 
-def walk(tree: Any, above: Place = ()) -> Iterator[tuple[Place, Any]]:
-    yield above, tree
-    if isinstance(tree, dict | list):
-        for step, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
-            yield from walk(value, (*above, step))
+def differing(one: Mapping[Key, Any], other: Mapping[Key, Any]) -> list[Key]:
+    """The keys at which they differ. A null is the same as no entry."""
+    return [key for key in {**one, **other} if one.get(key) != other.get(key)]
+
+
+def alike(one: Any, other: Any, above: Place) -> Sides | None:
+    """The children of two mappings, or of two lists of one length."""
+    if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        return dict(enumerate(one)), dict(enumerate(other))
+    return (one, other) if isinstance(one, dict) and isinstance(other, dict) else None
+
+
+def differences(
+    one: Any,
+    other: Any,
+    paired: Callable[[Any, Any, Place], Sides | None] = alike,
+    above: Place = (),
+) -> dict[Place, tuple[Any, Any]]:
+    """What each has, by the places where they differ. `paired` gives the children to compare."""
+    if (sides := paired(one, other, above)) is None:
+        return {above: (one, other)} if one != other else {}
+    found: dict[Place, tuple[Any, Any]] = {}
+    for step in differing(*sides):
+        found |= differences(sides[0].get(step), sides[1].get(step), paired, (*above, step))
+    return found

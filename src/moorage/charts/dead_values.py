@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import copy
 import difflib
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from moorage.base.notices import Notice, warning
-from moorage.base.objects import Json, dig
+from moorage.base.objects import Json, dig, merge
+from moorage.base.trees import Steps, in_mappings, leaves, nested, walk, without
 from moorage.blueprint import HelmRelease
 from moorage.charts.rendering import Capabilities, Renderer
 from moorage.errors import MoorageError
 from moorage.manifest.tree import format_path
-
-Keys = tuple[str, ...]
 
 
 def detector(
@@ -45,49 +44,25 @@ def dead_values(
     renderer: Renderer, release: HelmRelease, values: Json, capabilities: Capabilities
 ) -> list[Notice]:
     """A key is dead if neither dropping it nor changing its value alters what is rendered."""
-    leaves = {
+    given = {
         keys: field
         for field, tree in release.users_values.items()
-        for keys in _leaves(tree)
+        for keys in leaves(tree)
         if keys[-1] in dig(values, *keys[:-1], default=())  # a patch may have removed it
     }
-    if not leaves:
+    if not given:
         return []
     alters = detector(renderer, release, values, capabilities)
 
-    def is_dead(keys: Keys) -> bool:
-        return not any(alters(variant) for variant in _variants(values, keys))
+    def is_dead(keys: Steps) -> bool:
+        other = nested(keys, _different_value(dig(values, *keys)))  # it may equal the default
+        return not (alters(without(values, keys)) or alters(merge(values, other)))
 
     with ThreadPoolExecutor(4) as pool:
-        dead = [
-            keys for keys, verdict in zip(leaves, pool.map(is_dead, leaves), strict=True) if verdict
-        ]
-    known = list(_paths(renderer.store.get(release.chart).default_values())) if dead else []
-    return [_notice(release, leaves[keys], keys, known) for keys in dead]
-
-
-def _leaves(tree: Json, above: Keys = ()) -> Iterator[Keys]:
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, (*above, key))
-        else:
-            yield (*above, key)
-
-
-def _paths(tree: Json, above: Keys = ()) -> Iterator[Keys]:
-    for key, value in tree.items():
-        yield (*above, key)
-        if isinstance(value, dict):
-            yield from _paths(value, (*above, key))
-
-
-def _variants(values: Json, keys: Keys) -> Iterator[Json]:
-    changed = copy.deepcopy(values)
-    holder = dig(changed, *keys[:-1])
-    value = holder.pop(keys[-1])
-    yield changed
-    holder[keys[-1]] = _different_value(value)  # it may merely equal the chart's default
-    yield changed
+        dead = list(itertools.compress(given, pool.map(is_dead, given)))
+    defaults = renderer.store.get(release.chart).default_values() if dead else {}
+    known = [keys for keys, _ in walk(defaults, in_mappings) if keys]
+    return [_notice(release, given[keys], keys, known) for keys in dead]
 
 
 def _different_value(value: Any) -> Any:
@@ -98,7 +73,7 @@ def _different_value(value: Any) -> Any:
     return [*value, {"name": "probe"}] if isinstance(value, list) else f"{value or ''}-probe"
 
 
-def _notice(release: HelmRelease, under: str, keys: Keys, known: list[Keys]) -> Notice:
+def _notice(release: HelmRelease, under: str, keys: Steps, known: list[Steps]) -> Notice:
     field = f"{under}.{format_path(keys)}".replace(".[", "[")
     if keys in known:
         return warning(field, f"changes nothing in chart {release.chart} with these settings")
@@ -107,7 +82,7 @@ def _notice(release: HelmRelease, under: str, keys: Keys, known: list[Keys]) -> 
     return warning(field, f"is ignored by chart {release.chart}", fix)
 
 
-def _likely_key(keys: Keys, known: list[Keys]) -> Keys | None:
+def _likely_key(keys: Steps, known: list[Steps]) -> Steps | None:
     """A near spelling at the first step that the chart lacks, or the same key elsewhere."""
     depth = next(n for n in range(len(keys)) if keys[: n + 1] not in known)
     wrong, rest = keys[depth], keys[depth + 1 :]

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
 from moorage.base.objects import Json, dig
-from moorage.base.trees import Steps, by_name, without
+from moorage.base.trees import Steps, by_name, differing, in_mappings, leaves, without
 from moorage.blueprint import HelmRelease, LiveRelease
 from moorage.charts.rendering import Capabilities, Renderer
 from moorage.errors import MoorageError
@@ -48,10 +48,10 @@ def dropped_values(
     before, after = old(old_values), _leaves_of(renderer.objects(release, values, capabilities))
     taken_over = {(obj["kind"], obj["metadata"]["name"]) for obj in beside}
     after |= {path: value for path, value in before.items() if path[:2] in taken_over}
-    noise = _differing(before, old(old_values | {"moorageProbe": True}))
+    noise = set(differing(before, old(old_values | {"moorageProbe": True})))
     # A variable that now comes from a Secret is still there.
     moved = {(*path[: path.index("valueFrom")], "value") for path in after if "valueFrom" in path}
-    changing = _differing(before, after) - noise - moved
+    changing = set(differing(before, after)) - noise - moved
 
     def effect_of(steps: Steps) -> dict[Steps, bool] | None:
         """Each leaf that it decides, with whether that is lost. None if the chart needs it."""
@@ -67,7 +67,7 @@ def dropped_values(
             is_undone = path in before and (changed_too or path not in after)
             return path in changing and (is_undone or after.get(path) == lacking.get(path))
 
-        return {path: is_lost(path) for path in _differing(before, lacking) - noise}
+        return {path: is_lost(path) for path in differing(before, lacking) if path not in noise}
 
     def beneath(above: Steps) -> Iterator[Steps]:
         """A block is named itself if all of it is lost, and the other values have none of it."""
@@ -86,32 +86,22 @@ def dropped_values(
     return list(beneath(())) if changing else []
 
 
-def _differing(one: Leaves, other: Leaves) -> set[Steps]:
-    return {path for path in one.keys() | other.keys() if one.get(path) != other.get(path)}
-
-
 def _leaves_of(objects: list[Json]) -> Leaves:
     """Without Secrets, since moorage keeps credentials in its own, and without checksums."""
-    return {
-        path: value
-        for obj in objects
-        if obj["kind"] != "Secret"
-        for path, value in _leaves(obj, (obj["kind"], obj["metadata"]["name"]))
-        if not path[-1].startswith("checksum/")
-    }
+    found: Leaves = {}
+    for obj in (one for one in objects if one["kind"] != "Secret"):
+        for steps, leaf in leaves(obj, _inside).items():
+            path = (obj["kind"], obj["metadata"]["name"], *steps)
+            is_file = isinstance(leaf, str) and "\n" in leaf.strip()
+            found.update(_lines(leaf, path) if is_file else [(path, leaf)])
+    return {path: leaf for path, leaf in found.items() if not path[-1].startswith("checksum/")}
 
 
-def _leaves(tree: Any, above: Steps) -> Iterator[tuple[Steps, Any]]:
-    tree = by_name(tree) or tree
-    if isinstance(tree, dict):
-        for key, value in tree.items():
-            yield from _leaves(value, (*above, key))
-    elif isinstance(tree, list):
-        yield from (((*above, json.dumps(item, sort_keys=True)), True) for item in tree)
-    elif isinstance(tree, str) and "\n" in tree.strip():
-        yield from _lines(tree, above)
-    else:
-        yield above, tree
+def _inside(node: Any) -> Mapping[str, Any] | None:
+    """A list without names counts as a set."""
+    if isinstance(node, list):
+        return by_name(node) or {json.dumps(item, sort_keys=True): True for item in node}
+    return in_mappings(node)
 
 
 def _lines(text: str, above: Steps) -> Iterator[tuple[Steps, Any]]:

@@ -10,7 +10,7 @@ from moorage.base.objects import Json, Ref, dig
 from moorage.blueprint import Chart, HelmRelease, Identity
 from moorage.blueprint.masking import shown
 from moorage.blueprint.member import RunMember
-from moorage.manifest.secret_value import REDACTED
+from moorage.manifest.stored import portable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,21 +100,6 @@ def _whole(resource: Json) -> Json:
     """Raises if it lacks a part that is read later."""
     (_release if _is_release(resource) else Ref.of)(resource)
     return resource
-
-
-def portable(manifest: Json) -> Json:
-    """A redacted manifest without credentials, and without the paths and names of one machine."""
-
-    def without_files(node: Any) -> Any:
-        if isinstance(node, dict):
-            is_file = node.keys() == {"file"}
-            inner = {key: without_files(value) for key, value in node.items()}
-            return {"value": REDACTED} if is_file else inner
-        return list(map(without_files, node)) if isinstance(node, list) else node
-
-    metadata = {key: one for key, one in manifest.get("metadata", {}).items() if key != "context"}
-    plain: Json = credentials.shown(without_files(manifest | {"metadata": metadata}), "")
-    return plain
 
 
 def _unmasked(old: Any, new: Any) -> Any:

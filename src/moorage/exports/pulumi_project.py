@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from moorage.base.objects import Json, dig
+from moorage.base.trees import Place, rewritten
 from moorage.blueprint import Blueprint
 from moorage.blueprint.azure import AzureTemplate
 from moorage.blueprint.member import RunMember
@@ -66,7 +67,7 @@ def export(
     variables: list[str] = []
     names = translation.unique_names([member.identity for member in members])
     documents = [
-        _without_secrets(member.manifest.to_mapping(), [name], variables)
+        _without_secrets(member.manifest.to_mapping(), name, variables)
         for name, member in zip(names, members, strict=True)
     ]
     config = {"kubernetes:upsertExistingObjects": {"value": "true"}}
@@ -107,23 +108,17 @@ def _holders(blueprint: Blueprint, renderer: Renderer) -> Iterator[str]:
             yield f"deployment stack {resource.resource_group}/{resource.stack_name}"
 
 
-def _without_secrets(node: Any, path: list[str], variables: list[str]) -> Any:
+def _without_secrets(document: Json, name: str, variables: list[str]) -> Any:
     """A secret that the manifest spelt out is read from the environment instead."""
-    if node == {"value": REDACTED}:
-        variables.append(
-            re.sub(r"\W", "_", "_".join(["moorage", *path]).replace("_spec", "")).upper()
-        )
+
+    def refer(node: Any, place: Place) -> Any:
+        if node != {"value": REDACTED}:
+            return node
+        path = "_".join(["moorage", name, *map(str, place)]).replace("_spec", "")
+        variables.append(re.sub(r"\W", "_", path).upper())
         return {"env": variables[-1]}
-    if isinstance(node, dict):
-        return {
-            key: _without_secrets(value, [*path, key], variables) for key, value in node.items()
-        }
-    if isinstance(node, list):
-        return [
-            _without_secrets(item, [*path, str(index)], variables)
-            for index, item in enumerate(node)
-        ]
-    return node
+
+    return rewritten(document, refer)
 
 
 def _requirement(extras: str) -> str:

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from moorage.base.notices import Notice, note
 from moorage.base.objects import Json, Ref, compact, dig, merge
 from moorage.base.trees import (
+    Place,
     Steps,
     as_items,
     by_name,
+    in_lists_too,
+    in_mappings,
+    leaves,
     missing,
+    needed,
     nested,
     patch_to,
     patched,
     pruned,
+    rewritten,
     without,
 )
 from moorage.blueprint import Blueprint, HelmRelease, KubeObject
@@ -46,11 +52,13 @@ class Remainder:
 
 def without_our_keys(tree: Any) -> Any:
     """Without the labels and annotations that moorage and kubectl keep for themselves."""
-    if isinstance(tree, list):
-        return list(map(without_our_keys, tree))
-    if not isinstance(tree, dict):
-        return tree
-    return {k: without_our_keys(v) for k, v in tree.items() if not k.startswith(_OUR_KEYS)}
+
+    def theirs(node: Any, place: Place) -> Any:
+        if not isinstance(node, dict):
+            return node
+        return {key: value for key, value in node.items() if not key.startswith(_OUR_KEYS)}
+
+    return rewritten(tree, theirs)
 
 
 def overlap(one: str, other: str) -> bool:
@@ -161,7 +169,7 @@ def _add_release(
     if not (removals or plain):
         return
     lists: Json = {}
-    for steps in list(_shared_lists(ours, plain)):
+    for steps in _shared_lists(ours, plain):
         lists, plain = merge(lists, nested(steps, dig(plain, *steps))), pruned(plain, steps)
     items = patch_to(patched(ours, removals), lists)
 
@@ -171,16 +179,16 @@ def _add_release(
 
     compare = exactness.detector if importer.exact else detector
     alters = compare(renderer, release, tried(removals, plain, items), capabilities)
-    removals = _needed(removals, lambda trial: alters(tried(trial, plain, items)))
-    items = _needed(items, lambda trial: alters(tried(removals, plain, trial)))
-    needed = _needed(plain, lambda trial: alters(tried(removals, trial, items)), in_lists=False)
-    if idle := [steps for steps in missing(plain, needed) if dig(live.given, *steps)]:
+    removals = _least_patch(removals, lambda trial: alters(tried(trial, plain, items)))
+    items = _least_patch(items, lambda trial: alters(tried(removals, plain, trial)))
+    least = needed(plain, lambda trial: alters(tried(removals, trial, items)))
+    if idle := [steps for steps in missing(plain, least) if dig(live.given, *steps)]:
         names = ", ".join(dict.fromkeys(map(format_path, idle)))
         cause = "need no helmValues, since a field covers them or the chart ignores them"
         rest.notices.append(note("", f"these values {cause}: {names}"))
-    if needed:
+    if least:
         under = parse_path(release.overrides_field)[1:]
-        rest.fields = merge(rest.fields, nested(under, needed))
+        rest.fields = merge(rest.fields, nested(under, least))
     rest.patch(release.ref, *_fewest(removals, items))
     rest.wanted[release.name] = wanted
 
@@ -201,34 +209,20 @@ def require_exact(
         exactness.require_same(before, renderer.objects(release, values, capabilities))
 
 
-def _needed(values: Any, alters: Callable[[Any], bool], *, in_lists: bool = True) -> Any:
-    """Without the entries that change nothing in what is rendered.
-
-    `in_lists` is for a patch, in which the items of a list merge by name.
-    """
-    if in_lists and (items := by_name(values)):
-
-        def listed(found: Json) -> list[Json]:
-            return [{"name": name, **item} for name, item in found.items()]
-
-        bare = {name: without(item, ("name",)) for name, item in items.items()}
-        return listed(_needed(bare, lambda trial: alters(listed(trial))))
-    for key in list(values) if isinstance(values, dict) else ():
-
-        def alters_with(inner: Any, key: str = key, others: Json = values) -> bool:
-            return alters(others | {key: inner})
-
-        if alters(without(values, (key,))):
-            values = values | {key: _needed(values[key], alters_with, in_lists=in_lists)}
-        else:
-            values = without(values, (key,))
-    return values
+def _least_patch(patch: Json, alters: Callable[[Json], bool]) -> Json:
+    """Without the entries that change nothing in what is rendered. An item keeps its name."""
+    least: Json = needed(
+        patch,
+        alters,
+        inside=lambda node: in_lists_too(node) if by_name(node) else in_mappings(node),
+        stays=lambda place: place[-1] == "name" and isinstance(dig(place, -2), int),
+    )
+    return least
 
 
-def _shared_lists(ours: Json, needed: Json, above: Steps = ()) -> Iterator[Steps]:
+def _shared_lists(ours: Json, values: Json) -> list[Steps]:
     """The lists that go into a patch: those that we fill too, and those that will name a Secret."""
-    for key, value in needed.items():
-        if isinstance(value, dict):
-            yield from _shared_lists(dig(ours, key, default={}), value, (*above, key))
-        elif by_name(value) and (by_name(dig(ours, key)) or secrets.has_variables(value)):
-            yield (*above, key)
+    named = ((steps, leaf) for steps, leaf in leaves(values).items() if by_name(leaf))
+    return [
+        steps for steps, one in named if by_name(dig(ours, *steps)) or secrets.has_variables(one)
+    ]

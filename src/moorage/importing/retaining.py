@@ -8,7 +8,7 @@ from typing import Any
 
 from moorage.base.notices import Notice, note
 from moorage.base.objects import Json, Ref, dig, json_text
-from moorage.base.trees import Place, differences
+from moorage.base.trees import Place, differences, rewritten
 from moorage.blueprint import Blueprint
 from moorage.components.shared.importing import Importer, Running
 from moorage.manifest.tree import format_path
@@ -25,16 +25,15 @@ _IN_VALUES = (
 
 def with_volumes_kept(importer: Importer, running: Running) -> Running:
     releases = [
-        replace(one, given=_kept(one.given), values=_kept(one.values)) for one in running.releases
+        replace(one, given=rewritten(one.given, _kept), values=rewritten(one.values, _kept))
+        for one in running.releases
     ]
     objects = list(map(importer.retaining, running.objects))
     return replace(running, releases=releases, objects=objects)
 
 
-def _kept(tree: Any, above: Place = ()) -> Any:
-    if isinstance(tree, dict):
-        return {key: _kept(value, (*above, key)) for key, value in tree.items()}
-    return next((safe for *found, safe in _IN_VALUES if found == [above[-2:], tree]), tree)
+def _kept(node: Any, place: Place) -> Any:
+    return next((safe for *found, safe in _IN_VALUES if found == [place[-2:], node]), node)
 
 
 def changes(before: Running, after: Running, blueprint: Blueprint) -> Iterator[Notice]:

@@ -2,37 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from moorage.base import credentials
 from moorage.base.notices import Notice, note, warning
 from moorage.base.objects import Json
-from moorage.base.trees import differences
+from moorage.base.trees import differences, rewritten, walk
 from moorage.components.shared.importing import Running, variable_for
 from moorage.manifest.secret_value import REDACTED
 from moorage.manifest.tree import Path, format_path
 from moorage.results import Imported
 
 
-def _rewritten(tree: Any, change: Callable[[Json, Path], Json | None], path: Path = ()) -> Any:
-    """With each mapping replaced for which `change` returns another."""
-    if isinstance(tree, list):
-        return [_rewritten(item, change, (*path, index)) for index, item in enumerate(tree)]
-    if not isinstance(tree, dict):
-        return tree
-    inner = ((key, _rewritten(item, change, (*path, key))) for key, item in tree.items())
-    return change(tree, path) or dict(inner)
-
-
-def _is_secret_variable(item: Json) -> bool:
-    return item.keys() == {"name", "value"} and credentials.holds_one(item)
+def _is_secret_variable(item: Any) -> bool:
+    return (
+        isinstance(item, dict) and item.keys() == {"name", "value"} and credentials.holds_one(item)
+    )
 
 
 def has_variables(tree: Any) -> bool:
     """Whether there is a container's variable in it that holds a credential."""
-    marked = _rewritten(tree, lambda item, _: {"": ""} if _is_secret_variable(item) else None)
-    return bool(marked != tree)
+    return any(_is_secret_variable(node) for _, node in walk(tree))
 
 
 def as_references(fields: Json, running: Running) -> tuple[Json, list[Notice]]:
@@ -40,16 +30,16 @@ def as_references(fields: Json, running: Running) -> tuple[Json, list[Notice]]:
     secret = f"{running.name}-imported"
     values: dict[str, list[Any]] = {}
 
-    def refer(item: Json, path: Path) -> Json | None:
+    def refer(item: Any, path: Path) -> Any:
         if not _is_secret_variable(item):
-            return None
+            return item
         # Two containers may give one variable different values.
         same = values.setdefault(item["name"], [])
         same += [] if item["value"] in same else [item["value"]]
         key = _key(item["name"], same.index(item["value"]))
         return {"name": item["name"], "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
 
-    fields, notices = _rewritten(fields, refer), []
+    fields, notices = rewritten(fields, refer), []
     if keys := [_key(name, index) for name, same in values.items() for index in range(len(same))]:
         literals = " ".join(f'--from-literal={key}="${variable_for("", key)}"' for key in keys)
         command = f"kubectl create secret generic {secret} -n {running.namespace} {literals}"
@@ -80,14 +70,14 @@ def from_record(manifest: Json) -> Imported:
     name = manifest["metadata"]["name"]
     notices = [note("", f"moorage manages {name}, and this is the manifest that it last applied")]
 
-    def refer(item: Json, path: Path) -> Json | None:
+    def refer(item: Any, path: Path) -> Any:
         if item != {"value": REDACTED}:
-            return None
+            return item
         variable = variable_for(name, format_path(path))
         fix = f"Set the variable {variable} to it before you apply"
         notices.append(note(format_path(("spec", *path)), "is a credential", fix))
         return {"env": variable}
 
-    spec = _rewritten(manifest["spec"], refer)
+    spec = rewritten(manifest["spec"], refer)
     safe, blanks = redacted(manifest | {"spec": spec})
     return Imported(safe, (*notices, *blanks))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from moorage.base.objects import Json, compact, map_leaves, merge
-from moorage.base.trees import patched
+from moorage.base.trees import Place, patched, rewritten
 from moorage.blueprint import Chart, LiveRelease
 from moorage.charts.rendering import Capabilities, Renderer
 from moorage.components import component as registry
@@ -127,7 +127,7 @@ def release_of(renderer: Renderer, importer: Importer, name: str, live: LiveRele
     defaults = renderer.store.get(Chart(live.chart, version, repository)).default_values()
     given = without_our_keys(live.values)
     is_ours = given != live.values
-    given = given if importer.exact else _amounts_as_text(given)
+    given = given if importer.exact else rewritten(given, _amount_as_text)
     return Release(
         name=name,
         chart=live.chart,
@@ -138,16 +138,11 @@ def release_of(renderer: Renderer, importer: Importer, name: str, live: LiveRele
     )
 
 
-def _amounts_as_text(values: Json, above: tuple[str, ...] = ()) -> Json:
+def _amount_as_text(node: Any, place: Place) -> Any:
     """With `cpu: 1` as the fields write it, which is the same to Kubernetes."""
-    are_amounts = above[-2:] in (("resources", "requests"), ("resources", "limits"))
-
-    def respelt(key: str, value: Any) -> Any:
-        if isinstance(value, dict):
-            return _amounts_as_text(value, (*above, key))
-        return str(value) if are_amounts and type(value) in (int, float) else value
-
-    return {key: respelt(key, value) for key, value in values.items()}
+    is_amount = place[-3:-1] in (("resources", "requests"), ("resources", "limits"))
+    is_in_list = any(isinstance(step, int) for step in place)
+    return str(node) if is_amount and not is_in_list and type(node) in (int, float) else node
 
 
 def as_written(live: Json) -> Json:

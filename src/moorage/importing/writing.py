@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from moorage.base.notices import Notice, warning
 from moorage.base.objects import Json, merge
-from moorage.base.trees import nested
+from moorage.base.trees import Place, in_lists_too, needed, nested
 from moorage.blueprint import Blueprint, LiveRelease, ManagedSecret
 from moorage.blueprint.masking import shown, without_tokens
 from moorage.blueprint.member import RunMember
@@ -24,6 +24,9 @@ from moorage.manifest.envelope import API_VERSION
 from moorage.manifest.tree import format_path, parse_path
 from moorage.results import Imported
 from moorage.run import order
+
+# These must never move by default.
+_ALWAYS_WRITTEN = (("metadata", "name"), ("spec", "namespace"), ("spec", "version"))
 
 
 def manifest_for(
@@ -136,31 +139,20 @@ def _essence(blueprint: Blueprint) -> list[Any]:
 
 
 def _without_defaults(document: Json) -> Json:
-    """Drops each field that changes nothing, except the two that must never move by default."""
+    """Drops each field that changes nothing."""
     essence = _essence(member(document).blueprint)
 
-    def is_same() -> bool:
+    def matters(trial: Json) -> bool:
         try:
-            return _essence(member(document).blueprint) == essence
+            return _essence(member(trial).blueprint) != essence
         except ManifestError:
-            return False
+            return True
 
-    _prune(document["metadata"], is_same, keep=("name",))
-    _prune(document["spec"], is_same, keep=("namespace", "version"))
-    return document
+    def stays(place: Place) -> bool:
+        return len(place) == 1 or isinstance(place[-1], int) or place in _ALWAYS_WRITTEN
 
-
-def _prune(tree: Any, is_same: Callable[[], bool], keep: Sequence[str] = ()) -> None:
-    """In place, so that `is_same` sees each trial."""
-    if isinstance(tree, list):
-        for item in tree:
-            _prune(item, is_same)
-    elif isinstance(tree, dict):
-        for key in list(tree):
-            value = tree.pop(key)
-            if key in keep or not is_same():
-                tree[key] = value  # each goes to the end in turn, so the order stays
-                _prune(value, is_same)
+    short: Json = needed(document, matters, in_lists_too, stays)
+    return short
 
 
 def _dropped(

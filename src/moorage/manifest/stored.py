@@ -1,8 +1,30 @@
-"""A manifest that an earlier release stored keeps the meaning that it had then."""
+"""Manifests as they are stored. One of an earlier release keeps the meaning that it had then."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
+from moorage.base import credentials
 from moorage.base.objects import Json, compact, dig, merge
+from moorage.base.trees import Place, rewritten, without
+from moorage.manifest.secret_value import REDACTED
+
+
+def portable(
+    manifest: Json,
+    mask: str = credentials.HIDDEN,
+    for_file: Callable[[str], Json] = lambda path: {"value": REDACTED},
+) -> Json:
+    """A redacted manifest without credentials, and without the context and paths of one machine."""
+
+    def without_file(node: Any, place: Place) -> Any:
+        is_file = isinstance(dig(node, "file"), str) and len(node) == 1
+        return for_file(node["file"]) if is_file else node
+
+    plain = rewritten(without(manifest, ("metadata", "context")), without_file)
+    safe: Json = credentials.shown(plain, "", mask)
+    return safe
 
 
 def with_defaults_of_format_2(manifest: Json) -> Json:

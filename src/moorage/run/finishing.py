@@ -7,6 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from moorage.base.notices import Notice, error
+from moorage.base.objects import dig
+from moorage.base.trees import walk
 from moorage.blueprint import Blueprint, Facts, HelmRelease, Resource
 from moorage.components import component as registry
 from moorage.components.shared import external_secrets
@@ -15,13 +17,13 @@ from moorage.components.shared.specs import ChartSpec, PatchedSpec
 from moorage.errors import ManifestError
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.secret_value import REDACTED
-from moorage.manifest.tree import Path, format_path
+from moorage.manifest.tree import format_path
 from moorage.run.plain_credentials import plain_credentials
 
 
 def finished(manifest: Manifest[Any], facts: Facts) -> Blueprint:
     """Raises ManifestError."""
-    if facts.required and (blanks := list(_placeholders(manifest.document, ()))):
+    if facts.required and (blanks := list(_placeholders(manifest.document))):
         raise ManifestError(blanks)
     built = registry.get(manifest.kind).build(manifest, facts)
     blueprint = external_secrets.with_their_needs(built)
@@ -52,17 +54,17 @@ def _pulled_from(repository: str, resource: Resource) -> Resource:
     return replace(resource, chart=replace(resource.chart, repository=repository))
 
 
-def _placeholders(tree: Any, path: Path) -> Iterator[Notice]:
+def _placeholders(document: Any) -> Iterator[Notice]:
     """`import` leaves one where a credential had no field that could refer to it."""
-    if tree == {"value": REDACTED}:
-        return  # a secret field of a recorded manifest, whose value is in its Secret
-    if isinstance(tree, dict | list):
-        for step, item in tree.items() if isinstance(tree, dict) else enumerate(tree):
-            yield from _placeholders(item, (*path, step))
-    elif isinstance(tree, str) and REDACTED in tree:
-        cause = f"holds {REDACTED} in place of a credential"
-        fix = (
-            "Have it read from a Secret. If it is no secret, write it back in and add its name to "
-            "metadata.public"
-        )
-        yield error(format_path(path), cause, fix)
+    for place, node in walk(document):
+        # A secret field of a recorded manifest has its value in its Secret.
+        if (
+            isinstance(node, str)
+            and REDACTED in node
+            and dig(document, *place[:-1]) != {"value": REDACTED}
+        ):
+            fix = (
+                "Have it read from a Secret. If it is no secret, write it back in and add its name "
+                "to metadata.public"
+            )
+            yield error(format_path(place), f"holds {REDACTED} in place of a credential", fix)

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from moorage.base.notices import Notice, warning
 from moorage.base.objects import Json, Ref, dig, merge
-from moorage.base.trees import Steps, by_name, missing, without
+from moorage.base.trees import Steps, by_name, in_lists_too, leaves, missing, without
 from moorage.blueprint import Blueprint, Chart, Facts, HelmRelease, KubeObject
 from moorage.components import component as registry
 from moorage.errors import ManifestError
@@ -66,23 +66,8 @@ def _charts(blueprint: Blueprint) -> set[Chart]:
     return {release.chart for release in blueprint.releases()}
 
 
-def _without(tree: Any, steps: Path) -> Any:
-    step, rest = steps[0], steps[1:]
-    if isinstance(step, int):
-        return [*tree[:step], *([_without(tree[step], rest)] if rest else []), *tree[step + 1 :]]
-    return tree | {step: _without(tree[step], rest)} if rest else without(tree, (step,))
-
-
 def _places(ours: dict[Ref, Json], other: dict[Ref, Json]) -> set[Place]:
     return {(ref, path) for ref, tree in ours.items() for path in missing(tree, other.get(ref))}
-
-
-def _leaves(tree: Any) -> list[Any]:
-    return (
-        [leaf for one in tree.values() for leaf in _leaves(one)]
-        if isinstance(tree, dict)
-        else [tree]
-    )
 
 
 def _override_at(release: HelmRelease | None, path: Steps) -> Steps:
@@ -120,13 +105,12 @@ class _Search:
     def beneath(self, above: Path) -> Iterator[tuple[Path, set[Place]]]:
         """The innermost fields that made something that is lost, each with what that is."""
         spec = self.manifest.to_mapping(redact=False)["spec"]
-        block = dig(spec, *above)
-        for key in range(len(block)) if isinstance(block, list) else block:
+        for key in in_lists_too(dig(spec, *above)) or ():
             steps = (*above, key)
             path = format_path(("spec", *steps))
             if path in self.winners or not self.manifest.gives(path):
                 continue
-            changed = self._made_by(_without(spec, steps))
+            changed = self._made_by(without(spec, steps))
             made = changed and changed & self.lost
             if made == set():
                 continue
@@ -142,13 +126,13 @@ class _Search:
             # A field that names an item, which stays, did not choose what is in it.
             kept = (place for _, place in (changed or set()) - self.lost)
             is_a_name = any(
-                place[-2:] == (leaf, "name") for place in kept for leaf in _leaves(value)
+                place[-2:] == (leaf, "name") for place in kept for leaf in leaves(value).values()
             )
             yield from inner or ([(steps, made)] if made and not is_a_name else [])
 
     def still_counts(self, steps: Path) -> bool:
         """Whether something else that the field made is not lost."""
-        made = self._made_by(_without(self.manifest.to_mapping(redact=False)["spec"], steps))
+        made = self._made_by(without(self.manifest.to_mapping(redact=False)["spec"], steps))
         return bool(made and made - self.lost)
 
     def _is_block(self, spec: Json, steps: Path) -> bool:

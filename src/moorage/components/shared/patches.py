@@ -9,7 +9,7 @@ from typing import Any
 
 from moorage.base.notices import Notice, error
 from moorage.base.objects import Json, Ref, dig
-from moorage.base.trees import patched
+from moorage.base.trees import patched, walk
 from moorage.blueprint import Blueprint, HelmRelease, KubeObject, NeededObject, Resource
 from moorage.errors import ManifestError
 from moorage.manifest.model import Model
@@ -52,7 +52,8 @@ def with_patches(blueprint: Blueprint, patches: Sequence[Patch]) -> Blueprint:
     needs = [
         NeededObject(Ref("v1", "Secret", str(ref["name"]), namespace), path, (str(ref["key"]),))
         for path, patch in by_path.items()
-        for ref in _secret_key_refs(patch.merge)
+        for place, ref in walk(patch.merge)
+        if place[-1:] == ("secretKeyRef",) and isinstance(ref, dict)
         if not ref.get("optional") and ref.keys() >= {"name", "key"}
     ]
     return replace(blueprint, needs=(*blueprint.needs, *needs))
@@ -87,14 +88,6 @@ def patched_copy(tree: Json, ref: Ref, patches: Sequence[Patch]) -> Json:
     for patch in patches:
         tree = patched(tree, patch.merge) if patch.target.selects(ref) else tree
     return tree
-
-
-def _secret_key_refs(tree: Any) -> Iterator[Json]:
-    if isinstance(found := dig(tree, "secretKeyRef"), dict):
-        yield found
-    elif isinstance(tree, dict | list):
-        for item in tree.values() if isinstance(tree, dict) else tree:
-            yield from _secret_key_refs(item)
 
 
 def _patched(resource: Resource, path: str, patch: Patch) -> Resource:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from moorage.base.objects import Json, dig, digest
+from moorage.base.trees import differing, leaves
 from moorage.blueprint.azure import is_expression, same
 from moorage.results import FieldChange
 
@@ -38,15 +39,11 @@ def _item_key(item: Any) -> str | None:
     return key.lower() if key and key.startswith("/") else key
 
 
-def _leaves(node: Any, path: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(node, dict):
-        for key, value in node.items():
-            yield from _leaves(value, f"{path}.{key}" if path else key)
-    elif isinstance(node, list) and all(isinstance(item, dict) for item in node):
-        for index, item in enumerate(node):
-            yield from _leaves(item, f"{path}[{_item_key(item) or index}]")
-    elif node is not None:
-        yield path, _evaluated(node)
+def _inside(node: Any) -> Json | None:
+    """Each step as a path shows it."""
+    if isinstance(node, list) and all(isinstance(item, dict) for item in node):
+        return {f"[{_item_key(item) or index}]": item for index, item in enumerate(node)}
+    return {f".{key}": value for key, value in node.items()} if isinstance(node, dict) else None
 
 
 def _evaluated(value: Any) -> Any:
@@ -55,7 +52,10 @@ def _evaluated(value: Any) -> Any:
 
 
 def _flat(body: Json) -> Json:
-    return dict(_leaves({key: value for key, value in body.items() if key not in _ADDRESS}, ""))
+    found = leaves({key: value for key, value in body.items() if key not in _ADDRESS}, _inside)
+    return {
+        "".join(steps)[1:]: _evaluated(leaf) for steps, leaf in found.items() if leaf is not None
+    }
 
 
 def _shown(value: Any) -> Any:
@@ -72,8 +72,7 @@ def _change(path: str, before: Any, after: Any) -> FieldChange:
 def edits(before: Json, after: Json) -> list[FieldChange]:
     """Between two declarations of one resource."""
     old, new = _flat(before), _flat(after)
-    differing = (path for path in old | new if old.get(path) != new.get(path))
-    return [_change(path, old.get(path), new.get(path)) for path in differing]
+    return [_change(path, old.get(path), new.get(path)) for path in differing(old, new)]
 
 
 def _meets(path: str, actual: Any, wanted: Any) -> bool:

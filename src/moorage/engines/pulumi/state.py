@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from pulumi import automation
 
 from moorage.base.objects import Json, Ref, dig, matching, merge
+from moorage.base.trees import walk
 from moorage.blueprint.member import RunMember
 from moorage.engines.kube.state.record import PULUMI, ObjectEntry, Record, ReleaseEntry, memory_of
 from moorage.engines.pulumi import holders
@@ -29,17 +29,11 @@ def _ref(type_: str, inputs: Json) -> Ref | None:
     return Ref.of(inputs) if type_.startswith("kubernetes:") else None
 
 
-def _environment(node: Any) -> str:
-    """By the first such label, in an object or in a release's values. Empty if there is none."""
-    if isinstance(node, dict):
-        return node.get(ENVIRONMENT_LABEL) or _environment(list(node.values()))
-    return next(filter(None, map(_environment, node)), "") if isinstance(node, list) else ""
-
-
 def _last_manifest(member: RunMember, resources: list[Json]) -> Json:
     """The state holds none. Today's stands in, with the environment that was deployed."""
     own = (item.get("inputs") for item in resources if not item.get("retainOnDelete"))
-    environment = _environment(list(own))
+    labels = (node for place, node in walk(list(own)) if place[-1:] == (ENVIRONMENT_LABEL,))
+    environment = next(filter(None, labels), "")
     manifest = member.manifest.to_mapping()
     return merge(manifest, {"metadata": {"env": environment}}) if environment else manifest
 

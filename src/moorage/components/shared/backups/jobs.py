@@ -7,9 +7,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import Any
 
-from moorage.base.credentials import shown
 from moorage.base.objects import Json, Query, Ref, compact, dig, matching, named
 from moorage.blueprint import Generated, KubeObject, ManagedSecret, Need, Resource
 from moorage.blueprint.backups import ONE_AT_A_TIME, Backups, Restoring
@@ -21,6 +19,7 @@ from moorage.components.shared.backups.schedule import longest_gap
 from moorage.components.shared.backups.spec import BackupSpec, seconds
 from moorage.components.shared.secret_fields import BoundSecret, bind
 from moorage.manifest.secret_value import REDACTED
+from moorage.manifest.stored import portable
 
 RCLONE = "rclone/rclone:1.73.3"
 PROGRAMS, WORK = "/backup/programs", "/backup/work"
@@ -73,19 +72,7 @@ def variables(given: Variables) -> list[Json]:
 
 
 def _without_secrets(manifest: common.AnyManifest) -> Json:
-    """Nor what differs with the machine that applies it: its context, and where files lie."""
-
-    def portable(value: Any) -> Any:
-        if isinstance(value, dict):
-            is_file = value.keys() == {"file"} and isinstance(value["file"], str)
-            if is_file:
-                return {"file": PurePath(value["file"]).name}
-            return {key: portable(item) for key, item in value.items()}
-        return list(map(portable, value)) if isinstance(value, list) else value
-
-    document: Json = shown(portable(manifest.to_mapping()), "", REDACTED)
-    document["metadata"].pop("context", None)
-    return document
+    return portable(manifest.to_mapping(), REDACTED, lambda path: {"file": PurePath(path).name})
 
 
 def retention(objects: Sequence[Json]) -> Iterator[Retention]:

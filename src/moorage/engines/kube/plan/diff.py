@@ -7,9 +7,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from moorage.base import trees
 from moorage.base.credentials import HIDDEN, holds_one, is_identifier, shown
 from moorage.base.objects import Json, dig
-from moorage.base.trees import by_name
+from moorage.base.trees import Place, Sides, by_name
 from moorage.base.units import quantity
 from moorage.engines.kube.plan import crds
 from moorage.manifest.tree import format_path
@@ -49,7 +50,7 @@ def unmet(live: Json, desired: Json) -> tuple[FieldChange, ...]:
 
 
 def _shown(before: Json, after: Json) -> tuple[FieldChange, ...]:
-    changes = list(_walk(before, after, ""))
+    changes = list(_walk(before, after, ()))
     if before["kind"] == "CustomResourceDefinition":
         return crds.summed_up(before, after, changes)
     return tuple(
@@ -90,40 +91,40 @@ def _same_quantity(one: object, other: object) -> bool:
         return False
 
 
-def _walk(before: Any, after: Any, path: str) -> Iterator[FieldChange]:
-    # A new `{}` can mean something, as in `emptyDir: {}`, except in metadata.
-    nothing: tuple[Any, ...] = (
-        (None, [], {}) if path.startswith(("metadata", "data")) else (None, [])
-    )
-    if before == after or (before in nothing and after in nothing):
-        return
+class _Text(str):
+    """A step that a path shows as it is, such as `[NAME]` for an item of a list."""
+
+
+def _walk(before: Any, after: Any, above: Place) -> Iterator[FieldChange]:
+    for place, (old, new) in trees.differences(before, after, _paired, above).items():
+        # A new `{}` can mean something, as in `emptyDir: {}`, except in metadata.
+        nothing: tuple[Any, ...] = (
+            (None, [], {}) if place[0] in ("metadata", "data") else (None, [])
+        )
+        if old not in nothing or new not in nothing:
+            yield FieldChange("".join(map(_step, place)).removeprefix("."), old, new)
+
+
+def _step(step: str | int) -> str:
+    return step if isinstance(step, _Text) else format_path(["_", step])[1:]
+
+
+def _paired(before: Any, after: Any, above: Place) -> Sides | None:
+    if above and isinstance(above[-1], _Text) and None in (before, after):
+        return None  # an item that comes or goes is shown whole
     if (before or after) and all(isinstance(side, dict | None) for side in (before, after)):
-        before, after = before or {}, after or {}
-        for key in before | after:
-            step = format_path([key])
-            joined = path + step if step.startswith("[") or not path else f"{path}.{step}"
-            yield from _walk(before.get(key), after.get(key), joined)
-    elif isinstance(before, list) and isinstance(after, list):
-        yield from _walk_lists(before, after, path)
-    else:
-        yield FieldChange(path, before, after)
-
-
-def _walk_lists(before: list[Any], after: list[Any], path: str) -> Iterator[FieldChange]:
+        return before or {}, after or {}
+    if not (isinstance(before, list) and isinstance(after, list)) or " (order)" in above:
+        return None
     old, new = (by_name(items) if items else {} for items in (before, after))
-    if old is not None and new is not None:
-        for name in old | new:
-            if name in old and name in new:
-                yield from _walk(old[name], new[name], f"{path}[{name}]")
-            else:
-                yield FieldChange(f"{path}[{name}]", old.get(name), new.get(name))
-        if old == new:
-            yield FieldChange(f"{path} (order)", list(old), list(new))
-    elif len(before) == len(after) and not any(map(_needs_its_neighbours, (before, after))):
-        for index, pair in enumerate(zip(before, after, strict=True)):
-            yield from _walk(*pair, f"{path}[{index}]")
-    else:
-        yield FieldChange(path, before, after)
+    if old is None or new is None:
+        is_whole = any(map(_needs_its_neighbours, (before, after)))
+        return None if is_whole else trees.alike(before, after, above)
+    if old == new:
+        return {_Text(" (order)"): list(old)}, {_Text(" (order)"): list(new)}
+    return {_Text(f"[{k}]"): v for k, v in old.items()}, {
+        _Text(f"[{k}]"): v for k, v in new.items()
+    }
 
 
 def _needs_its_neighbours(items: list[Any]) -> bool:
@@ -151,7 +152,7 @@ def changed_values(before: Json, after: Json, *, are_ours: bool) -> list[FieldCh
 
     return [
         FieldChange(one.path, side(one.before, one.path, are_ours), side(one.after, one.path, True))
-        for one in _walk(before, after, "values")
+        for one in _walk(before, after, ("values",))
     ]
 
 

@@ -16,8 +16,8 @@ from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.plan import diff
 from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.plan.observation import Observation
-from moorage.engines.snapshot import portable
 from moorage.engines.verdicts import differing
+from moorage.manifest.stored import portable
 
 
 def live_facts(cluster: Cluster, observed: Observation) -> Iterator[str]:
