@@ -115,3 +115,9 @@ def test_no_grants_beside_a_setting_that_grants_would_stop_the_server(key):
 def test_an_example_leaves_nothing_open_and_draws_no_warning(example):
     assert "warning" not in notices(example)
     assert blueprint(example).first_export_errors == ()
+
+
+def test_a_stored_manifest_with_a_redacted_hash_opens():
+    user = {"name": "app", "passwordType": "sha256", "password": {"value": "ab" * 32}}
+    (given,) = moorage.load(with_spec(SINGLE, {"users": [user]}))
+    assert blueprint(given.to_mapping()).outputs == blueprint(given).outputs

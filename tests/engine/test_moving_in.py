@@ -54,6 +54,15 @@ def test_a_release_moves_in_with_every_setting(cluster, namespace, install):
     assert "last applied" in again.err
 
 
+def test_a_failed_newest_revision_is_named(cluster, charts, namespace, install):
+    install(VALUES)
+    with pytest.raises(AssertionError, match="UPGRADE FAILED"):
+        refused = "--set=server.replicaCount=-1"
+        cluster.helm("upgrade", "app", charts / "demo-1.0.0", "-n", namespace, refused)
+    said = cluster.run("import", "app", "-n", namespace).expect(0).err
+    assert "revision 2 of the release app is failed" in said
+
+
 def test_adopting_names_each_setting_that_would_be_dropped(cluster, namespace, install, apply):
     install(VALUES)
     lacking = demo(namespace, message="changed on purpose")

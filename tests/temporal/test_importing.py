@@ -183,3 +183,13 @@ def test_a_value_of_the_wrong_shape_is_refused_with_its_cause(tmp_path, server, 
     login = {"existingSecret": "db"}
     outcome = imported(tmp_path, values(sql("a", **login), sql("b", **login), **server))
     assert cause in " ".join(outcome.expect(1).err.split())
+
+
+def test_a_bare_n_is_false_as_it_is_to_helm(tmp_path):
+    require_charts(f"temporal-{NEW}")
+    stores = values(sql("a", existingSecret="a"), sql("b", existingSecret="a"))
+    file = tmp_path / "values.yaml"
+    file.write_text(f"server: {json.dumps(stores['server'])}\nweb: {{enabled: n}}")
+    said = cli("import", "t", "--values", file, "--chart", f"temporal@{NEW}").expect(0).out
+    names = [obj["metadata"]["name"] for obj in rendered(read_yaml(said, "")[0])]
+    assert not any(name.endswith("-web") for name in names)

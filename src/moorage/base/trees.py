@@ -17,6 +17,8 @@ Place = tuple[str | int, ...]
 """Keys of mappings, and indexes of list items."""
 Inside = Callable[[Any], Mapping[Any, Any] | None]
 """The children of a node, each by its step. None says that the node is a leaf."""
+MISREADINGS = (AttributeError, LookupError, TypeError, ValueError)
+"""What code raises on a tree of another shape than it expects."""
 
 
 def in_mappings(node: Any) -> Mapping[str, Any] | None:

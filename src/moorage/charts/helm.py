@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
 import re
@@ -11,6 +12,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
+from queue import Empty, SimpleQueue
 
 from moorage.base import tools
 from moorage.errors import MoorageError
@@ -70,11 +72,11 @@ class Helm:
         if cluster is not None:
             command = [sys.executable, "-IS", _END_WITH_PARENT, str(os.getpid()), *command]
         pipe = subprocess.PIPE
-        with subprocess.Popen(
+        child = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, encoding="utf-8"
-        ) as child:
-            # Helm silently drops a last line that has no end, if its size is a multiple of 4096.
-            output, errors = _wait_for(child, f"{stdin}\n", watch)
+        )
+        # Helm silently drops a last line that has no end, if its size is a multiple of 4096.
+        output, errors = _wait_for(child, f"{stdin}\n", watch)
         if child.returncode:
             raise HelmError(_cause(errors) or f"helm ended with status {child.returncode}")
         return output
@@ -83,22 +85,31 @@ class Helm:
 def _wait_for(
     child: subprocess.Popen[str], stdin: str, watch: Callable[[], None] | None
 ) -> tuple[str, str]:
-    streams: list[tuple[str, str]] = []
-    reader = threading.Thread(target=lambda: streams.append(child.communicate(stdin)), daemon=True)
-    reader.start()
+    """Only the reader closes the pipes, wherever a Ctrl-C finds this thread."""
+    streams: SimpleQueue[tuple[str, str] | Exception] = SimpleQueue()
+
+    def read() -> None:
+        try:
+            streams.put(child.communicate(stdin))
+        except Exception as problem:
+            streams.put(problem)
+
     try:
-        reader.join(_WATCH_SECONDS)
-        while reader.is_alive():
+        threading.Thread(target=read, daemon=True).start()
+        while True:
+            with contextlib.suppress(Empty):
+                if isinstance(ended := streams.get(timeout=_WATCH_SECONDS), Exception):
+                    raise ended
+                return ended
             if watch:
                 watch()
-            reader.join(_WATCH_SECONDS)
     except BaseException:
         child.terminate()  # on TERM, Helm marks its revision as failed
-        reader.join(10)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(10)
         child.kill()
-        reader.join()
+        child.wait()
         raise
-    return streams[0]
 
 
 def _cause(errors: str) -> str:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
-from moorage.base.objects import Json, compact, map_leaves, merge
+from moorage.base.notices import Notice, warning
+from moorage.base.objects import Json, compact, merge
 from moorage.base.trees import Place, patched, rewritten
 from moorage.blueprint import Chart, LiveRelease
 from moorage.charts.rendering import Capabilities, Renderer
@@ -17,11 +18,14 @@ from moorage.components import component as registry
 from moorage.components.component import Component
 from moorage.components.shared.importing import Importer, Release, Running
 from moorage.components.shared.version_line import minor
+from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.engine import KubeEngine
+from moorage.engines.kube.helm.storage import read_history
 from moorage.errors import MoorageError
 from moorage.importing import secrets, writing
 from moorage.importing.remainder import without_our_keys
 from moorage.manifest import parsing
+from moorage.manifest.tree import follow
 from moorage.manifest.validation import nearest
 from moorage.results import Imported
 
@@ -53,12 +57,25 @@ def from_cluster(engine: KubeEngine, name: str, namespace: str) -> Imported:
             continue
         related = [obj for query in importer.related(running) for obj in client.find(query)]
         running = replace(running, objects=[*running.objects, *map(as_written, related)])
-        return writing.manifest_for(component, importer, running, renderer, client.capabilities())
+        made = writing.manifest_for(component, importer, running, renderer, client.capabilities())
+        return replace(made, notices=(*_passed_over(client, running), *made.notices))
     if name in releases:
         raise _unknown_chart(releases[name].chart)
     custom = (f" or {one.resource.kind}" for _, one in _importers(kinds) if one.resource)
     listed = f". Its releases are {', '.join(releases)}" if releases else ""
     raise MoorageError(f"namespace {namespace} has no Helm release{''.join(custom)} {name}{listed}")
+
+
+def _passed_over(client: Client, running: Running) -> Iterator[Notice]:
+    for release in running.releases:
+        history = read_history(client, release.name, running.namespace)
+        if history and (latest := history.latest) is not history.running:
+            yield warning(
+                "",
+                f"revision {latest.number} of the release {release.name} is {latest.status}. The "
+                f"manifest has the values of revision {history.running.number}",
+                "Its objects may hold parts of both, so read the plan before you apply",
+            )
 
 
 def from_files(
@@ -87,7 +104,13 @@ def _documents(file: Path) -> Iterator[Json]:
     for document in parsing.parse(content, str(file)):
         if not isinstance(document, dict) or {"apiVersion", "kind"} <= document.keys():
             raise MoorageError(f"{file} is not a file of chart values")
-        yield map_leaves(document, lambda leaf: leaf)
+        yield rewritten(document, partial(_as_helm_reads, document))
+
+
+def _as_helm_reads(document: Any, node: Any, place: Place) -> Any:
+    """It takes a bare `y` or `n` for a boolean, which a manifest's reader does not."""
+    is_letter = node in ("y", "Y", "n", "N") and follow(document, place)[0].text
+    return node.lower() == "y" if is_letter else node
 
 
 def _importers(kinds: Sequence[str]) -> Iterator[tuple[Component[Any], Importer]]:

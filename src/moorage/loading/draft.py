@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from moorage.base.notices import Notice, Position, error, warning
 from moorage.components import component as registry
 from moorage.components.component import Component
+from moorage.components.shared.wrong_shapes import reading
 from moorage.errors import ManifestError
 from moorage.manifest import planton, shapes
 from moorage.manifest.envelope import API_VERSION, Manifest, Metadata
@@ -129,7 +130,7 @@ class Draft:
             document=self.document,
         )
         self.add(_secrets_in_other_namespaces(spec, "spec", manifest.namespace))
-        self.add(self.component.check(manifest))
+        self.add(reading(manifest, lambda one: list(self.component.check(one))))
         if self._errors():
             raise ManifestError(self._errors())
         return replace(manifest, notices=tuple(dict.fromkeys(self.notices)))

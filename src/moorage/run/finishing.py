@@ -7,13 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 from moorage.base.notices import Notice, error
-from moorage.base.objects import dig
+from moorage.base.objects import Json, Query, dig
 from moorage.base.trees import walk
-from moorage.blueprint import Blueprint, Facts, HelmRelease, Resource
+from moorage.blueprint import Blueprint, Facts, HelmRelease, Resource, Scene
+from moorage.blueprint.masking import shown
+from moorage.blueprint.workloads import containers_of
 from moorage.components import component as registry
 from moorage.components.shared import external_secrets
-from moorage.components.shared.patches import with_patches
+from moorage.components.shared.patches import Patch, with_patches
 from moorage.components.shared.specs import ChartSpec, PatchedSpec
+from moorage.components.shared.wrong_shapes import reading
 from moorage.errors import ManifestError
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.secret_value import REDACTED
@@ -25,17 +28,9 @@ def finished(manifest: Manifest[Any], facts: Facts) -> Blueprint:
     """Raises ManifestError."""
     if facts.required and (blanks := list(_placeholders(manifest.document))):
         raise ManifestError(blanks)
-    built = registry.get(manifest.kind).build(manifest, facts)
-    blueprint = external_secrets.with_their_needs(built)
-    blueprint = replace(blueprint, environment=manifest.metadata.env or "")
-    spec = manifest.spec
-    if isinstance(spec, ChartSpec) and (repository := spec.chart_repository):
-        blueprint = blueprint.with_each(lambda item: _pulled_from(repository, item))
-    patches = spec.patches if isinstance(spec, PatchedSpec) else []
-    if patches:
-        blueprint = with_patches(blueprint, patches)
+    built, blueprint = reading(manifest, lambda one: _built(one, facts))
     replaced: list[Notice] = []
-    if patches or any(release.overrides for release in blueprint.releases()):
+    if _patches(manifest) or any(one.overrides for one in built.releases()):
         from moorage.run.replaced_fields import replaced_fields
 
         replaced += replaced_fields(manifest, facts, built, blueprint)
@@ -46,6 +41,42 @@ def finished(manifest: Manifest[Any], facts: Facts) -> Blueprint:
     return replace(
         blueprint, notices=(*blueprint.notices, *replaced), manifest_errors=manifest_errors
     )
+
+
+def _patches(manifest: Manifest[Any]) -> list[Patch]:
+    return manifest.spec.patches if isinstance(manifest.spec, PatchedSpec) else []
+
+
+def _built(manifest: Manifest[Any], facts: Facts) -> tuple[Blueprint, Blueprint]:
+    """As the kind made it, and with the common fields applied."""
+    built = registry.get(manifest.kind).build(manifest, facts)
+    blueprint = external_secrets.with_their_needs(built)
+    blueprint = replace(blueprint, environment=manifest.metadata.env or "")
+    if isinstance(manifest.spec, ChartSpec) and (repository := manifest.spec.chart_repository):
+        blueprint = blueprint.with_each(lambda item: _pulled_from(repository, item))
+    patches = _patches(manifest)
+    blueprint = with_patches(blueprint, patches)
+    if patches and not blueprint.manifest_errors:
+        _read_through(blueprint)
+    return built, blueprint
+
+
+def _read_through(blueprint: Blueprint) -> None:
+    """As a plan would, so that what cannot be read fails here, where its field can be found."""
+    objects = [shown(item) for item in blueprint.resources() if not isinstance(item, HelmRelease)]
+    for obj in objects:
+        blueprint.claims_mounted_by(obj)
+        list(map(containers_of, blueprint.pods_of(obj)))
+    list(blueprint.stores(objects))
+    blueprint.retentions_in(objects)
+    scene = Scene(live=objects, desired=objects, cluster=_NoCluster(), sandbox=True)
+    for rule in () if blueprint.releases() else blueprint.rules:  # they expect a chart's objects
+        list(rule(scene))
+
+
+class _NoCluster:
+    def find(self, query: Query) -> list[Json]:
+        return []
 
 
 def _pulled_from(repository: str, resource: Resource) -> Resource:

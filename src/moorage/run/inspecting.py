@@ -107,10 +107,8 @@ def _sample(kind: str, namespace: str = "", engines: Engines | None = None) -> B
     """That of a kind's starter, which tells what its objects are and when they are healthy."""
     with contextlib.suppress(ImportError, MoorageError):  # a plug-in may be broken, or not here
         component = registry.get(kind)
-        document = parse(component.starter.replace("{name}", component.usual_name).encode(), kind)[
-            0
-        ]
-        loaded = load(document, namespace=namespace or None)
+        starter = component.starter.replace("{name}", component.usual_name)
+        loaded = load(parse(starter.encode(), kind), namespace=namespace or None)
         assemble = engines.members if engines else order.assemble
         return assemble(loaded, facts_required=False)[0].blueprint
     return None

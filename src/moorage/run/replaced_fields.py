@@ -116,12 +116,11 @@ class _Search:
                 continue
             value = dig(spec, *steps)
             is_block = self._is_block(spec, steps)
-            is_item = is_block and any(isinstance(step, int) for step in steps)
-            if made and made <= self.patched and (is_item or by_name(value)):
-                # An item brings defaults of ours along, which a patch may well change.
-                written = [one for one in value.values() if one is not True] if is_item else []
+            if made and made <= self.patched and (is_block or by_name(value)):
+                # A block brings defaults of ours along, which a patch may well change.
+                written = [one for one in value.values() if one is not True] if is_block else []
                 made = {one for one in made if self._value_at(one) in written}
-                is_block = is_item or not self._is_free_form(steps)
+                is_block = is_block or not self._is_free_form(steps)
             inner = list(self.beneath(steps)) if is_block else []
             # A field that names an item, which stays, did not choose what is in it.
             kept = (place for _, place in (changed or set()) - self.lost)

@@ -11,6 +11,7 @@ from moorage.base.notices import Notice, error
 from moorage.base.objects import Json, Ref, dig
 from moorage.base.trees import patched, walk
 from moorage.blueprint import Blueprint, HelmRelease, KubeObject, NeededObject, Resource
+from moorage.components.shared.wrong_shapes import misfits
 from moorage.errors import ManifestError
 from moorage.manifest.model import Model
 
@@ -41,7 +42,15 @@ def with_patches(blueprint: Blueprint, patches: Sequence[Patch]) -> Blueprint:
     by_path = {f"spec.patches[{index}]": patch for index, patch in enumerate(patches)}
     if problems := [one for path, patch in by_path.items() for one in _check(path, patch, refs)]:
         raise ManifestError(problems)
+    for release in blueprint.releases():
+        problems += misfits(release.values, release.overrides, release.overrides_field)
     for path, patch in by_path.items():
+        problems += (
+            problem
+            for ref, ours in _contents(blueprint)
+            if patch.target.selects(ref)
+            for problem in misfits(ours, patch.merge, f"{path}.merge")
+        )
         namespaces = tuple(
             patched(obj, patch.merge) if patch.target.selects(Ref.of(obj)) else obj
             for obj in blueprint.namespaces
@@ -56,7 +65,20 @@ def with_patches(blueprint: Blueprint, patches: Sequence[Patch]) -> Blueprint:
         if place[-1:] == ("secretKeyRef",) and isinstance(ref, dict)
         if not ref.get("optional") and ref.keys() >= {"name", "key"}
     ]
-    return replace(blueprint, needs=(*blueprint.needs, *needs))
+    errors = (*blueprint.manifest_errors, *dict.fromkeys(problems))
+    return replace(blueprint, needs=(*blueprint.needs, *needs), manifest_errors=errors)
+
+
+def _contents(blueprint: Blueprint) -> Iterator[tuple[Ref, Json]]:
+    yield from ((Ref.of(obj), obj) for obj in blueprint.namespaces)
+    for item in blueprint.resources():
+        if isinstance(item, HelmRelease):
+            yield item.ref, item.merged_values
+        else:
+            yield (
+                item.ref,
+                item.body if isinstance(item, KubeObject) else {"metadata": item.metadata},
+            )
 
 
 def patched_release(release: HelmRelease, patches: Sequence[Patch]) -> HelmRelease:

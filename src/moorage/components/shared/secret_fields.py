@@ -21,7 +21,7 @@ from moorage.blueprint import (
 from moorage.blueprint.secrets import Decoder
 from moorage.components.shared import external_secrets
 from moorage.components.shared.common import AnyManifest, metadata
-from moorage.manifest.secret_value import SecretValue
+from moorage.manifest.secret_value import REDACTED, SecretValue
 
 REVISION_ANNOTATION = "moorage.dev/secret-revision"
 
@@ -89,8 +89,9 @@ def revision_annotation(*secrets: BoundSecret) -> Json:
 
 def check_literal(path: str, secret: SecretValue | None, rule: Decoder | None) -> Iterator[Notice]:
     """A value from any other source meets its rule when a run reads it."""
-    if rule and secret and secret.value:
+    text = secret.value.get_secret_value() if secret and secret.value else REDACTED
+    if rule and text != REDACTED:  # a stored manifest has left its value in the Secret
         try:
-            rule(secret.value.get_secret_value())
+            rule(text)
         except ValueError as problem:
             yield error(path, str(problem))

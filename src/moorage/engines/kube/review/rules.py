@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from moorage.base.notices import error
 from moorage.base.objects import Json, Query, Ref, dig, matching
+from moorage.base.trees import MISREADINGS
 from moorage.blueprint import (
     Blueprint,
     ClusterView,
@@ -84,6 +86,24 @@ def findings(
     deleted: Sequence[Json],
     options: Options,
     engine_rules: Sequence[Rule] = (),
+) -> list[Finding]:
+    """A chart passes many values on as they are, so only its objects show a wrong shape."""
+    try:
+        return _findings(blueprint, scene, deleted, options, engine_rules)
+    except MISREADINGS as failure:
+        fields = [field for release in blueprint.releases() for field in release.users_values]
+        if scene.destroying or not fields:
+            raise
+        cause = f"may have a wrong shape, since the chart's objects cannot be read ({failure!r})"
+        return [error(field, cause, "`moorage render` shows them") for field in fields]
+
+
+def _findings(
+    blueprint: Blueprint,
+    scene: Scene,
+    deleted: Sequence[Json],
+    options: Options,
+    engine_rules: Sequence[Rule],
 ) -> list[Finding]:
     found: list[Finding] = []
     rules: list[Rule] = [*blueprint.rules, *engine_rules, partial(_deleted_crds, deleted=deleted)]

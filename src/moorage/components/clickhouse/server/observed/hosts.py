@@ -9,8 +9,11 @@ from moorage.base.objects import Json, compact, dig, named
 from moorage.base.units import image_tag
 from moorage.blueprint import Crd
 from moorage.components.clickhouse.crds import KEEPER
+from moorage.components.shared.wrong_shapes import PastLimit
 
 DATA_FOLDERS = ("/var/lib/clickhouse", "/var/lib/clickhouse-keeper")
+MOST = 999
+"""Shards of a cluster, or replicas of a shard."""
 LOG_FOLDER = "/var/log/clickhouse-server"
 
 
@@ -76,14 +79,19 @@ def hosts_of(obj: Json) -> Iterator[Host]:
         usual = max(1, *(_count(one, "replicas") for one in (layout, *shards)))
         for s in range(max(1, *(_count(one, "shards") for one in (layout, *replicas)))):
             shard = dig(shards, s, default={})
-            for r in range(shard.get("replicasCount") or _count(shard, "replicas") or usual):
+            for r in range(
+                int(shard.get("replicasCount") or 0) or _count(shard, "replicas") or usual
+            ):
                 replica = dig(replicas, r, default={})
                 own = dig(replica, "shards", s, default={}) | dig(shard, "replicas", r, default={})
                 yield _host(obj, cluster, shard, replica, own, (s, r))
 
 
 def _count(level: Json, what: str) -> int:
-    return max(int(level.get(f"{what}Count") or 0), len(level.get(what) or ()))
+    count = max(int(level.get(f"{what}Count") or 0), len(level.get(what) or ()))
+    if count > MOST:
+        raise PastLimit(f"is past the limit of {MOST} {what}")
+    return count
 
 
 def _host(
