@@ -173,7 +173,7 @@ def test_another_manifest_ends_a_stopped_upgrade(cluster, namespace, running, ap
 
 def test_status_of_the_cluster_has_the_problems_first(empty_cluster):
     cluster = empty_cluster
-    assert cluster.run("status", "--check").expect(0).out == "No installations.\n"
+    assert cluster.run("status", "--check").expect(4).out == "No installations.\n"
     with cluster.playing(node(cannot_pull="broken")):
         for namespace in ("a", "b", "c", "d", "e"):
             cluster.run("apply", "--yes", demo(namespace, password="in-the-manifest")).expect(0)
