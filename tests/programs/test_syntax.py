@@ -1,9 +1,10 @@
-"""Every program that runs in a pod can be read by what runs it. SQL runs in its kind's tests."""
+"""Every program that runs in a pod can be read by what runs it."""
 
 import subprocess
 
 import pytest
 
+from tests.clickhouse import engine
 from tests.programs.shellcheck import COMPONENTS, PROGRAMS
 
 
@@ -33,3 +34,9 @@ def test_python(file):
 @those(".awk")
 def test_awk(file):
     subprocess.run(["awk", "-f", file], stdin=subprocess.DEVNULL, check=True)
+
+
+@those(".sql")
+def test_sql(file):
+    with engine.started({}) as ask:
+        assert "SelectQuery" in ask(f"EXPLAIN AST {file.read_text()}")
