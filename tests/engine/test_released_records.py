@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+import moorage
 from moorage.base.objects import Query, Ref
 from moorage.engines.kube.state.record import ObjectEntry, ReleaseEntry
 from moorage.engines.kube.state.record_format import FORMAT, decode, encode
@@ -33,6 +34,19 @@ def test_it_opens_whole_and_keeps_its_name_and_labels(name):
     assert decode(new) == decode(old)
     for key in ("name", "namespace", "labels"):
         assert new["metadata"][key] == old["metadata"][key]
+
+
+def test_a_credential_in_a_plain_field_is_not_handed_out(empty_cluster):
+    old = saved("1-clickhouse")
+    record = content(old)
+    record["manifest"]["spec"]["settings"] = {"s3/secret_access_key": "Zq7planted4Tz9"}
+    old["data"]["record.json"] = json.dumps(record)
+    empty_cluster.put_namespace("data")
+    empty_cluster.put(old)
+    found = moorage.recorded("KubernetesClickHouse/analytics", empty_cluster.target)
+    assert list(found["spec"]["settings"]) == ["s3/secret_access_key"]
+    assert "planted" not in json.dumps(found)
+    empty_cluster.sandboxed("outputs", "KubernetesClickHouse/analytics").expect(0)
 
 
 def test_it_still_gives_outputs_and_guards_the_data(empty_cluster):

@@ -17,6 +17,7 @@ from moorage.engines.kube import status as kube
 from moorage.engines.kube.engine import KubeEngine
 from moorage.engines.kube.inventory import labelled
 from moorage.engines.kube.inventory.installed import Inventory, without_record
+from moorage.engines.kube.state.journal import without_credentials
 from moorage.engines.side_by_side import for_each
 from moorage.errors import MoorageError
 from moorage.loading import load
@@ -127,7 +128,7 @@ def recorded(name: str, engines: Engines, namespace: str) -> Json:
     if len(found) > 1:
         places = " and ".join(record.identity.namespace for record in found)
         raise MoorageError(f"{name} is installed in {places}. Choose one with --namespace")
-    return _with_metadata(found[0].manifest, context=None)
+    return _with_metadata(without_credentials(found[0].manifest), context=None)
 
 
 def _with_metadata(manifest: Json, **fields: str | None) -> Json:
