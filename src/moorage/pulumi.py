@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,22 +16,25 @@ require_sdks()
 
 import pulumi
 
-from moorage.base.notices import Notice, note
-from moorage.base.objects import Ref
+from moorage.base.notices import Notice
+from moorage.base.objects import Json, Ref
 from moorage.blueprint.general_hazards import CHANGED_DEFAULT
 from moorage.blueprint.member import RunMember
 from moorage.charts.rendering import Renderer
+from moorage.components import component as registry
 from moorage.engines import translation
 from moorage.engines.base import DEFAULT_TIMEOUT, Options
 from moorage.engines.pulumi import late_values, provider_config
 from moorage.engines.pulumi.late_values import text
-from moorage.engines.pulumi.resources import COMPONENT_TYPE, Installation, Settings
+from moorage.engines.pulumi.resources import COMPONENT_TYPE, Installation, Settings, configured
 from moorage.errors import MoorageError
 from moorage.exports.folder import read_marker
 from moorage.loading import Loaded, Source, load
 from moorage.loading.planton.stack_input import StackInput, parse_stack_input, read_stack_input
+from moorage.results import InstallationPlan, no_progress
 from moorage.run import order
 from moorage.run.compare import versions
+from moorage.run.targets import Engines, Target
 
 __all__ = ["Deployment", "deploy", "main", "text"]
 
@@ -51,6 +55,11 @@ class Deployment(pulumi.ComponentResource):
         settings: Settings,
         opts: pulumi.ResourceOptions | None,
     ) -> None:
+        # Each child waits for its parent, so none is written before the check has passed.
+        checked = provider_config.settings_of(_provider_in(opts)).apply(
+            partial(_require_nothing_switched, members)
+        )
+        opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(depends_on=checked))
         super().__init__(f"{COMPONENT_TYPE}Deployment", name, None, opts)
         self._parts = {
             member: Installation(member.blueprint, settings, pulumi.ResourceOptions(parent=self))
@@ -83,7 +92,7 @@ def deploy(
     delete_data: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Deployment:
-    """Declares a manifest's resources. It compares nothing with the cluster.
+    """Declares a manifest's resources. Of the hazards, it checks only those of a newer moorage.
 
     In a mapping, a text or secret field may be an Output. In a typed model, write `text(output)`.
     `name` is the Pulumi name, which a source of several manifests should give, so that it stays.
@@ -149,37 +158,68 @@ def _members(loaded: Loaded) -> list[RunMember]:
     notices: list[Notice] = [
         *loaded.notices,
         *(notice for member in members for notice in member.notices),
-        *(notice for member in members for notice in _defaults_taken(member)),
     ]
     for notice in notices:
         (pulumi.warn if notice.level == "warning" else pulumi.info)(str(notice))
     return members
 
 
-def _defaults_taken(member: RunMember) -> Iterator[Notice]:
-    """Where protection then stops the update, Pulumi's own advice is to remove the protection."""
-    for default in member.blueprint.defaults:
-        message = f"is left out, so it is {default.value}, whatever may run already"
-        fix = "Write it out. `moorage plan --hazards-only` gives the line that keeps what runs"
-        yield member.manifest.locate(note(default.field, message, fix))
+def _upgrade_hazards(member: RunMember) -> set[str]:
+    """Those that a newer moorage could raise for this manifest."""
+    own = registry.get(member.identity.kind).hazards
+    types = (*own, CHANGED_DEFAULT) if member.blueprint.defaults else own
+    return {one.name for one in types if one.comes_with_upgrade}
+
+
+def _stop_at_upgrade_hazards(
+    members: Sequence[RunMember], plans: Sequence[InstallationPlan], then: str = ""
+) -> None:
+    names = {member.identity: _upgrade_hazards(member) for member in members}
+    lines = []
+    for plan in plans:
+        for hazard in (one for one in plan.refused if one.name in names.get(plan.identity, ())):
+            lines += [f"{plan.identity}: {hazard.name}: {hazard.loss}", hazard.advice]
+            if hazard.overridable:
+                lines.append(f"  pulumi config set moorage:allow {plan.identity}:{hazard.name}")
+    if lines:
+        raise MoorageError("\n".join([*lines, then]).strip())
+
+
+def _options() -> Options:
+    return Options(allow=frozenset(configured("allow")))
+
+
+def _require_nothing_switched(
+    members: Sequence[RunMember], provider: Json
+) -> list[pulumi.Resource]:
+    """Reads the provider's cluster. One that cannot be read stops nothing: it may not exist yet."""
+    if not (exposed := list(filter(_upgrade_hazards, members))):
+        return []
+    try:
+        with provider_config.kubeconfig_of(provider) as kubeconfig:
+            target = Target(kubeconfig=kubeconfig, context=provider["context"])
+            engines = Engines(target, no_progress)
+            plans = engines.cluster(engines.default_place()).hazards(exposed, _options())
+    except MoorageError as problem:
+        pulumi.warn(
+            f"moorage could not compare its defaults with what runs: {problem}\nAfter an upgrade "
+            "of moorage, `moorage plan --hazards-only` shows what this update would switch"
+        )
+    else:
+        _stop_at_upgrade_hazards(exposed, plans)
+    return []
 
 
 def _require_defaults_as_exported(
     folder: Path, members: Sequence[RunMember], renderer: Renderer
 ) -> None:
     """An exported project runs whichever moorage is installed, and that may have other defaults."""
-    silent = [member for member in members if member.blueprint.defaults]
+    silent = list(filter(_upgrade_hazards, members))
     exported = read_marker(folder).installations if silent else None
     identities = {member.identity for member in silent}
     if older := [one for one in exported or () if one.identity in identities]:
-        plan = versions.against(older, silent, renderer, Options(), f"the export in {folder}")
-        if changed := [
-            f"{item.identity}: {hazard.name}: {hazard.loss}\n{hazard.advice}"
-            for item in plan.installations
-            for hazard in item.refused
-            if hazard.name == CHANGED_DEFAULT.name
-        ]:
-            raise MoorageError("\n".join([*changed, "Then export to this folder again"]))
+        plan = versions.against(older, silent, renderer, _options(), f"the export in {folder}")
+        _stop_at_upgrade_hazards(silent, plan.installations, "Then export to this folder again")
 
 
 def _provider_in(opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource | None:

@@ -62,9 +62,9 @@ class _Mocks(mocks.Mocks):
         return {}, []
 
 
-def run(program, config=None, live=None):
-    """`live` has the Secrets that the program may read, by id."""
-    stack = Stack()
+def run(program, config=None, live=None, registered=None):
+    """`live` has the Secrets that it may read, by id. `registered` fills also if it fails."""
+    stack = Stack([] if registered is None else registered)
 
     class Monitor(mocks.MockMonitor):
         def RegisterResource(self, request):

@@ -36,6 +36,7 @@ CHANGED_DEFAULT = HazardType(
     raised_by="Leaving out a field whose default is not what runs",
     effect="Clients are cut off, or data is left behind",
     overridable=False,
+    comes_with_upgrade=True,
 )
 LEFT_OPEN = HazardType(
     "left-open",

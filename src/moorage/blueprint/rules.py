@@ -174,6 +174,8 @@ class HazardType:
     """Whether `--allow` can ever accept it."""
     condition: str = ""
     """When `--allow` accepts it, if not always: "only for an empty pool"."""
+    comes_with_upgrade: bool = False
+    """A newer moorage can raise it with no change of the manifest."""
 
     def hazard(
         self, loss: str, advice: str = "", *, subject: Ref | None = None, condition_met: bool = True

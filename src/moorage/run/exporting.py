@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from moorage.base.notices import warning
+from moorage.base.notices import note, warning
 from moorage.blueprint.member import RunMember
 from moorage.charts.rendering import Renderer
 from moorage.engines.base import Options
@@ -38,6 +38,10 @@ def export(
         plan = versions.against(last.installations, members, renderer, options, name)
     else:
         plan = versions.first_version(members, renderer, options)
+        if any(member.blueprint.is_on_kubernetes for member in members):
+            advice = "If any of it runs already, check it first with `moorage plan --hazards-only`"
+            unchecked = note("", "a first export is not compared with the cluster", advice)
+            plan = replace(plan, notices=(*plan.notices, unchecked))
     if last.files and last.installations is None:
         uncompared = warning(
             "",

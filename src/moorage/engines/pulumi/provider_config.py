@@ -1,13 +1,17 @@
-"""The Kubernetes provider for a Planton stack input."""
+"""The Kubernetes provider for a Planton stack input, and the cluster that a provider leads to."""
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import sys
+import tempfile
+from collections.abc import Iterator
 
 import pulumi
 import pulumi_kubernetes
+from pulumi.runtime.mocks import MockMonitor
 
 from moorage.base.objects import Json, dig, merge
 from moorage.engines.kube.api.kubeconfig import Kubeconfig, insists_on_terminal
@@ -28,6 +32,32 @@ def provider(
     return pulumi_kubernetes.Provider(
         "moorage", kubeconfig=kubeconfig, context=context, upsert_existing_objects=True
     )
+
+
+def settings_of(given: pulumi.ProviderResource | None) -> pulumi.Output[Json]:
+    """Those that choose its cluster. They are unknown in a preview that has yet to make it."""
+    names = ("kubeconfig", "context", "cluster", "render_yaml_to_directory")
+    config = pulumi.Config("kubernetes")
+    return pulumi.Output.all(
+        **{name: vars(given).get(name) if given else config.get(camel(name)) for name in names}
+    )
+
+
+@contextlib.contextmanager
+def kubeconfig_of(settings: Json) -> Iterator[str | None]:
+    """As a path, or None for the ambient one. Raises if moorage might reach another cluster."""
+    given = settings["kubeconfig"]
+    if settings["cluster"] or settings["render_yaml_to_directory"]:
+        raise MoorageError("the provider does not go by its context alone")
+    if not given and isinstance(pulumi.runtime.settings.get_monitor(), MockMonitor):
+        raise MoorageError("the program runs under mocks")
+    if not given or not ("\n" in given or given.startswith("{")):
+        yield given
+        return
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:  # only its owner may read it
+        file.write(given)
+        file.flush()
+        yield file.name
 
 
 def provider_for(config: Json, context: str | None) -> pulumi_kubernetes.Provider:

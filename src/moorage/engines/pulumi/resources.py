@@ -37,6 +37,11 @@ KEPT_SECRETS = "keptSecrets"
 """The config that lists, as NAMESPACE/NAME, the Secrets whose passwords a program takes over."""
 
 
+def configured(key: str) -> list[str]:
+    """A list in the stack's config, with commas or spaces between its entries."""
+    return (pulumi.Config("moorage").get(key) or "").replace(",", " ").split()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     renderer: Renderer = field(default_factory=Renderer)
@@ -176,8 +181,7 @@ class Installation(pulumi.ComponentResource):
         if self._settings.hazards_checked:
             known: Json = dig(self._settings.live_secrets, ref.name, "data", default={})
             return known
-        listed = (pulumi.Config("moorage").get(KEPT_SECRETS) or "").replace(",", " ").split()
-        if (name := f"{ref.namespace}/{ref.name}") not in listed:
+        if (name := f"{ref.namespace}/{ref.name}") not in configured(KEPT_SECRETS):
             return None  # reading a Secret that does not exist would fail the update
         from pulumi_kubernetes.core.v1 import Secret
 

@@ -88,6 +88,7 @@ REVOKE_ALL = HazardType(
     "revoke-all",
     raised_by="`grants: []` for a user that runs without `grants`",
     effect="Its clients' queries are refused",
+    comes_with_upgrade=True,
 )
 INTERRUPT_REPLICATION = HazardType(
     "interrupt-replication",
