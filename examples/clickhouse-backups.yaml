@@ -6,6 +6,7 @@ metadata:
   name: ledger
 spec:
   namespace: ledger
+  createNamespace: true
   version: "25.8"
   pods: {security: restricted}
   cluster: {isEnabled: true, replicaCount: 2, interserverCredentials: required}
