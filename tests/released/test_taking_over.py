@@ -80,14 +80,17 @@ def test_a_changed_default_stops_once_and_either_line_leads_on(
 
     with cluster.unwritten():
         refusal = cluster.sandboxed("apply", "--yes", file).expect(3).err
-    assert re.findall(r"Refused: .*: (.*)", refusal) == ["changed-default"] * 2
+    assert re.findall(r"Refused: .*: (.*)", refusal) == ["changed-default"] * 4
     lines = re.findall(r"^ +spec\.(\S+): (\S+)(?:  # (.*))?$", refusal, re.M)[line::2]
-    assert {field for field, _, _ in lines} == {"database.backend", "networkPolicy.allowFrom"}
-    followed = with_spec(yaml.safe_load(file.read_text()), dict(one[:2] for one in lines))
+    chosen = {field: yaml.safe_load(value) for field, value, _ in lines}
+    followed = with_spec(yaml.safe_load(file.read_text()), chosen)
     flags = [flag for _, _, text in lines for flag in shlex.split(text)]
     cluster.sandboxed("apply", "--yes", followed, *flags).expect(0)
     cluster.sandboxed("plan", "--detailed-exitcode", followed).expect(0)
     assert store in cluster.names("StatefulSet", namespace)
-    assert (pod_templates(cluster, namespace) == before) == (line == 0)
+    restarted = {
+        ref.name for ref, one in pod_templates(cluster, namespace).items() if before.get(ref) != one
+    }
+    assert line or restarted == {"t-cassandra"}  # a lone one now syncs every write
     # The journal's older manifests still mean Cassandra.
     cluster.sandboxed("rollback", "--yes", "--to", "1", *by_name).expect(3 if line else 0)

@@ -206,6 +206,20 @@ def store_proofs(version):
             "cassandra:5.0",
             given=CASSANDRA,
         ),
+        Proof(
+            "database.embedded.login",
+            False,
+            "StatefulSet/t-cassandra:spec.template.spec.containers[0].readinessProbe.tcpSocket",
+            {"port": 9042},
+            given=CASSANDRA,
+        ),
+        Proof(
+            "embeddedElasticsearch.login",
+            False,
+            "StatefulSet/t-elasticsearch:spec.template.spec.containers[0].env[2]",
+            {"name": "xpack.security.enabled", "value": "false"},
+            given=CASSANDRA,
+        ),
         *_embedded_proofs("database.embedded", "postgresql", "postgres", EMBEDDED_POSTGRESQL),
         *_embedded_proofs("embeddedElasticsearch", "elasticsearch", "elasticsearch", CASSANDRA),
         chart(

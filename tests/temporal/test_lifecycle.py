@@ -47,19 +47,22 @@ def test_the_examples_apply_and_then_change_nothing(cluster):
 
 
 def test_a_jump_is_refused_and_the_steps_succeed(cluster, mine, namespace):
-    apply(cluster, mine(CASSANDRA, version=OLD)).expect(0)
+    no_login = {"embeddedElasticsearch.login": False}
+    apply(cluster, mine(CASSANDRA, no_login, version=OLD)).expect(0)
+    password = cluster.secret("t-cassandra", namespace, "password")
     stores = uids(cluster, "StatefulSet", namespace)
     with cluster.unwritten():
-        jump = apply(cluster, mine(CASSANDRA, version=NEW)).expect(3)
+        jump = apply(cluster, mine(CASSANDRA, no_login, version=NEW)).expect(3)
     assert "0.67.0, then 0.73.2, then 1.1.1" in " ".join(jump.text.split())
     for version in CHART_VERSIONS[1:]:
-        apply(cluster, mine(CASSANDRA, version=version)).expect(0)
+        apply(cluster, mine(CASSANDRA, no_login, version=version)).expect(0)
     (server,) = cluster.get("Deployment", "t-history", namespace)["spec"]["template"]["spec"][
         "containers"
     ]
     assert server["image"] == "temporalio/server:1.31.2"
     assert uids(cluster, "StatefulSet", namespace) == stores
     assert cluster.secret("t-empty-login", namespace, "empty") == ""
+    assert cluster.secret("t-cassandra", namespace, "password") == password
 
 
 def test_what_destroy_keeps_is_still_guarded(cluster, mine, namespace):

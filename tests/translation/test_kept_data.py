@@ -8,6 +8,7 @@ import shlex
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 import moorage
 from moorage.base.objects import Ref, merge
@@ -102,12 +103,14 @@ def test_an_export_of_the_last_release_stops_at_a_changed_default(tool, tmp_path
         with pytest.raises(moorage.MoorageError, match=r"(?s)changed-default.*backend: cassandra"):
             run(program)
     refusal = cli("export", tool, file, *flags).expect(3).err
-    assert re.findall(r"Refused: .*: (.*)", refusal) == ["changed-default"] * 2
-    for field, value, more in re.findall(r"^ +spec\.(data\S+): (\S+)(?:  # (.*))?$", refusal, re.M):
-        followed = with_spec(SMALLEST, {field: value, "networkPolicy.allowFrom": "anyone"})
-        cli("export", tool, followed, *flags, *shlex.split(more)).expect(0)
+    assert re.findall(r"Refused: .*: (.*)", refusal) == ["changed-default"] * 4
+    lines = re.findall(r"^ +spec\.(\S+): (\S+)(?:  # (.*))?$", refusal, re.M)
+    for chosen, store in ((lines[::2], "cassandra"), (lines[1::2], "postgresql")):
+        followed = with_spec(SMALLEST, {field: yaml.safe_load(value) for field, value, _ in chosen})
+        more = shlex.split(" ".join(text for _, _, text in chosen))
+        cli("export", tool, followed, *flags, *more).expect(0)
         if tool == "pulumi":
-            assert run(program).named(f"statefulset-t-t-{value}")
+            assert run(program).named(f"statefulset-t-t-{store}")
 
 
 @pytest.mark.long

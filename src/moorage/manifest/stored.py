@@ -39,14 +39,22 @@ def _temporal(spec: Json) -> Json:
         is_silent = store and dig(store, "tls", "enabled") is None and not dig(store, "tls", "ca")
         return {"tls": {"enabled": False}} if is_silent else None
 
+    backend = dig(spec, "database", "backend") or "cassandra"
+    is_embedded = backend == "cassandra" and not dig(spec, "database", "externalDatabase")
+    has_search = backend == "cassandra" or spec.get("enableEmbeddedElasticsearch")
+    no_login = {"login": False}
     database = {
-        "backend": dig(spec, "database", "backend") or "cassandra",
+        "backend": backend,
+        "embedded": no_login if is_embedded else None,
         "externalDatabase": without_tls(dig(spec, "database", "externalDatabase")),
     }
     open_ports = "allowFrom" if spec.get("networkPolicy") is None else "metricsFrom"
     earlier = {
         "database": compact(database),
         "externalElasticsearch": without_tls(spec.get("externalElasticsearch")),
+        "embeddedElasticsearch": no_login
+        if has_search and not spec.get("externalElasticsearch")
+        else None,
         "networkPolicy": {open_ports: "anyone"},
     }
     return compact(earlier)

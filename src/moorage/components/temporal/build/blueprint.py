@@ -31,7 +31,7 @@ from moorage.components.temporal.layout import GRPC_PORT, UI_PORT, Temporal
 from moorage.components.temporal.object_kinds import KINDS
 from moorage.components.temporal.operations import verify
 from moorage.components.temporal.storage import embedded, encryption
-from moorage.components.temporal.storage.stores import embedded_kinds, stores_of
+from moorage.components.temporal.storage.stores import embedded_kinds, settings_of, stores_of
 
 
 def build(manifest: Temporal, facts: Facts) -> Blueprint:
@@ -127,7 +127,7 @@ def _resource_fields(manifest: Temporal) -> dict[Query, str]:
     fields[Query("batch/v1", "CronJob")] = "spec.backup.resources"
     for kind in embedded_kinds(manifest.spec):
         store = Query("apps/v1", "StatefulSet", labels={embedded.STORE_LABEL: kind})
-        fields[store] = f"{embedded.settings_of(manifest, kind)[0]}.resources"
+        fields[store] = f"{settings_of(manifest, kind)[0]}.resources"
     paths = ("prometheusHelmValues.server", "grafanaHelmValues")
     for name, path in zip(monitoring.releases(manifest), paths, strict=True):
         fields[Query("apps/v1", "Deployment", name=name)] = f"spec.monitoringStack.{path}.resources"
@@ -141,7 +141,7 @@ def _needs(manifest: Temporal, secrets: list[BoundSecret]) -> Iterator[Need]:
     yield from ingress.needs(manifest)
     yield from pods.needs(manifest, spec.pods)
     yield from common.needed_pull_secrets(manifest, spec.image_pull_secrets)
-    for path, settings in (embedded.settings_of(manifest, kind) for kind in embedded_kinds(spec)):
+    for path, settings in (settings_of(manifest, kind) for kind in embedded_kinds(spec)):
         yield from common.needed_storage_class(settings.storage_class, f"{path}.storageClass")
     if layout.has_monitoring_stack(spec):
         path = "spec.monitoringStack.storageClass"

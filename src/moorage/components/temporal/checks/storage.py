@@ -17,13 +17,14 @@ from moorage.components.temporal.spec.storage import (
     ExternalStore,
 )
 from moorage.components.temporal.spec.text import misread
-from moorage.components.temporal.storage import embedded, logins
+from moorage.components.temporal.storage import logins
 from moorage.components.temporal.storage.stores import (
     EXTERNAL_DATABASE,
     EXTERNAL_ELASTICSEARCH,
     backend,
     embedded_kinds,
     has_elasticsearch,
+    settings_of,
 )
 from moorage.manifest.fields import is_misread
 from moorage.manifest.secret_value import SecretValue
@@ -53,7 +54,7 @@ def check(manifest: Temporal) -> Iterator[Notice]:
         reason = "while disableAutoSchemaSetup is true"
         yield from common.unused(manifest, reason, "spec.database.createDatabases")
     for kind in (kind for kind in kinds if kind in ("cassandra", "elasticsearch")):
-        path, settings = embedded.settings_of(manifest, kind)
+        path, settings = settings_of(manifest, kind)
         if quantity(settings.resources.limits.memory or "1Gi") < quantity("1Gi"):
             yield error(
                 f"{path}.resources.limits.memory", f"is too little for {kind}", "Give it 1Gi"
@@ -71,6 +72,8 @@ def _embedded_database(manifest: Temporal) -> Iterator[Notice]:
         key = "disableAutoSchemaSetup" if database.disable_auto_schema_setup else "createDatabases"
         cause = "the embedded database starts empty, and Temporal cannot run until you set it up"
         yield warning(f"spec.database.{key}", cause)
+    if kind == "postgresql" and not database.embedded.login:
+        yield error("spec.database.embedded.login", "cannot be false for postgresql", "Remove it")
     if kind == "cassandra" and manifest.spec.cassandra_replicas == 2:
         yield warning(
             "spec.cassandraReplicas", "two nodes have no quorum when one is down", "Use 3"

@@ -94,7 +94,7 @@ RENAME_SERVICES = HazardType(
 )
 LOST_PASSWORD = replace(
     general_hazards.LOST_PASSWORD,
-    raised_by="Deleting the generated password of the embedded PostgreSQL",
+    raised_by="Deleting the generated password of the embedded PostgreSQL or Cassandra",
     effect="A new password does not open the database, unless its volume is gone too",
 )
 DELETE_PASSWORD = HazardType(

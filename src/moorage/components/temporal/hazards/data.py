@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from moorage.base.objects import Json, Query, Ref, dig, labels_of, matching, named
 from moorage.blueprint import Scene
@@ -16,7 +17,13 @@ from moorage.components.temporal.hazards import catalogue
 from moorage.components.temporal.layout import Temporal
 from moorage.components.temporal.observed import pod_spec_of
 from moorage.components.temporal.storage.embedded import IMAGES, STATEFUL_SETS, STORE_LABEL
-from moorage.components.temporal.storage.stores import backend, is_backend_chosen
+from moorage.components.temporal.storage.stores import (
+    backend,
+    embedded_kinds,
+    embedded_name,
+    is_backend_chosen,
+    settings_of,
+)
 
 _NAMES = {"postgresql": "PostgreSQL", "cassandra": "Cassandra", "elasticsearch": "Elasticsearch"}
 # The folders in each one's data folder that it cannot do without.
@@ -154,11 +161,14 @@ def kept_samples(manifest: Temporal, objects: Sequence[Json]) -> Iterator[Retent
 def defaults(manifest: Temporal) -> Iterator[Default]:
     def running(scene: Scene) -> str | None:
         config = observed.config_of(scene.live)
-        kinds = (labels_of(obj).get(STORE_LABEL) for obj in matching(scene.live, [STATEFUL_SETS]))
+        live = (labels_of(obj).get(STORE_LABEL) for obj in matching(scene.live, [STATEFUL_SETS]))
         is_cassandra = config.default.kind == "cassandra" if config else False
-        return "cassandra" if is_cassandra and "cassandra" in kinds else None
+        return "cassandra" if is_cassandra and "cassandra" in live else None
 
+    kinds = embedded_kinds(manifest.spec)
     if not is_backend_chosen(manifest.spec):
+        # Whoever keeps Cassandra is asked about its logins in the same refusal.
+        kinds = ["cassandra", *([] if manifest.spec.external_elasticsearch else ["elasticsearch"])]
         yield Default(
             field="spec.database.backend",
             value=backend(manifest.spec),
@@ -166,3 +176,23 @@ def defaults(manifest: Temporal) -> Iterator[Default]:
             effect="Temporal would start on an empty PostgreSQL, without its workflows",
             raises=(catalogue.CHANGE_DATABASE, catalogue.CHANGE_VISIBILITY, catalogue.DELETE_DATA),
         )
+    for kind in kinds:
+        path, settings = settings_of(manifest, kind)
+        if kind != "postgresql" and "login" not in settings.model_fields_set:
+            yield Default(
+                field=f"{path}.login",
+                value="true",
+                running=partial(_running_login, kind, embedded_name(manifest, kind)),
+                effect=f"{_NAMES[kind]} would restart and ask for a password. The servers are cut "
+                "off from it until they have restarted too, and any other client until it logs in",
+            )
+
+
+def _running_login(kind: str, secret: str, scene: Scene) -> str | None:
+    def is_without(stateful_set: Json | None) -> bool:
+        container = named(dig(stateful_set, "spec", "template", "spec", "containers"), kind)
+        variable = named(dig(container, "env"), IMAGES[kind].password_variable)
+        return bool(container) and dig(variable, "valueFrom", "secretKeyRef", "name") != secret
+
+    own = Query("apps/v1", "StatefulSet", labels={STORE_LABEL: kind})
+    return "false" if is_without(scene.before(own)) and not is_without(scene.after(own)) else None

@@ -61,6 +61,8 @@ class EmbeddedStore(Model):
     """The class of the volumes. Defaults to the cluster's default class."""
     resources: Resources = all_defaults()
     """Per pod. Memory defaults to 2Gi (PostgreSQL: 512Mi to 2Gi); a Java heap gets half."""
+    login: bool = True
+    """Ask clients for a generated password. Only Cassandra and Elasticsearch can do without."""
 
 
 class EmbeddedDatabase(EmbeddedStore):

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from moorage.base.objects import Json, Query, compact, dig, merge
 from moorage.base.units import quantity
 from moorage.blueprint import KubeObject, Replaceable
-from moorage.components.shared import common, pods
-from moorage.components.temporal import layout
+from moorage.components.shared import common, pods, script_jobs
+from moorage.components.shared.secret_fields import revision_annotation
+from moorage.components.temporal import layout, programs
 from moorage.components.temporal.layout import INSTANCE, NAME, Temporal
 from moorage.components.temporal.spec.storage import EmbeddedStore
 from moorage.components.temporal.storage import connections
-from moorage.components.temporal.storage.stores import PORTS, Store, embedded_name
+from moorage.components.temporal.storage.stores import PORTS, Store, embedded_name, settings_of
 
 _GOSSIP_PORT = 7000
 _VOLUME_NOTE = "moorage-volume"
+_PROGRAMS = "/programs"
 STORE_LABEL = "moorage.dev/temporal-store"
 STATEFUL_SETS = Query("apps/v1", "StatefulSet")
 
@@ -30,13 +32,23 @@ class Image:
     user: int
     data_folder: str
     resources: Json
+    password_variable: str
 
 
 IMAGES = {
-    "cassandra": Image("cassandra", "4.0", 999, "/var/lib/cassandra", _JAVA_RESOURCES),
-    "postgresql": Image("postgres", "16", 999, "/var/lib/postgresql/data", _SMALL_RESOURCES),
+    "cassandra": Image(
+        "cassandra", "4.0", 999, "/var/lib/cassandra", _JAVA_RESOURCES, "CASSANDRA_PASSWORD"
+    ),
+    "postgresql": Image(
+        "postgres", "16", 999, "/var/lib/postgresql/data", _SMALL_RESOURCES, "POSTGRES_PASSWORD"
+    ),
     "elasticsearch": Image(
-        "elasticsearch", "7.17.27", 1000, "/usr/share/elasticsearch/data", _JAVA_RESOURCES
+        "elasticsearch",
+        "7.17.27",
+        1000,
+        "/usr/share/elasticsearch/data",
+        _JAVA_RESOURCES,
+        "ELASTIC_PASSWORD",
     ),
 }
 
@@ -50,13 +62,6 @@ REPLACEABLE = tuple(
     )
     for kind in IMAGES
 )
-
-
-def settings_of(manifest: Temporal, kind: str) -> tuple[str, EmbeddedStore]:
-    """The manifest's block for this store, and its path."""
-    if kind == "elasticsearch":
-        return "spec.embeddedElasticsearch", manifest.spec.embedded_elasticsearch
-    return "spec.database.embedded", manifest.spec.database.embedded
 
 
 def _labels(manifest: Temporal, kind: str) -> dict[str, str]:
@@ -88,12 +93,24 @@ def objects(manifest: Temporal, store: Store) -> list[KubeObject]:
     made = [
         common.kube_object("v1", "Service", meta, spec=compact(service)),
         common.kube_object("networking.k8s.io/v1", "NetworkPolicy", meta, spec=policy),
-        _stateful_set(manifest, store, replicas),
     ]
+    if names := _programs(manifest, store):
+        texts = script_jobs.texts(programs, *names)
+        made.append(common.kube_object("v1", "ConfigMap", meta, data=texts))
+    made.append(_stateful_set(manifest, store, replicas))
     if replicas > 1 and manifest.spec.disruption_budgets.enabled:
         budget = {"maxUnavailable": 1, "selector": {"matchLabels": labels}}
         made.append(common.kube_object("policy/v1", "PodDisruptionBudget", meta, spec=budget))
     return made
+
+
+def _programs(manifest: Temporal, store: Store) -> list[str]:
+    """Those that its pods run."""
+    if store.kind == "postgresql":
+        return []
+    is_started = store.kind == "cassandra" and (store.user or manifest.spec.cassandra_replicas == 1)
+    wanted = {"cassandra_start.sh": is_started, f"{store.kind}_ready.sh": store.user}
+    return [name for name, is_wanted in wanted.items() if is_wanted]
 
 
 def _stateful_set(manifest: Temporal, store: Store, replicas: int) -> KubeObject:
@@ -116,7 +133,11 @@ def _stateful_set(manifest: Temporal, store: Store, replicas: int) -> KubeObject
         **layout.scheduling(manifest),
         **(layout.spread(manifest.spec, labels) if store.kind == "cassandra" else {}),
     }
-    template = {"metadata": {"labels": labels}, "spec": pod}
+    if _programs(manifest, store):
+        pod["volumes"] = [{"name": "programs", "configMap": {"name": name}}]
+    template: Json = {"metadata": {"labels": labels}, "spec": pod}
+    if store.kind == "elasticsearch" and store.user:
+        template["metadata"]["annotations"] = revision_annotation(store.password)
     claim = common.claim_spec(settings.disk_size, settings.storage_class)
     size = round(quantity(settings.disk_size))  # in bytes, so that another spelling is no change
     volume = {_VOLUME_NOTE: f"{size} {settings.storage_class or ''}".strip()}
@@ -149,16 +170,27 @@ def _container(manifest: Temporal, store: Store, settings: EmbeddedStore) -> Jso
     if store.kind == "cassandra":
         own, alive = _cassandra(manifest, heap_mib), {"tcpSocket": {"port": _GOSSIP_PORT}}
     elif store.kind == "elasticsearch":
-        own, alive = _elasticsearch(heap_mib), {"tcpSocket": {"port": store.port}}
+        own, alive = _elasticsearch(store, heap_mib), {"tcpSocket": {"port": store.port}}
     else:
         own, alive = _postgresql(manifest, store), {"tcpSocket": {"port": store.port}}
+    if store.user:
+        source = {"secretKeyRef": store.password.key_ref}
+        own["env"].append({"name": image.password_variable, "valueFrom": source})
+    mounts = [{"name": "data", "mountPath": image.data_folder}]
+    if names := _programs(manifest, store):
+        mounts.append({"name": "programs", "mountPath": _PROGRAMS})
+    if (ready := f"{store.kind}_ready.sh") in names:
+        command = ["bash", f"{_PROGRAMS}/{ready}", "127.0.0.1"]
+        own["readinessProbe"] = {"exec": {"command": command}, "timeoutSeconds": 5}
+    if (start := f"{store.kind}_start.sh") in names:
+        own["command"] = ["bash", f"{_PROGRAMS}/{start}"]
     repository = layout.official_image(manifest, image.name)
     return {
         "name": store.kind,
         "image": f"{repository}:{settings.version or image.tag}",
         "ports": [{"name": "client", "containerPort": store.port, "protocol": "TCP"}],
         "resources": resources,
-        "volumeMounts": [{"name": "data", "mountPath": image.data_folder}],
+        "volumeMounts": mounts,
         "securityContext": pods.no_privileges(),
         # Recovery after a crash may take long, and killing it only starts it over.
         "startupProbe": alive | {"periodSeconds": 5, "failureThreshold": 720},
@@ -176,6 +208,8 @@ def _cassandra(manifest: Temporal, heap_mib: int) -> Json:
         "MAX_HEAP_SIZE": f"{heap_mib}M",
         "HEAP_NEWSIZE": f"{heap_mib // 4}M",
     }
+    if manifest.spec.cassandra_replicas == 1:  # no other node has what a crash would lose
+        variables["SYNC_EVERY_WRITE"] = "true"
     return {
         "env": layout.environment(variables),
         # The client port opens only once the node has joined the ring.
@@ -184,13 +218,15 @@ def _cassandra(manifest: Temporal, heap_mib: int) -> Json:
     }
 
 
-def _elasticsearch(heap_mib: int) -> Json:
+def _elasticsearch(store: Store, heap_mib: int) -> Json:
     variables = {
         "discovery.type": "single-node",
         "node.store.allow_mmap": "false",  # else the node's kernel needs a privileged setting
-        "xpack.security.enabled": "false",
+        "xpack.security.enabled": "true" if store.user else "false",
         "ES_JAVA_OPTS": f"-Xms{heap_mib}m -Xmx{heap_mib}m",
     }
+    if store.user:  # the port between nodes asks for no login
+        variables["transport.host"] = "localhost"
     health = {"path": "/_cluster/health?wait_for_status=yellow&timeout=1s", "port": "client"}
     return {
         "env": layout.environment(variables),
@@ -204,11 +240,10 @@ def _postgresql(manifest: Temporal, store: Store) -> Json:
         "POSTGRES_DB": "postgres",
         "PGDATA": f"{IMAGES['postgresql'].data_folder}/pgdata",  # the root holds lost+found
     }
-    password = {"name": "POSTGRES_PASSWORD", "valueFrom": {"secretKeyRef": store.password.key_ref}}
     # Over TCP, because the server that initialises the volume listens on its socket only.
     ready = ["pg_isready", "--host=127.0.0.1", f"--username={store.user}", "--dbname=postgres"]
     return {
         "args": ["-c", f"max_connections={connections.embedded_limit(manifest.spec)}"],
-        "env": [*layout.environment(variables), password],
+        "env": layout.environment(variables),
         "readinessProbe": {"exec": {"command": ready}, "timeoutSeconds": 5},
     }

@@ -12,12 +12,17 @@ from moorage.components.shared.secret_fields import BoundSecret, bind
 from moorage.components.temporal.build.pod_values import Mount
 from moorage.components.temporal.layout import Temporal
 from moorage.components.temporal.spec import TemporalSpec
-from moorage.components.temporal.spec.storage import ExternalElasticsearch, ExternalStore, StoreTls
+from moorage.components.temporal.spec.storage import (
+    EmbeddedStore,
+    ExternalElasticsearch,
+    ExternalStore,
+    StoreTls,
+)
 from moorage.components.temporal.storage.logins import password_rule
 from moorage.manifest.secret_value import SecretValue
 
 PORTS = {"cassandra": 9042, "postgresql": 5432, "mysql": 3306, "elasticsearch": 9200}
-EMBEDDED_USER = "temporal"
+_EMBEDDED_USERS = {"postgresql": "temporal", "cassandra": "cassandra", "elasticsearch": "elastic"}
 EXTERNAL_DATABASE = "spec.database.externalDatabase"
 EXTERNAL_ELASTICSEARCH = "spec.externalElasticsearch"
 
@@ -84,6 +89,13 @@ def embedded_name(manifest: Temporal, kind: str) -> str:
     return f"{manifest.name}-{kind}"
 
 
+def settings_of(manifest: Temporal, kind: str) -> tuple[str, EmbeddedStore]:
+    """The manifest's block for this embedded store, and its path."""
+    if kind == "elasticsearch":
+        return "spec.embeddedElasticsearch", manifest.spec.embedded_elasticsearch
+    return "spec.database.embedded", manifest.spec.database.embedded
+
+
 def stores_of(manifest: Temporal) -> Stores:
     default = _database(manifest)
     in_sql = replace(default, name=manifest.spec.database.visibility_name)
@@ -116,8 +128,17 @@ def _secured(manifest: Temporal, store: Store, given: ExternalStore, path: str, 
 
 
 def _embedded(manifest: Temporal, kind: str, name: str) -> Store:
-    host = common.service_host(manifest, embedded_name(manifest, kind))
-    return Store(kind=kind, host=host, port=PORTS[kind], name=name, password=_no_password(manifest))
+    own = embedded_name(manifest, kind)
+    host = common.service_host(manifest, own)
+    store = Store(
+        kind=kind, host=host, port=PORTS[kind], name=name, password=_no_password(manifest)
+    )
+    if not settings_of(manifest, kind)[1].login:
+        return store
+    # Elasticsearch reads the password at each start. The others copy it into their volumes.
+    data = {"password": Generated(rotatable=kind == "elasticsearch")}
+    secret = ManagedSecret(common.metadata(manifest, own), data, keep=True)
+    return replace(store, user=_EMBEDDED_USERS[kind], password=BoundSecret(own, "password", secret))
 
 
 def _database(manifest: Temporal) -> Store:
@@ -138,10 +159,7 @@ def _database(manifest: Temporal) -> Store:
     store = _embedded(manifest, kind, database.database_name)
     if kind == "cassandra":
         return replace(store, replication_factor=min(manifest.spec.cassandra_replicas, 3))
-    # PostgreSQL copies the password into its volume at first start.
-    name, data = embedded_name(manifest, kind), {"password": Generated(rotatable=False)}
-    secret = ManagedSecret(common.metadata(manifest, name), data, keep=True)
-    return replace(store, user=EMBEDDED_USER, password=BoundSecret(name, "password", secret))
+    return store
 
 
 def _elasticsearch(manifest: Temporal) -> Store | None:
