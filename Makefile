@@ -58,7 +58,7 @@ bench-scale: $(INSTALLED)
 	$(BIN)/python -m benchmarks.compare --only scale
 
 live: $(INSTALLED)
-	$(BIN)/python -m tests.live
+	$(BIN)/python -m tests.live $(if $(AREA),--area "$(AREA)")
 
 e2e: $(INSTALLED)
 	$(BIN)/python -m tests.e2e "$(CLUSTER)" $(PARTS)

@@ -1,17 +1,21 @@
 """`make live`: installs the real programs, then runs the checks where only loopback exists.
 
-Arguments go to pytest: `python -m tests.live -k nexus`.
+`--area NAME` runs one of `areas.py`. Other arguments go to pytest: `python -m tests.live -k nexus`.
 """
 
+import argparse
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+from filelock import FileLock
+
 from moorage.base import environment, tools
 from moorage.components.temporal.versions import CHART_VERSIONS
 from moorage.errors import MoorageError
+from tests.live.areas import AREAS, files_of
 from tests.live.images import SEAWEEDFS, conda, images
 
 HERE = Path(__file__).parent
@@ -22,6 +26,8 @@ NEEDED = {
     "mount": "util-linux",
     "ip": "iproute2",
     "busybox": "BusyBox",
+    "mvn": "Maven",
+    "curl": "curl",
 }
 # When its first process ends, the kernel ends all others in a PID namespace.
 ISOLATED = [
@@ -56,10 +62,18 @@ def install():
 
 
 def main():
+    parser = argparse.ArgumentParser(prog="make live", add_help=False, allow_abbrev=False)
+    parser.add_argument("--area", choices=AREAS, metavar="AREA")
+    chosen, for_pytest = parser.parse_known_args()
+    files = [str(HERE / name) for name in files_of(chosen.area)] if chosen.area else []
+    # Containers see the cache at its real path.
+    os.environ["MOORAGE_CACHE"] = str(cache := environment.cache_folder().resolve())
     os.environ["PATH"] += ":/usr/sbin:/sbin"  # where `ip` may be
+    cache.mkdir(parents=True, exist_ok=True)
     try:
         require_machine()
-        install()
+        with FileLock(cache / "live.lock"):  # another area may be starting too
+            install()
     except (MoorageError, subprocess.CalledProcessError) as problem:
         sys.exit(f"make live cannot run: {problem}")
     # A proxy is out of reach in there, and must not be asked for loopback.
@@ -67,7 +81,8 @@ def main():
     variables |= {"MOORAGE_OFFLINE": "1", "MOORAGE_REQUIRE_UPSTREAM": "1", "GOPROXY": "off"}
     # The files are not called test_*, so that `make test` does not collect them.
     options = ["-v", "--noconftest", "-p", "tests.live.fixtures", "-o", "python_files=check_*.py"]
-    command = [sys.executable, "-m", "pytest", *options, "-o", f"testpaths={HERE}", *sys.argv[1:]]
+    command = [sys.executable, "-m", "pytest", *options, "-o", f"testpaths={HERE}"]
+    command += [*files, *for_pytest]
     os.chdir(ROOT)
     os.execvpe(ISOLATED[0], [*ISOLATED, *command], variables)
 

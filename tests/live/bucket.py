@@ -18,7 +18,11 @@ PORTS = {
     "s3.port.iceberg": 0,
 }
 # Its parts talk through sockets with fixed names in /tmp, where two runs would reach each other's.
-OWN_TMP = ("unshare", "--mount", "sh", "-ec", 'mount --bind . /tmp; cd /tmp; exec "$@"', "sh")
+# The folder in $0 stays in sight, also if it is under /tmp.
+OWN_TMP = """
+case $0 in /tmp/*) mkdir -p "${0#/tmp/}"; mount --rbind "$0" "${0#/tmp/}" ;; esac
+mount --rbind . /tmp; cd /tmp; exec "$@"
+"""
 
 
 class S3:
@@ -51,7 +55,8 @@ class S3:
             "s3.cert.file": "tls.crt",
             "s3.key.file": "tls.key",
         }
-        command = [*OWN_TMP, conda(SEAWEEDFS, "weed") / "weed", "server", "-s3"]
+        command = ["unshare", "--mount", "sh", "-ec", OWN_TMP, SEAWEEDFS.prefix]
+        command += [conda(SEAWEEDFS, "weed") / "weed", "server", "-s3"]
         command += [f"-{name}={value}" for name, value in options.items()]
         variables = {"HOME": "/tmp", "AWS_EC2_METADATA_DISABLED": "true"}
         with (

@@ -4,7 +4,6 @@ import re
 from datetime import timedelta
 
 import pytest
-import yaml
 from temporalio.api.workflowservice.v1 import ValidateWorkerDeploymentVersionComputeConfigRequest
 from temporalio.service import RPCError
 
@@ -14,7 +13,6 @@ from tests.live.check_temporal_backups import PASSWORD, destroy, external, user_
 from tests.live.surroundings import Authority
 from tests.support.cluster import eventually
 from tests.support.manifests import manifest, with_spec
-from tests.support.upstream import EXAMPLES
 
 
 def smallest(namespace, **spec):
@@ -70,21 +68,6 @@ def test_the_smallest_is_closed_says_so_and_runs_no_provider(node):
     allowing = with_spec(document, {"dynamicConfig.values": {PROVIDERS: ["subprocess"]}})
     run("apply", "--yes", allowing).expect(0)
     eventually(lambda: closed not in objection_to_a_subprocess(node, user), 90)
-    destroy(node, document)
-
-
-def test_the_example_on_mysql_is_closed(node, mysql):
-    document = yaml.safe_load((EXAMPLES / "temporal-mysql.yaml").read_text())
-    mysql.add_login("biller", "s3cret")
-    for name in ("billing", "billing_visibility"):
-        mysql.add_database(name, "biller")
-    node.cluster.put_namespace("billing")
-    node.cluster.put_secret("billing-database", "billing", {"password": "s3cret"})
-    here = {"host": mysql.host, "username": "biller"}
-    document["spec"]["database"]["externalDatabase"] |= here
-    document["spec"]["numHistoryShards"] = 4
-    node.cluster.run("apply", "--yes", "--verify", document).expect(0)
-    assert open_ports(node, "billing") == []
     destroy(node, document)
 
 

@@ -17,6 +17,7 @@ FIRST_RANDOM_PORT, RANDOM = 32768, "one that the kernel chose"
 # What a caller gets.
 DATA, METRICS = "data", "metrics"
 NEEDS_TOKEN, NEEDS_CERTIFICATE = "needs a token", "needs a certificate"
+NEEDS_PASSWORD = "needs a password"
 UNGUARDED = "no TLS, and not the public API"
 
 
@@ -79,7 +80,33 @@ def _try(address, port, server_name, over_tls):
     else:
         channel = grpc.secure_channel(f"{address}:{port}", *over_tls)
         return _over_http(secured) or _over_grpc(channel) or "unknown, with TLS"
+    if greeting := GREETINGS.get(port):
+        with plain() as connection:
+            return greeting(connection)
     return _over_http(plain) or _over_grpc(grpc.insecure_channel(f"{address}:{port}")) or UNGUARDED
+
+
+def _cassandra(connection):
+    """STARTUP, in version 4 of its protocol. The answer's fifth byte is READY or AUTHENTICATE."""
+    options = b"\0\x01\0\x0bCQL_VERSION\0\x053.0.0"
+    connection.sendall(b"\x04\0\0\0\x01" + len(options).to_bytes(4) + options)
+    return {2: DATA, 3: NEEDS_PASSWORD}[connection.recv(9)[4]]
+
+
+def _postgresql(connection):
+    """StartupMessage, in version 3 of its protocol. The answer names a way to log in, or none."""
+    message = b"\0\x03\0\0user\0temporal\0\0"
+    connection.sendall((len(message) + 4).to_bytes(4) + message)
+    answer = connection.recv(9)
+    assert answer.startswith(b"R"), answer
+    return NEEDS_PASSWORD if any(answer[5:]) else DATA
+
+
+def _elasticsearch(connection):
+    return {200: DATA, 401: NEEDS_PASSWORD}[_get(lambda: connection, "/_cat/indices")[0]]
+
+
+GREETINGS = {9042: _cassandra, 5432: _postgresql, 9200: _elasticsearch}
 
 
 def _get(connect, path):

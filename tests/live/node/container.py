@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -162,18 +163,30 @@ class Container:
         (root / "etc/passwd").write_text(f"user:x:{uid}:{gid}::/tmp:/bin/sh\n")
         (root / "etc/nsswitch.conf").write_text("passwd: files\nhosts: files\n")
         programs = environment.cache_folder() / "tools"
+        if programs.is_relative_to("/tmp"):  # which may be read-only by the time of their mount
+            (scratch / programs.relative_to("/tmp")).mkdir(parents=True, exist_ok=True)
         mounts = [
             *(("ro", path, path) for path in SYSTEM if Path(path).exists()),
             *(("rw", path, path) for path in ("/dev", "/proc")),
             ("ro" if security.get("readOnlyRootFilesystem") else "rw", scratch, "/tmp"),
-            ("ro", programs, programs),
             ("ro", self.pod.hosts, "/etc/hosts"),
             *(("ro", source, target) for target, source in self.image.files.items()),
+            *self._copies(),
             *self._volume_mounts(),
+            ("ro", programs, programs),
         ]
         place = (root, self.pod.name, uid, gid, self.spec.get("workingDir", "/"))
         words = (*place, *(word for mount in mounts for word in mount), "--")
-        return ["unshare", "--mount", "--uts", "sh", str(ENTER), *map(str, words)]
+        # Other shells drop variables with a dot in their name.
+        return ["unshare", "--mount", "--uts", "bash", str(ENTER), *map(str, words)]
+
+    def _copies(self):
+        for number, (target, source) in enumerate(self.image.writable.items()):
+            copy = self.folder / f"copy-{self.starts}-{number}"
+            copy.mkdir(exist_ok=True)
+            if source:
+                shutil.copytree(source, copy, dirs_exist_ok=True)
+            yield "rw", copy, target
 
     def _volume_mounts(self):
         folders = self.pod.fill_volumes()
