@@ -213,7 +213,9 @@ def test_the_checkout_gives_the_path_and_the_repository_without_its_login(tmp_pa
     origin = "https://ci:a-token@git.example.com/ours.git"
     for command in (["init", "-q"], ["remote", "add", "origin", origin]):
         subprocess.run(["git", "-C", tmp_path, *command], check=True)
-    assert export("argocd", tmp_path / "clusters/prod", DATABASE).expect(0).err == ""
+    said = [export("argocd", tmp_path / "clusters/prod", DATABASE).expect(0).err for _ in range(2)]
+    assert [text.count("a first export is not compared") for text in said] == [1, 0]
+    assert not any("warning" in text or "a-token" in text for text in said)
     (file,) = (tmp_path / "clusters/prod").glob("application-*")
     assert yaml.safe_load(file.read_text())["spec"]["source"] == {
         "repoURL": "https://git.example.com/ours.git",
