@@ -118,6 +118,18 @@ def map_leaves(tree: Any, convert: Callable[[Any], Any]) -> Any:
     return convert(tree)
 
 
+def kubeconfig_of(name: str, cluster: Json, user: Json) -> Json:
+    """With one context, of this name."""
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": name,
+        "clusters": [{"name": name, "cluster": cluster}],
+        "users": [{"name": name, "user": user}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+    }
+
+
 def json_text(tree: Any) -> str:
     """JSON that is also YAML, as which Helm reads its values and the API server an apply.
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
+from moorage.base.objects import kubeconfig_of
+
 ETCD_SOCKET = "unix://etcd.sock:0"  # a socket file, so only the folder's owner can reach etcd
 
 
@@ -70,7 +72,6 @@ def write_configuration(folder: Path, port: int) -> None:
             {"name": name, "connection": nowhere} for name in ("cluster", "controlplane")
         ],
     }
-    name = "moorage-sandbox"
     cluster = {
         "server": f"https://127.0.0.1:{port}",
         "certificate-authority": str(folder / "ca.crt"),
@@ -79,14 +80,7 @@ def write_configuration(folder: Path, port: int) -> None:
         "client-certificate": str(folder / "admin.crt"),
         "client-key": str(folder / "admin.key"),
     }
-    kubeconfig = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": name,
-        "clusters": [{"name": name, "cluster": cluster}],
-        "users": [{"name": name, "user": user}],
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-    }
+    kubeconfig = kubeconfig_of("moorage-sandbox", cluster, user)
     for file, content in (("egress.json", egress), ("kubeconfig", kubeconfig)):
         (folder / file).touch(0o600)
         (folder / file).write_text(json.dumps(content, indent=2))

@@ -13,7 +13,7 @@ import pulumi
 import pulumi_kubernetes
 from pulumi.runtime.mocks import MockMonitor
 
-from moorage.base.objects import Json, dig, merge
+from moorage.base.objects import Json, dig, kubeconfig_of, merge
 from moorage.engines.kube.api.kubeconfig import Kubeconfig, insists_on_terminal
 from moorage.errors import MoorageError
 from moorage.manifest.model import camel
@@ -99,18 +99,8 @@ def gke_kubeconfig(gke: Json) -> str:
 
 
 def kubeconfig_text(cluster: Json, user: Json) -> str:
-    name = "moorage"
     if insists_on_terminal(user):
         # Pulumi's provider has no terminal, and a token would go stale in its state. The
         # plugin must answer from the sign-in that it has just done for moorage.
         user = merge(user, {"exec": {"interactiveMode": "IfAvailable"}})
-    return json.dumps(
-        {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": name,
-            "clusters": [{"name": name, "cluster": cluster}],
-            "users": [{"name": name, "user": user}],
-            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-        }
-    )
+    return json.dumps(kubeconfig_of("moorage", cluster, user))
