@@ -16,6 +16,8 @@ from moorage.blueprint.backups import Connection as Connection
 MOORAGE = "moorage"
 """As the `manager` of an installation."""
 
+NOTHING_RUNS = "nothing runs in the sandbox"
+
 Action = Literal["create", "update", "replace", "delete", "run", "unchanged"]
 
 
@@ -187,7 +189,8 @@ class Installation:
     def health(self) -> StepResult:
         """As the first check of `verify`."""
         problems = [] if self.state == "applied" else [f"its state is {self.state}, not applied"]
-        if not problems and all(resource.state == "unchecked" for resource in self.resources):
+        unread = (one.state == "unchecked" and one.reason != NOTHING_RUNS for one in self.resources)
+        if not problems and all(unread):
             problems.append("none of its objects could be checked")
         for one in (resource for resource in self.resources if not resource.is_healthy):
             problems.append(f"{one.ref} is {one.state}: {one.reason}".removesuffix(": "))

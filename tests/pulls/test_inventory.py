@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.base.objects import Ref
+from moorage.base.objects import Ref, merge
 from moorage.blueprint import Identity
 from moorage.results import Installation, ResourceStatus
 from tests.pulls import reconcilers
@@ -21,6 +21,7 @@ def deploy(cluster, tool, document, folder):
     for obj in rendered(document):
         if obj["kind"] == "Secret":
             obj = obj | {"data": {}, "stringData": dict.fromkeys(obj["data"], "drawn-once")}
+        obj = merge(obj, {"metadata": {"annotations": {"pulumi.com/patchForce": "true"}}})
         cluster.client.apply(obj, manager="pulumi-kubernetes-5c0ffee5")
     return None
 
@@ -70,6 +71,14 @@ def test_an_operators_object_is_judged_by_its_kinds_rule(cluster, namespace, tmp
     deploy(cluster, "argocd", document, tmp_path)
     text = cluster.run("status", "--check", "-n", namespace).expect(4).out
     assert "ClickHouseInstallation analytics: no status yet" in text
+    cluster.sandboxed("status", "--check", "-n", namespace).expect(0)
+
+
+def test_pulumis_own_annotations_read_as_no_restart(cluster, namespace):
+    cluster.put(*real_crds("**/*clickhouse*installation*.yaml"))
+    document = with_spec(CLICKHOUSE, {"namespace": namespace})
+    deploy(cluster, "pulumi", document, None)
+    assert "restart-keepers" not in cluster.sandboxed("plan", "--hazards-only", document).text
 
 
 def test_a_chart_that_labels_only_its_pods_is_found(cluster, namespace):

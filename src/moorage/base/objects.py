@@ -118,7 +118,7 @@ def map_leaves(tree: Any, convert: Callable[[Any], Any]) -> Any:
     return convert(tree)
 
 
-def kubeconfig_of(name: str, cluster: Json, user: Json) -> Json:
+def kubeconfig_with(name: str, cluster: Json, user: Json) -> Json:
     """With one context, of this name."""
     return {
         "apiVersion": "v1",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from moorage.base.objects import kubeconfig_of
+from moorage.base.objects import kubeconfig_with
 
 ETCD_SOCKET = "unix://etcd.sock:0"  # a socket file, so only the folder's owner can reach etcd
 
@@ -80,7 +80,7 @@ def write_configuration(folder: Path, port: int) -> None:
         "client-certificate": str(folder / "admin.crt"),
         "client-key": str(folder / "admin.key"),
     }
-    kubeconfig = kubeconfig_of("moorage-sandbox", cluster, user)
+    kubeconfig = kubeconfig_with("moorage-sandbox", cluster, user)
     for file, content in (("egress.json", egress), ("kubeconfig", kubeconfig)):
         (folder / file).touch(0o600)
         (folder / file).write_text(json.dumps(content, indent=2))

@@ -19,7 +19,7 @@ from moorage.engines.kube.inventory.installed import Inventory
 from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.state.secrets import SecretValues
 from moorage.errors import AccessDenied
-from moorage.results import Change, LastSuccess, ResourceStatus
+from moorage.results import NOTHING_RUNS, Change, LastSuccess, ResourceStatus
 
 _LOG_LINES = 5
 
@@ -50,7 +50,7 @@ class Judge:
             return ResourceStatus(plan.ref, "ready", health.reason, drift)
         has_ended = plan.ref.kind == "Job" and health.state == "failed"
         if self.cluster.sandbox and not has_ended:
-            return ResourceStatus(plan.ref, "unchecked", "nothing runs in the sandbox", drift)
+            return ResourceStatus(plan.ref, "unchecked", NOTHING_RUNS, drift)
         found = list(map(self.scrub, diagnose.causes(self.cluster.client, plan.ref, health.pods)))
         log = [line.removeprefix(diagnose.LOG) for line in found if line.startswith(diagnose.LOG)]
         causes = (line for line in found if not line.startswith(diagnose.LOG))

@@ -13,7 +13,7 @@ import pulumi
 import pulumi_kubernetes
 from pulumi.runtime.mocks import MockMonitor
 
-from moorage.base.objects import Json, dig, kubeconfig_of, merge
+from moorage.base.objects import Json, dig, kubeconfig_with, merge
 from moorage.engines.kube.api.kubeconfig import Kubeconfig, insists_on_terminal
 from moorage.errors import MoorageError
 from moorage.manifest.model import camel
@@ -103,4 +103,4 @@ def kubeconfig_text(cluster: Json, user: Json) -> str:
         # Pulumi's provider has no terminal, and a token would go stale in its state. The
         # plugin must answer from the sign-in that it has just done for moorage.
         user = merge(user, {"exec": {"interactiveMode": "IfAvailable"}})
-    return json.dumps(kubeconfig_of("moorage", cluster, user))
+    return json.dumps(kubeconfig_with("moorage", cluster, user))

@@ -17,7 +17,7 @@ from moorage.engines.kube.plan.holders import Holding
 from moorage.engines.kube.plan.objects import ObjectPlan, restarts_pods
 from moorage.engines.kube.plan.releases import ReleasePlan
 from moorage.engines.kube.state import ownership
-from moorage.engines.kube.state.gitops import Reconciler
+from moorage.engines.kube.state.gitops import Reconciler, with_marks_of
 from moorage.engines.kube.state.record import Record, applyset_id
 from moorage.engines.kube.state.secrets import SecretValues
 from moorage.results import Change, FieldChange
@@ -28,6 +28,7 @@ class Observation:
     member: RunMember
     record: Record | None
     secrets: SecretValues
+    is_for_other_engine: bool = False
     objects: dict[Ref, ObjectPlan] = field(default_factory=dict)
     releases: dict[str, ReleasePlan] = field(default_factory=dict)
     prune: list[ObjectPlan] = field(default_factory=list)
@@ -120,9 +121,11 @@ class Observation:
 
     def body(self, resource: KubeObject, live: Json | None) -> Json:
         body = self.secrets.resolve(resource.body)
-        return ownership.labelled(
-            resource.settle(body, live) if resource.settle else body, self.owner
-        )
+        body = resource.settle(body, live) if resource.settle else body
+        # An operator may copy marks to its pods, so those of the wrong engine read as a restart.
+        if self.is_for_other_engine:
+            return with_marks_of(live, body)
+        return ownership.labelled(body, self.owner)
 
     def next_step(self, resource: KubeObject, live: Json, cluster: ClusterView) -> Json | None:
         """The next body on the way to `body`, if one must come first."""

@@ -40,7 +40,7 @@ def observe(cluster: Cluster, member: RunMember, options: Options) -> Observatio
     secrets = SecretValues(
         cluster.client, member.identity.namespace, record.revisions if record else {}
     )
-    observed = Observation(member, record, secrets)
+    observed = Observation(member, record, secrets, cluster.is_for_other_engine)
     resources = list(member.blueprint.resources())
     # Secrets first: the others may carry their revisions.
     for secret in (item for item in resources if isinstance(item, ManagedSecret)):

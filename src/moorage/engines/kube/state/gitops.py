@@ -9,7 +9,12 @@ from moorage.base.objects import Json, Query, Ref, annotations_of, dig, labels_o
 from moorage.engines.kube.api.client import Client
 
 _TRACKING = "argocd.argoproj.io/tracking-id"
-_PREFIXES = ("kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/", "argocd.argoproj.io/")
+_PREFIXES = (
+    "kustomize.toolkit.fluxcd.io/",
+    "helm.toolkit.fluxcd.io/",
+    "argocd.argoproj.io/",
+    "pulumi.com/",
+)
 
 
 @dataclass(frozen=True)
