@@ -14,7 +14,7 @@ def shell(script, **more):
 
 
 CASES = {
-    "no-stand-in": ({"image": "cassandra:4.0"}, "waiting", "ErrImagePull"),
+    "no-stand-in": ({"image": "redis:7"}, "waiting", "ErrImagePull"),
     "may-be-root": (
         {"securityContext": {"runAsNonRoot": True}},
         "waiting",
