@@ -65,8 +65,10 @@ def test_helm_values(document, path, value):
 
 def test_what_only_the_charts_objects_show():
     require_charts("rook-ceph-cluster-v1.20.6")
-    wrong = with_spec(CEPH, {"helmValues.cephClusterSpec.storage.nodes": ["a"]})
-    assert "spec.helmValues" in cli("plan", wrong, "--against", CEPH).expect(1).err
+    nodes = [{"name": "a", "devices": 7}]
+    wrong = patched(CEPH, "HelmRelease", "cephClusterSpec.storage.nodes", nodes)
+    said = cli("plan", wrong, "--against", CEPH).expect(1).err
+    assert "spec.patches[0].merge: may have a wrong shape" in said
 
 
 def test_a_patch_may_remove_a_default_that_a_block_brings():
