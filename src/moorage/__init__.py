@@ -9,7 +9,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from moorage.api.backups import create_backup, drill, list_backups, restore
-    from moorage.api.deploy import apply, destroy, plan, rollback
+    from moorage.api.deploy import apply, destroy, plan
     from moorage.api.inspect import (
         history,
         import_running,
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
         status,
     )
     from moorage.api.offline import export, images, import_values, pull_charts, render
-    from moorage.api.operate import upgrade, verify
+    from moorage.api.operate import list_operations, operate, rollback, upgrade, verify
     from moorage.api.validation import validate
     from moorage.base.notices import Notice
     from moorage.engines.azure.access import AzureAccess
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         ManifestError,
         MoorageError,
         NotAsReviewed,
+        OperationFailed,
         Refused,
         RestoreFailed,
         RunFailed,
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
         History,
         Imported,
         Installation,
+        OperationReport,
         Plan,
         Restore,
         Result,
@@ -73,6 +75,8 @@ __all__ = [
     "MoorageError",
     "NotAsReviewed",
     "Notice",
+    "OperationFailed",
+    "OperationReport",
     "Plan",
     "Refused",
     "Restore",
@@ -96,7 +100,9 @@ __all__ = [
     "import_values",
     "installations",
     "list_backups",
+    "list_operations",
     "load",
+    "operate",
     "outputs",
     "overview",
     "plan",
@@ -113,10 +119,10 @@ __all__ = [
 
 _MODULES = {
     "api.backups": "create_backup drill list_backups restore",
-    "api.deploy": "plan apply rollback destroy",
+    "api.deploy": "plan apply destroy",
     "api.inspect": "outputs status overview installations history recorded import_running",
     "api.offline": "render images import_values pull_charts export",
-    "api.operate": "verify upgrade",
+    "api.operate": "verify upgrade rollback operate list_operations",
     "api.validation": "validate",
     "base.notices": "Notice",
     "engines.azure.access": "AzureAccess",

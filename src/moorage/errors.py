@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from moorage.base.notices import Notice
 
 if TYPE_CHECKING:
-    from moorage.results import BackupReport, Plan, Restore, Result, Upgrade
+    from moorage.results import BackupReport, OperationReport, Plan, Restore, Result
 
 
 class MoorageError(Exception):
@@ -74,13 +74,19 @@ class RunFailed(MoorageError):
         )
 
 
-class UpgradeFailed(MoorageError):
-    """An upgrade stopped at a step. `upgrade` says which are done; running it again goes on."""
+class OperationFailed(MoorageError):
+    """An operation stopped at a step. `report` says which are done; running it again goes on."""
 
-    def __init__(self, upgrade: Upgrade) -> None:
-        self.upgrade = upgrade
-        failed = (step for step in upgrade.steps if step.error)
+    def __init__(self, report: OperationReport) -> None:
+        self.report = report
+        failed = (step for step in report.steps if step.error)
         super().__init__("\n".join(f"{one.identity}: {one.title}: {one.error}" for one in failed))
+
+
+class UpgradeFailed(OperationFailed):
+    @property
+    def upgrade(self) -> OperationReport:
+        return self.report
 
 
 class BackupFailed(MoorageError):

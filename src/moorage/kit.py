@@ -55,7 +55,19 @@ from moorage.blueprint import (
 )
 from moorage.blueprint.data import Copy, Default, Retention, Store, place_in
 from moorage.blueprint.object_kinds import ObjectKind, Readiness
-from moorage.blueprint.operations import Await, Move, RunJob
+from moorage.blueprint.operations import (
+    ApplyManifest,
+    Await,
+    DeleteObject,
+    Move,
+    Operation,
+    PatchObject,
+    RemoveInstallation,
+    RunJob,
+    Situation,
+    Step,
+    TakeBackup,
+)
 from moorage.blueprint.rules import declared_in
 from moorage.components.component import Component, Planton
 from moorage.components.shared import common, dependants, exposure, secret_fields, volume_hazards
@@ -64,7 +76,7 @@ from moorage.components.shared.pods import Spread
 from moorage.components.shared.specs import ChartSpec
 from moorage.components.shared.upgrading import Installed, Upgrader
 from moorage.components.shared.version_line import Series, VersionLine
-from moorage.errors import ManifestError
+from moorage.errors import ManifestError, MoorageError
 from moorage.manifest import fields
 from moorage.manifest.envelope import Manifest
 from moorage.manifest.fields import KubernetesSpec
@@ -72,6 +84,7 @@ from moorage.manifest.model import Model, all_defaults
 from moorage.manifest.secret_value import SecretValue
 
 __all__ = [
+    "ApplyManifest",
     "Await",
     "Blueprint",
     "Chart",
@@ -81,6 +94,7 @@ __all__ = [
     "Copy",
     "Crd",
     "Default",
+    "DeleteObject",
     "Fact",
     "Facts",
     "Finding",
@@ -108,16 +122,20 @@ __all__ = [
     "Manifest",
     "ManifestError",
     "Model",
+    "MoorageError",
     "Move",
     "Need",
     "NeededObject",
     "Notice",
     "ObjectKind",
+    "Operation",
     "Output",
+    "PatchObject",
     "Planton",
     "Query",
     "Readiness",
     "Ref",
+    "RemoveInstallation",
     "Replaceable",
     "Resource",
     "Retention",
@@ -129,9 +147,12 @@ __all__ = [
     "SecretSource",
     "SecretValue",
     "Series",
+    "Situation",
     "Spread",
     "Stage",
+    "Step",
     "Store",
+    "TakeBackup",
     "TeardownStep",
     "Upgrader",
     "Upkeep",

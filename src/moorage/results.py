@@ -174,8 +174,10 @@ class Installation:
     """Further findings by title, each a list of rows."""
     notices: tuple[Notice, ...] = ()
     operation: str = ""
-    """The step of an upgrade or a restore that is under way, or at which one stopped."""
-    is_restoring: bool = False
+    """The step of an operation that is under way, or at which one stopped."""
+    operation_name: str = ""
+    operation_has_stopped: bool = False
+    """No run is at work on it."""
     backups: tuple[LastSuccess, ...] = ()
     newer_version: str = ""
     """The newest chart that moorage is tested with, if the manifest's is older."""
@@ -185,6 +187,10 @@ class Installation:
     @property
     def is_healthy(self) -> bool:
         return self.health().state == "passed"
+
+    @property
+    def is_restoring(self) -> bool:
+        return self.operation_name == "restore"
 
     def health(self) -> StepResult:
         """As the first check of `verify`."""
@@ -201,9 +207,10 @@ class Installation:
 
     @property
     def is_in_trouble(self) -> bool:
-        """Overdue with its backups, or unhealthy without having been destroyed or left out."""
+        """Unhealthy, overdue with its backups, or left halfway through an operation."""
         is_unhealthy = not self.is_healthy and self.state not in ("kept", "skipped")
-        return is_unhealthy or any(backup.is_overdue for backup in self.backups)
+        is_overdue = any(backup.is_overdue for backup in self.backups)
+        return is_unhealthy or is_overdue or self.operation_has_stopped
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -219,6 +226,10 @@ class Revision:
     """Without its secrets."""
     changes: tuple[FieldChange, ...] = ()
     """Against the entry before."""
+    operation: str = ""
+    """That of which the apply was a step, such as `rollback` or `restore`."""
+    detail: str = ""
+    """Such as `to 3` for a rollback, and the backup for a restore."""
 
 
 @dataclass(frozen=True)
@@ -250,7 +261,7 @@ class Verification:
 
 
 @dataclass(frozen=True, kw_only=True)
-class UpgradeStep:
+class StepReport:
     identity: Identity
     title: str
     backs_up: bool = False
@@ -263,10 +274,14 @@ class UpgradeStep:
 
 
 @dataclass(frozen=True)
-class Upgrade:
+class OperationReport:
     plan: Plan
     """From what runs to the manifests, as if in one step."""
-    steps: tuple[UpgradeStep, ...]
+    steps: tuple[StepReport, ...]
+    name: str
+
+
+Upgrade = OperationReport
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from moorage.components.clickhouse.server import programs
 from moorage.components.clickhouse.server.backups import access
 from moorage.components.clickhouse.server.settings.grants import check_grant
 from moorage.components.shared import script_jobs
-from moorage.engines.base import Cursor
-from moorage.engines.restore_point import RestorePoint
-from moorage.run.restoring import starting_point
+from moorage.engines.kube.state.record_format import _cursor_of_format_2
+from moorage.operations.restore import starting_point
+from moorage.operations.restore_point import RestorePoint
 from tests.clickhouse import engine
 from tests.live.clickhouse import shop
 from tests.live.node.policies import admits
@@ -373,7 +373,10 @@ def test_once_clients_are_let_in_another_backup_needs_a_new_copy():
 @pytest.mark.parametrize(("step", "connects"), [("load", False), ("start", True)])
 def test_a_cursor_of_the_first_release_opens(step, connects):
     fields = {"step": step, "folder": "db", "is_new": True, "backup": "a", "replaced": ""}
-    point = RestorePoint.of(Cursor("", fields, 0, "", "", "restore"))
+    stored = {"title": "", "soak_seconds": 0, "from_chart": "", "position": ""}
+    point = RestorePoint.of(
+        _cursor_of_format_2(stored | {"fields": fields, "operation": "restore"})
+    )
     assert point == RestorePoint(step, "db", is_new=True, backup="a", connects=connects)
 
 

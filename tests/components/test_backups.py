@@ -4,9 +4,9 @@ import pytest
 
 import moorage
 from moorage.components.shared.backups.schedule import longest_gap
-from moorage.engines.restore_point import RestorePoint
-from moorage.run.choosing import choose, other_environment
-from moorage.run.restoring import starting_point
+from moorage.operations.choosing import choose, other_environment
+from moorage.operations.restore import starting_point
+from moorage.operations.restore_point import RestorePoint
 from tests.support.backups import BACKUP
 from tests.support.cli import cli
 from tests.support.manifests import blueprint, errors

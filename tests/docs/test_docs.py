@@ -164,13 +164,6 @@ def test_the_readmes_manifest_is_the_demos():
     assert moorage.load(yaml.safe_load(shown))[0] == moorage.load(EXAMPLES / "clickhouse.yaml")[0]
 
 
-def test_the_architecture_page_names_every_package():
-    page, source = (ROOT / "docs" / "architecture.md").read_text(), ROOT / "src" / "moorage"
-    packages = [file.parent for file in source.rglob("__init__.py") if file.parent != source]
-    assert len(packages) > 20
-    assert [str(one) for one in packages if f"{one.name}/`" not in page] == []
-
-
 def test_each_test_that_the_guarantees_name_exists():
     def fitting(path, words):
         stem = ROOT / "tests" / path

@@ -37,7 +37,11 @@ FAULTS = {
 # The transport treats every kind alike, so the real ones get the passing faults in turn.
 IN_TURN = "in-turn"
 RUNS = [
-    *(f"{story}:{fault}" for story in ("temporal", "clickhouse") for fault in ("kill", IN_TURN)),
+    *(
+        f"{story}:{fault}"
+        for story in ("operations", "temporal", "clickhouse")
+        for fault in ("kill", IN_TURN)
+    ),
     *(f"demo:{fault}" for fault in FAULTS),
 ]
 _COMPARED = (
@@ -165,13 +169,13 @@ class Trial:
 
 @contextlib.contextmanager
 def trial(cluster, folder, story="demo"):
-    def kubelet_for_jobs(cluster):
+    def kubelet(cluster):
         for pod in cluster.client.find(
-            Query("v1", "Pod"), selector="job-name", fields="status.phase=Pending"
+            Query("v1", "Pod"), selector=STORIES[story].started_pods, fields="status.phase=Pending"
         ):
             roles.start_pod(cluster, pod)
 
-    with Proxy(cluster, folder) as proxy, cluster.playing(kubelet_for_jobs):
+    with Proxy(cluster, folder) as proxy, cluster.playing(kubelet):
         yield Trial(STORIES[story], cluster, proxy, folder)
 
 
@@ -182,7 +186,9 @@ def every_write(run):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with (
-            installed_plugin(folder) if story == "demo" else contextlib.nullcontext(),
+            installed_plugin(folder)
+            if story in ("demo", "operations")
+            else contextlib.nullcontext(),
             running_cluster(folder / "sandbox") as cluster,
             trial(cluster, folder, story) as ready,
         ):

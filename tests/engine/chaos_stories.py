@@ -5,10 +5,13 @@ from moorage.engines.kube.plan.crds import placeholder
 from tests.engine.demo import WIDGETS, demo
 from tests.support import untidy
 from tests.support.cluster import eventually
-from tests.support.manifests import manifest
+from tests.support.manifests import manifest, with_spec
 
 
 class Story:
+    started_pods = "job-name"
+    """The label selector of the pods that start. Without the others, no run could wait."""
+
     def manifests(self, namespace):
         """Those to install, and those to change to."""
 
@@ -18,11 +21,14 @@ class Story:
     def after_install(self, cluster, namespace):
         """Makes or awaits the volumes that a controller would make."""
 
+    def going_back_and_on(self, first, second):
+        return {"change": (["apply", "--no-wait"], second)}
+
     def phases(self, namespace):
         first, second = self.manifests(namespace)
         return {
             "install": (["apply", "--no-wait"], first),
-            "upgrade": (["apply", "--no-wait"], second),
+            **self.going_back_and_on(first, second),
             "destroy": (["destroy"], second),
             "delete-data": (["destroy", "--delete-data"], second),
         }
@@ -41,6 +47,20 @@ class Demo(Story):
     def before_install(self, cluster):
         if cluster.get("CustomResourceDefinition", WIDGETS):
             cluster.delete("CustomResourceDefinition", WIDGETS)
+
+
+class DemoOperations(Demo):
+    """`upgrade` in two steps, a bad change, and `rollback`."""
+
+    started_pods = ""
+
+    def going_back_and_on(self, first, second):
+        bad = [with_spec(second[0], {"message": "bad", "withExtra": True}), second[1]]
+        return {
+            "upgrade": (["upgrade", "--soak", "0"], second),
+            "change": (["apply", "--no-wait"], bad),
+            "rollback": (["rollback", "--no-wait", "--only", "app"], bad),
+        }
 
 
 class Temporal(Story):
@@ -84,4 +104,9 @@ class ClickHouse(Story):
         cluster.put(untidy.claim("data-volume-chi-db-db-0-0-0", namespace, labels))
 
 
-STORIES = {"demo": Demo(), "temporal": Temporal(), "clickhouse": ClickHouse()}
+STORIES = {
+    "demo": Demo(),
+    "operations": DemoOperations(),
+    "temporal": Temporal(),
+    "clickhouse": ClickHouse(),
+}

@@ -4,20 +4,19 @@ tests/engine/untidy follows that of delete-kept, take-volumes and drop-settings.
 """
 
 import re
-from dataclasses import replace
 
 import pytest
 import yaml
 
 from moorage.blueprint import Generated, Identity
-from moorage.engines.kube.state.store import RecordStore
-from moorage.engines.restore_point import RestorePoint
 from moorage.errors import AccessDenied
+from moorage.operations.restore_point import RestorePoint
 from tests.engine.demo import demo
 from tests.support import untidy
 from tests.support.cli import cli
 from tests.support.manifests import planned
 from tests.support.paths import find
+from tests.support.upgrading import restore_cursor
 
 
 def light(namespace, name="app", **spec):
@@ -129,10 +128,8 @@ def test_a_restore_over_what_exists(cluster, namespace):
 @pytest.mark.parametrize("command", ["apply", "rollback --to 1", "upgrade"])
 def test_data_that_a_restore_has_loaded_in_part(cluster, namespace, command):
     cluster.sandboxed("apply", "--yes", backed_up(namespace, version="25.3")).expect(0)
-    store = RecordStore(cluster.client)
-    record = store.read(Identity("KubernetesClickHouse", namespace, "db"))
     point = RestorePoint("load", "db", is_new=False, backup="the-backup")
-    store.write(replace(record, state="applying", cursor=point.cursor))
+    restore_cursor(cluster, Identity("KubernetesClickHouse", namespace, "db"), point)
     with cluster.unwritten():
         refused = cluster.sandboxed(*command.split(), "--yes", backed_up(namespace))
     assert "`moorage restore` again" in refusal(refused, "unfinished-restore")

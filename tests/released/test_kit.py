@@ -9,6 +9,7 @@ import moorage
 from moorage.components import component as registry
 from tests.support.cli import cli
 from tests.support.manifests import manifest
+from tests.support.scenes import StaticCluster
 from tests.support.upstream import ROOT
 
 
@@ -59,3 +60,17 @@ def test_every_name_that_the_manual_shows_is_there():
 
 def test_the_module_that_pulumis_state_names_is_there():
     assert find_spec("moorage.engines.pulumi.gke_token")
+
+
+def test_the_operation_of_the_architecture_page_lists_its_steps():
+    page, names = (ROOT / "docs" / "architecture.md").read_text(), {}
+    exec(re.search(r"```python\n(from moorage import kit\n.*?)```", page, re.DOTALL)[1], names)
+    operation, (loaded,) = names["OPERATION"], moorage.load(manifest("KubernetesTemporal", "t", {}))
+    pod = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "p", "namespace": "t", "uid": "1"},
+    }
+    situation = moorage.kit.Situation(StaticCluster([pod]))
+    delete, wait = operation.steps(loaded, operation.params(pod="p"), situation)
+    assert (delete.uid, wait.ask(situation.cluster).state) == ("1", "waiting")

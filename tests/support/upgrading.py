@@ -3,13 +3,31 @@
 import pytest
 
 import moorage
-from moorage.engines.kube import operate
+from moorage.engines.base import Cursor
 from moorage.engines.kube.destroy import Destroy
 from moorage.engines.kube.execute.recorder import Recorder
+from moorage.engines.kube.state import cursors
+from moorage.operations import steps
 
 
 class Killed(BaseException):
     """Nothing catches it, so as after `kill -9` no further write is made, except to the lock."""
+
+
+def dying_at(title):
+    """A listener that ends the run as this step is about to be taken."""
+
+    def progress(event):
+        if (event.subject, event.state) == (title, "working"):
+            raise Killed
+
+    return progress
+
+
+def restore_cursor(cluster, identity, point):
+    """Leaves what a restore that died at this point does."""
+    cursor = Cursor(operation="restore", title="a step", position="1 of 1", notes=point.notes)
+    cursors.write(cluster.client, identity, cursor, {})
 
 
 def upgrade_with_kills(cluster, source, **options):
@@ -19,8 +37,8 @@ def upgrade_with_kills(cluster, source, **options):
     shown, finished, deaths, current = [], [], set(), []
 
     def progress(event):
-        if event.subject.startswith("step "):
-            current[:] = [f"{event.identity.name}: {event.detail}"]
+        if event.detail.startswith("step "):
+            current[:] = [f"{event.identity.name}: {event.subject}"]
 
     def dying_once(owner, name, *, finishes=False):
         real = getattr(owner, name)
@@ -42,7 +60,7 @@ def upgrade_with_kills(cluster, source, **options):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MOORAGE_SANDBOX", str(cluster.folder))
         dying_once(Recorder, "write_success")
-        dying_once(operate, "finish_step", finishes=True)
+        dying_once(steps, "_proven", finishes=True)
         dying_once(Destroy, "_carry_out", finishes=True)
         while True:
             assert len(shown) < 100, "it makes no progress"

@@ -9,10 +9,11 @@ import pytest
 from moorage.base.objects import Ref
 from moorage.blueprint import Identity
 from moorage.engines.kube.state.store import RecordStore
-from moorage.engines.restore_point import RestorePoint
+from moorage.operations.restore_point import RestorePoint
 from tests.support.cluster import eventually
 from tests.support.manifests import rendered, with_spec
 from tests.support.untidy import claim
+from tests.support.upgrading import restore_cursor
 from tests.temporal.samples import CASSANDRA, EMBEDDED_POSTGRESQL, temporal
 
 CLAIM = "PersistentVolumeClaim"
@@ -109,10 +110,9 @@ def test_a_kept_volume_that_went_is_missed_unless_it_is_bound_again(cluster, nam
 
 
 def test_destroy_remembers_data_that_is_loaded_in_part(cluster, namespace, install):
-    document, store = install(EMBEDDED_POSTGRESQL, BUCKET), RecordStore(cluster.client)
-    record = store.read(Identity("KubernetesTemporal", namespace, "t"))
+    document = install(EMBEDDED_POSTGRESQL, BUCKET)
     point = RestorePoint("load", "t", is_new=False, backup="the-backup")
-    store.write(replace(record, state="applying", cursor=point.cursor))
+    restore_cursor(cluster, Identity("KubernetesTemporal", namespace, "t"), point)
     cluster.sandboxed("destroy", "--yes", document).expect(0)
     assert "unfinished-restore" in said(cluster.sandboxed("apply", "--yes", document), 3)
 

@@ -5,10 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 import moorage
+from moorage.blueprint.operations import ApplyManifest
 from moorage.components.shared.upgrading import Installed
 from moorage.components.temporal.operations.upgrade import UPGRADER, respelt
 from moorage.components.temporal.versions import CHART_VERSIONS
-from moorage.run.upgrading import Step
+from moorage.operations.steps import task
 from tests.support.manifests import blueprint, rendered
 from tests.support.paths import at
 from tests.support.scenes import StaticCluster
@@ -78,7 +79,10 @@ def test_patches_are_respelt_too_and_their_image_tag_waits_for_the_last_step():
     installed = Installed(StaticCluster([]), {blueprint(document).identity: "0.67.0"})
     moves = list(UPGRADER.moves([wanted], installed))
     member = SimpleNamespace(manifest=wanted)
-    steps = [blueprint(Step(move, member).manifest()).releases()[0] for move in moves]
+    steps = [
+        blueprint(task(member, ApplyManifest("", move.fields)).applies).releases()[0]
+        for move in moves
+    ]
     servers = [one.merged_values["server"] for one in steps]
     assert [one["image"].get("tag") for one in servers] == [None, None, "1.31.1"]
     assert ["internalFrontend" in one for one in servers] == [True, False, False]

@@ -4,110 +4,95 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Unpack
 
+from moorage.api.options import DEFAULT_TARGET, Changing, Waiting, installed, options_of
 from moorage.blueprint.member import RunMember
 from moorage.components.shared.backups.spec import checked_prefix
-from moorage.engines.base import DEFAULT_LOCK_TIMEOUT, DEFAULT_TIMEOUT, Options
-from moorage.engines.kube import backups
-from moorage.engines.kube.cluster import Cluster
-from moorage.engines.side_by_side import for_each
+from moorage.engines.base import Options
+from moorage.engines.side_by_side import for_each, interruptible
 from moorage.errors import BackupFailed, MoorageError
 from moorage.loading import Source, load
-from moorage.results import BackupReport, Progress, Restore, no_progress
-from moorage.run import recovery, restoring
+from moorage.operations import backup as backups
+from moorage.operations import restore as restoring
+from moorage.operations.runner import run_alone
+from moorage.results import BackupReport, Progress, Restore
+from moorage.run import recovery
 from moorage.run.targets import Engines, Target
-
-_DEFAULT = Target()
 
 
 def create_backup(
     source: Source,
-    target: Target = _DEFAULT,
+    target: Target = DEFAULT_TARGET,
     *,
     full: bool = False,
     out: str | os.PathLike[str] | None = None,
     encrypt_to: Iterable[str] = (),
-    timeout: float = DEFAULT_TIMEOUT,
-    progress: Progress = no_progress,
+    **shared: Unpack[Waiting],
 ) -> list[BackupReport]:
     """A backup of each that has `spec.backup`, now. Raises BackupFailed once all have been tried.
 
-    Ceph's recovery bundle goes to the file `out`, for the public keys `encrypt_to`. `timeout` is
-    the seconds that a Job may take to start.
+    Ceph's recovery bundle goes to the file `out`, for the public keys `encrypt_to`.
     """
-    engines, options = Engines(target, progress), Options(timeout=timeout, progress=progress)
-    members = engines.members(load(source), facts_required=False)
-    bundled = _write_bundle(members, engines, out, list(encrypt_to), progress)
+    options = options_of(Waiting, shared)
+    engines, members = installed(source, target, options.progress)
+    bundled = _write_bundle(members, engines, out, list(encrypt_to), options.progress)
     if bundled and not any(member.blueprint.backups for member in members):
         return bundled
-
-    def create(cluster: Cluster, member: RunMember) -> BackupReport:
-        return backups.create(cluster, member, options, "regular", full=full)
-
-    return _passed([*bundled, *_for_each(members, engines, create)])
+    return _passed(
+        [*bundled, *_for_each(members, engines, options, partial(backups.create, full=full))]
+    )
 
 
 def list_backups(
     source: Source,
-    target: Target = _DEFAULT,
+    target: Target = DEFAULT_TARGET,
     *,
     prefix: str | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
-    progress: Progress = no_progress,
+    **shared: Unpack[Waiting],
 ) -> list[BackupReport]:
     """Those in each one's folder of the bucket, or under `prefix`. Raises BackupFailed."""
-    engines, options = Engines(target, progress), Options(timeout=timeout, progress=progress)
-    members, folder = engines.members(load(source), facts_required=False), checked_prefix(prefix)
-    return _passed(
-        _for_each(members, engines, lambda there, one: backups.listed(there, one, options, folder))
-    )
+    options = options_of(Waiting, shared)
+    engines, members = installed(source, target, options.progress)
+    work = partial(backups.listed, folder=checked_prefix(prefix))
+    return _passed(_for_each(members, engines, options, work))
 
 
 def drill(
     source: Source,
-    target: Target = _DEFAULT,
-    *,
-    timeout: float = DEFAULT_TIMEOUT,
-    progress: Progress = no_progress,
+    target: Target = DEFAULT_TARGET,
+    **shared: Unpack[Waiting],
 ) -> list[BackupReport]:
     """Restores each one's newest backup into a throwaway process. A failure is returned."""
-    engines, options = Engines(target, progress), Options(timeout=timeout, progress=progress)
-    members = engines.members(load(source), facts_required=False)
-    return _for_each(members, engines, lambda there, one: backups.drill(there, one, options))
+    options = options_of(Waiting, shared)
+    engines, members = installed(source, target, options.progress)
+    return _for_each(members, engines, options, backups.drill)
 
 
 def restore(
     source: Source,
-    target: Target = _DEFAULT,
+    target: Target = DEFAULT_TARGET,
     *,
     backup: str | None = None,
     prefix: str | None = None,
-    allow: Iterable[str] = (),
-    timeout: float = DEFAULT_TIMEOUT,
-    lock_timeout: float = DEFAULT_LOCK_TIMEOUT,
     confirm: Callable[[Restore], bool] | None = None,
-    progress: Progress = no_progress,
+    **shared: Unpack[Changing],
 ) -> Restore:
     """Restores the one installation that has `spec.backup`, from its own folder or from `prefix`.
 
     `confirm` is asked once the backup is known, and before that if reading the bucket takes a
     write. Raises Refused or ManifestError before any write, and RestoreFailed for a failed step.
     """
-    loaded, engines = load(source), Engines(target, progress)
-    folder = checked_prefix(prefix)
-    meant = _with_backups(engines.members(loaded, facts_required=False))
-    if len(meant) > 1:
-        names = " and ".join(str(member.identity) for member in meant)
-        raise MoorageError(f"a restore is of one installation, but {names} have spec.backup")
+    options, loaded, folder = options_of(Changing, shared), load(source), checked_prefix(prefix)
+    engines, members = installed(loaded, target, options.progress)
+    if len(meant := _with_backups(members)) > 1:
+        choices = " or ".join(f"--only {member.identity}" for member in meant)
+        raise MoorageError(
+            f"a restore is of one installation, and several have backups. Pass {choices}"
+        )
     (member,) = engines.members([meant[0].manifest], facts_required=True)
-    options = Options(
-        writing=True,
-        allow=frozenset(allow),
-        timeout=timeout,
-        lock_timeout=lock_timeout,
-        progress=progress,
-    )
     return restoring.restore(
         member, engines, options, loaded.notices, wanted=backup, folder=folder, confirm=confirm
     )
@@ -123,12 +108,13 @@ def _with_backups(members: Sequence[RunMember]) -> list[RunMember]:
 
 
 def _for_each(
-    members: Sequence[RunMember],
-    engines: Engines,
-    work: Callable[[Cluster, RunMember], BackupReport],
+    members: Sequence[RunMember], engines: Engines, options: Options, work: backups.Work
 ) -> list[BackupReport]:
-    pairs = [(engines.cluster(one.place).cluster, one) for one in _with_backups(members)]
-    return for_each(lambda pair: work(*pair), pairs)
+    meant = _with_backups(members)
+    for member in meant:
+        engines.cluster(member.place)  # connects, which may ask on the terminal
+    each = partial(run_alone, engines=engines, options=options, take=work, locked=False)
+    return interruptible(partial(for_each, each, meant), options.stop)
 
 
 def _passed(reports: list[BackupReport]) -> list[BackupReport]:
@@ -152,7 +138,7 @@ def _write_bundle(
     if not (out and recipients):
         raise MoorageError(
             f"the recovery bundle of {next(iter(gather)).identity} opens all its data. Pass --out "
-            "FILE, and --encrypt-to with a public key of age or SSH"
+            "FILE, and --encrypt-to with a public key of age or SSH. Or name the others with --only"
         )
     found = {one: read(engines.cluster(one.place).view()) for one, read in gather.items()}
     recovery.write(

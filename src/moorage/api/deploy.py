@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
-from moorage.engines.base import DEFAULT_LOCK_TIMEOUT, DEFAULT_TIMEOUT, Options
+from moorage.api.options import DEFAULT_TARGET, Changing, options_of
+from moorage.engines.base import Options
 from moorage.errors import MoorageError
 from moorage.loading import Source, load
 from moorage.results import (
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from moorage.run.runner import Run
 
 Confirm = Callable[[Plan], bool]
-_DEFAULT = Target()
 
 
 def _run(source: Source, target: Target, options: Options, *, destroying: bool) -> Run:
@@ -37,7 +37,7 @@ def _run(source: Source, target: Target, options: Options, *, destroying: bool) 
 
 def plan(
     source: Source,
-    target: Target = _DEFAULT,
+    target: Target = DEFAULT_TARGET,
     *,
     allow: Iterable[str] = (),
     adopt: bool = False,
@@ -73,94 +73,35 @@ def plan(
 
 def apply(
     source: Source,
-    target: Target = _DEFAULT,
+    target: Target = DEFAULT_TARGET,
     *,
-    allow: Iterable[str] = (),
     adopt: bool = False,
     rotate: bool = False,
     expect: str | None = None,
     wait: bool = True,
-    timeout: float = DEFAULT_TIMEOUT,
-    lock_timeout: float = DEFAULT_LOCK_TIMEOUT,
     confirm: Confirm | None = None,
-    progress: Progress = no_progress,
+    **shared: Unpack[Changing],
 ) -> Result:
     """Raises Refused, ManifestError or Declined before any write, and RunFailed after one.
 
-    `allow` takes `NAME:HAZARD`. `rotate` replaces the generated passwords. `timeout` is the
-    seconds that each stage may take. `progress` is called from several threads. `expect` is the
-    `digest` of a reviewed plan, and any other plan raises NotAsReviewed.
+    `rotate` replaces the generated passwords. `expect` is the `digest` of a reviewed plan, and any
+    other plan raises NotAsReviewed.
     """
     from moorage.run import reviewing
 
-    options = Options(
-        writing=True,
-        allow=frozenset(allow),
-        adopt=adopt,
-        rotate=rotate,
-        expect=reviewing.checked(expect),
-        wait=wait,
-        timeout=timeout,
-        lock_timeout=lock_timeout,
-        progress=progress,
-    )
+    digest = reviewing.checked(expect)
+    options = options_of(Changing, shared, adopt=adopt, rotate=rotate, expect=digest, wait=wait)
     return _run(source, target, options, destroying=False).carry_out(confirm)
-
-
-def rollback(
-    source: Source,
-    target: Target = _DEFAULT,
-    *,
-    to: int | None = None,
-    allow: Iterable[str] = (),
-    wait: bool = True,
-    timeout: float = DEFAULT_TIMEOUT,
-    lock_timeout: float = DEFAULT_LOCK_TIMEOUT,
-    confirm: Confirm | None = None,
-    progress: Progress = no_progress,
-) -> Result:
-    """Applies one installation's revision `to`, or the one before. Raises as `apply` does.
-
-    Its Secrets keep the values that they have now.
-    """
-    from moorage.run import inspecting
-
-    engines = Engines(target, progress)
-    members = engines.members(load(source), facts_required=False)
-    if len(members) != 1:
-        names = " or ".join(str(member.identity) for member in members)
-        raise MoorageError(f"a rollback is of one installation. Name {names}")
-    options = Options(
-        writing=True,
-        allow=frozenset(allow),
-        keep_secrets=True,
-        wait=wait,
-        timeout=timeout,
-        lock_timeout=lock_timeout,
-        progress=progress,
-    )
-    earlier = inspecting.earlier_manifest(members[0], engines, to)
-    return _run(earlier, target, options, destroying=False).carry_out(confirm)
 
 
 def destroy(
     source: Source,
-    target: Target = _DEFAULT,
+    target: Target = DEFAULT_TARGET,
     *,
     delete_data: bool = False,
-    allow: Iterable[str] = (),
-    timeout: float = DEFAULT_TIMEOUT,
-    lock_timeout: float = DEFAULT_LOCK_TIMEOUT,
     confirm: Confirm | None = None,
-    progress: Progress = no_progress,
+    **shared: Unpack[Changing],
 ) -> Result:
     """Keeps volumes, their passwords, CRDs and namespaces. Raises as `apply` does."""
-    options = Options(
-        writing=True,
-        allow=frozenset(allow),
-        delete_data=delete_data,
-        timeout=timeout,
-        lock_timeout=lock_timeout,
-        progress=progress,
-    )
+    options = options_of(Changing, shared, delete_data=delete_data)
     return _run(source, target, options, destroying=True).carry_out(confirm)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from moorage.api.options import DEFAULT_TARGET, installed
 from moorage.base.objects import Json
 from moorage.loading import Source, load
 from moorage.results import (
@@ -18,20 +19,17 @@ from moorage.run.targets import Engines, Target
 if TYPE_CHECKING:
     pass
 
-_DEFAULT = Target()
-
 
 def outputs(
-    source: Source, target: Target = _DEFAULT, *, progress: Progress = no_progress
+    source: Source, target: Target = DEFAULT_TARGET, *, progress: Progress = no_progress
 ) -> list[Installation]:
     """The outputs of what was last applied, which the manifests may since have left behind."""
-    engines = Engines(target, progress)
-    members = engines.members(load(source), facts_required=False)
+    engines, members = installed(source, target, progress)
     return [engines.serving(member).outputs(member) for member in members]
 
 
 def status(
-    source: Source, target: Target = _DEFAULT, *, progress: Progress = no_progress
+    source: Source, target: Target = DEFAULT_TARGET, *, progress: Progress = no_progress
 ) -> list[Installation]:
     """Health with reasons, and drift."""
     from moorage.run import inspecting
@@ -41,7 +39,10 @@ def status(
 
 
 def overview(
-    target: Target = _DEFAULT, *, namespace: str | None = None, progress: Progress = no_progress
+    target: Target = DEFAULT_TARGET,
+    *,
+    namespace: str | None = None,
+    progress: Progress = no_progress,
 ) -> list[Installation]:
     """The status of every installation that `installations` finds, problems first."""
     from moorage.run import inspecting
@@ -50,7 +51,10 @@ def overview(
 
 
 def installations(
-    target: Target = _DEFAULT, *, namespace: str | None = None, progress: Progress = no_progress
+    target: Target = DEFAULT_TARGET,
+    *,
+    namespace: str | None = None,
+    progress: Progress = no_progress,
 ) -> list[Installation]:
     """Those that the cluster has a record of, and those that another tool has applied."""
     from moorage.run import inspecting
@@ -59,19 +63,18 @@ def installations(
 
 
 def history(
-    source: Source, target: Target = _DEFAULT, *, progress: Progress = no_progress
+    source: Source, target: Target = DEFAULT_TARGET, *, progress: Progress = no_progress
 ) -> list[History]:
     """The journal of each: its last ten applies that succeeded."""
     from moorage.run import inspecting
 
-    engines = Engines(target, progress)
-    members = engines.members(load(source), facts_required=False)
+    engines, members = installed(source, target, progress)
     return [inspecting.history(member, engines) for member in members]
 
 
 def recorded(
     name: str,
-    target: Target = _DEFAULT,
+    target: Target = DEFAULT_TARGET,
     *,
     namespace: str | None = None,
     progress: Progress = no_progress,
@@ -83,7 +86,7 @@ def recorded(
 
 
 def import_running(
-    name: str, namespace: str, target: Target = _DEFAULT, *, progress: Progress = no_progress
+    name: str, namespace: str, target: Target = DEFAULT_TARGET, *, progress: Progress = no_progress
 ) -> Imported:
     """The manifest for a Helm release or a ClickHouseInstallation, as it runs. Writes nothing."""
     from moorage.importing import sources

@@ -94,7 +94,8 @@ def export(
     from moorage.exports.tofu import export as tofu
     from moorage.run import exporting
 
-    members = order.assemble(load(source))
+    members = order.assemble(loaded := load(source))
+    exporting.require_none_left_out(loaded.left_out, Path(folder))
     translation.require_exportable(members)
     out, renderer = Path(folder), Renderer(progress)
     options = Options(allow=frozenset(allow), delete_data=delete_data, progress=progress)

@@ -123,6 +123,11 @@ UNFINISHED_RESTORE = HazardType(
     raised_by="Applying while a restore has loaded only part of a backup",
     effect="The system starts on that part",
 )
+UNFINISHED_OPERATION = HazardType(
+    "unfinished-operation",
+    raised_by="Applying, or starting another operation, while one of `operate` has not finished",
+    effect="That one is given up halfway",
+)
 CHANGE_LOCATION = HazardType(
     "change-location",
     raised_by="Another region for a resource on Azure",

@@ -22,6 +22,7 @@ _COMMANDS = {
     "apply": "change:apply",
     "verify": "operate:verify",
     "upgrade": "operate:upgrade",
+    "operate": "operate:operate",
     "restore": "backup:restore",
     "status": "inspect:status",
     "history": "inspect:history",

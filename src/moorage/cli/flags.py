@@ -39,6 +39,12 @@ Sets = Annotated[
         "--set", metavar="PATH=VALUE", help="Set one field. NAME:PATH=VALUE picks one manifest."
     ),
 ]
+Only = Annotated[
+    list[str] | None,
+    Option(
+        "--only", metavar="KIND/NAME", help="Load all, and act on this one. NAME may be enough."
+    ),
+]
 Namespace = Annotated[
     str | None,
     Option("-n", "--namespace", metavar="NAME", help="Use this namespace for every manifest."),
@@ -88,7 +94,7 @@ Timeout = Annotated[
         "--timeout",
         parser=seconds,
         metavar="TIME",
-        help="How long each stage may take. The default is 15m.",
+        help="How long each stage may take, or a backup to start. The default is 15m.",
         show_default=False,
     ),
 ]

@@ -8,7 +8,7 @@ TASKS = {
     "Write a manifest": ("init", "explain", "validate", "schema"),
     "Deploy": ("plan", "apply", "destroy", "sandbox"),
     "See what runs": ("status", "list", "outputs", "history", "verify"),
-    "Keep it running": ("upgrade", "rollback", "rotate", "backup", "restore"),
+    "Keep it running": ("upgrade", "rollback", "rotate", "backup", "restore", "operate"),
     "Move in from another tool": ("import", "convert"),
     "Hand over to another tool, or work offline": ("export", "render", "images", "charts"),
 }

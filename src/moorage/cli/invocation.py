@@ -1,4 +1,4 @@
-"""The flags that say which manifests and which cluster, as one parameter of a command."""
+"""The flags that commands share, such as which manifests and which cluster, as one parameter."""
 
 import functools
 import inspect
@@ -16,10 +16,15 @@ from moorage.cli.progress import ProgressDisplay
 from moorage.errors import MoorageError
 
 if TYPE_CHECKING:
+    from moorage.api.options import Changing, Locking, Waiting
     from moorage.loading import Loaded
     from moorage.run.targets import Target
 
 _CLUSTER_FLAGS = ("kubeconfig", "context", "sandbox", "engine", "stack")
+# A command has these only if it asks for them.
+WAITING = ("timeout",)
+LOCKING = (*WAITING, "lock_timeout")
+CHANGING = ("yes", "allow", *LOCKING)
 
 
 @dataclass(kw_only=True)
@@ -29,6 +34,7 @@ class Invocation:
     stack_input: flags.StackInput = None
     overlays: flags.Overlays = None
     sets: flags.Sets = None
+    only: flags.Only = None
     namespace: flags.Namespace = None
     kubeconfig: flags.Kubeconfig = None
     context: flags.Context = None
@@ -36,6 +42,10 @@ class Invocation:
     engine: flags.Engine = None
     stack: flags.Stack = None
     verbose: flags.Verbose = False
+    yes: flags.Yes = False
+    allow: flags.Allow = None
+    timeout: flags.Timeout = 900
+    lock_timeout: flags.LockTimeout = 300
     progress: ProgressDisplay = field(default_factory=ProgressDisplay, init=False)
 
     @property
@@ -51,14 +61,29 @@ class Invocation:
         )
 
     @property
+    def waiting(self) -> "Waiting":
+        return {"timeout": self.timeout, "progress": self.progress}
+
+    @property
+    def locking(self) -> "Locking":
+        return {**self.waiting, "lock_timeout": self.lock_timeout}
+
+    @property
+    def changing(self) -> "Changing":
+        return {**self.locking, "allow": self.allow or ()}
+
+    @property
     def names_manifests(self) -> bool:
-        return bool(self.paths or self.files or self.stack_input or self.overlays or self.sets)
+        return bool(
+            self.paths or self.files or self.stack_input or self.overlays or self.sets or self.only
+        )
 
     @property
     def as_typed(self) -> str:
         """The arguments that give these manifests. A value of --set may be a secret."""
         words = [*(self.paths or ()), *(self.files or ())]
         words += [word for file in self.overlays or () for word in ("--overlay", file)]
+        words += [word for name in self.only or () for word in ("--only", name)]
         words += ["--namespace", self.namespace] if self.namespace else []
         for path, _, value in (one.partition("=") for one in self.sets or ()):
             words += ["--set", f"{path}={value if path.lower().endswith('version') else '...'}"]
@@ -107,7 +132,11 @@ class Invocation:
         if not sources:
             raise MoorageError("name a manifest file or a folder, or - for standard input")
         loaded = load(
-            sources, overlays=self.overlays or (), sets=self.sets or (), namespace=namespace
+            sources,
+            overlays=self.overlays or (),
+            sets=self.sets or (),
+            namespace=namespace,
+            only=self.only or (),
         )
         return replace(loaded, notices=(*self._unused_flags(loaded, offline), *loaded.notices))
 
@@ -128,7 +157,7 @@ class Invocation:
 
 
 def with_invocation(
-    *, without: tuple[str, ...] = ()
+    *, without: tuple[str, ...] = (), also: tuple[str, ...] = ()
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Spreads a command's first parameter, an Invocation, into flags that Typer can see."""
     shared = [
@@ -136,7 +165,9 @@ def with_invocation(
             item.name, inspect.Parameter.KEYWORD_ONLY, default=item.default, annotation=item.type
         )
         for item in fields(Invocation)
-        if item.init and item.name not in without
+        if item.init
+        and item.name not in without
+        and (item.name in also or item.name not in CHANGING)
     ]
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:

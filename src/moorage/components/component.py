@@ -7,8 +7,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from importlib.metadata import EntryPoint, distributions, entry_points
-from pkgutil import resolve_name
+from pkgutil import iter_modules, resolve_name
 from typing import TYPE_CHECKING, Any, Generic
 
 from moorage.base.notices import Notice
@@ -20,6 +21,7 @@ from moorage.manifest.tree import Block
 from moorage.manifest.validation import nearest
 
 if TYPE_CHECKING:
+    from moorage.blueprint.operations import Operation
     from moorage.components.shared.importing import Importer
     from moorage.components.shared.upgrading import Upgrader
 
@@ -71,9 +73,18 @@ class Component(Generic[SpecT]):
     """Or where it is, as `module:name`, so that other commands need not import it."""
     upgrader: Upgrader | str | None = None
     """The same."""
+    operations: tuple[Operation[Any], ...] | str = ()
+    """Or the package in which each module with an `OPERATION` declares one."""
 
     def load_importer(self) -> Importer | None:
         return resolve_name(self.importer) if isinstance(self.importer, str) else self.importer
+
+    def load_operations(self) -> tuple[Operation[Any], ...]:
+        if not isinstance(self.operations, str):
+            return self.operations
+        found = iter_modules(import_module(self.operations).__path__, f"{self.operations}.")
+        modules = (import_module(module.name) for module in found)
+        return tuple(module.OPERATION for module in modules if hasattr(module, "OPERATION"))
 
     def load_upgrader(self) -> Upgrader | None:
         return resolve_name(self.upgrader) if isinstance(self.upgrader, str) else self.upgrader

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
 
 from moorage.base.objects import Json
 from moorage.blueprint import Hazard, Identity
+from moorage.blueprint.general_hazards import UNFINISHED_OPERATION, UNFINISHED_RESTORE
 from moorage.blueprint.member import RunMember
 from moorage.errors import MoorageError
 from moorage.results import (
@@ -28,22 +30,51 @@ class Stopped(MoorageError):
     """The run was interrupted, or lost its lock."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class CursorNotes:
+    """What a step leaves for a later run, should this one die."""
+
+    memory: Json = field(default_factory=dict)
+    """For its own operation, to go on with."""
+    detail: str = ""
+    """What follows the operation's name in the journal, such as `to 3`."""
+    risk: str = ""
+    """Why nothing else may change the installation meanwhile. Empty if an apply may end it."""
+    advice: str = ""
+
+    def with_part_loaded(self) -> CursorNotes:
+        """Those of a restore that is loading its backup."""
+        backup, copy = self.memory["backup"], self.memory["replaced"]
+        return replace(
+            self,
+            risk=f"the restore of {backup} has not finished, so the data may be only part of it",
+            advice="Run `moorage restore` again"
+            + f", or go back with --backup {copy}" * bool(copy),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Cursor:
-    """The step of an operation that an installation is at.
+    """Where an operation stands for one installation. It goes once the last step has passed."""
 
-    That of an upgrade goes once the step has soaked, and that of a restore with its last apply.
-    """
-
-    title: str
-    fields: Json
-    """Those of an upgrade's `Move`, or what a restore has settled."""
-    soak_seconds: float
-    from_chart: str
-    """The chart version that ran before the step."""
-    position: str
+    operation: str
+    params: Json = field(default_factory=dict)
+    step: str = ""
+    """The id of the step that has begun. Empty between two."""
+    title: str = ""
+    position: str = ""
     """Such as `2 of 4`."""
-    operation: Literal["upgrade", "restore"] = "upgrade"
+    done: tuple[str, ...] = ()
+    notes: CursorNotes = field(default_factory=CursorNotes)
+
+    def is_of(self, operation: str, params: Json) -> bool:
+        return (self.operation, self.params) == (operation, params)
+
+    def hazards(self, running: Cursor | None) -> Iterator[Hazard]:
+        """For a run that would give it up. `running` is that run's own, if it is an operation."""
+        if self.notes.risk and not (running and self.is_of(running.operation, running.params)):
+            unfinished = UNFINISHED_RESTORE if self.operation == "restore" else UNFINISHED_OPERATION
+            yield unfinished.hazard(self.notes.risk, self.notes.advice)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,10 +86,12 @@ class Options:
     """The digest of the plan that was reviewed. Nothing else is then applied."""
     adopt: bool = False
     rotate: bool = False
-    keep_secrets: bool = False
-    """Every Secret key that exists keeps its value, whatever its source says."""
+    keeps_secret: Callable[[str], bool] | None = None
+    """By its field, whether a Secret key that exists keeps its value, whatever its source says."""
     cursor: Cursor | None = None
-    """For the record, when the apply is a step of an operation."""
+    """Set when the run is a step of an operation. It is written before the run's first change."""
+    hold_lock: Callable[[Hashable, AbstractContextManager[Any]], Any] | None = None
+    """Takes a lock unless the operation has it already, and keeps it until that ends."""
     only_stages: frozenset[str] | None = None
     """Apply these alone, prune nothing, and leave the apply unfinished."""
     solved: frozenset[str] = frozenset()

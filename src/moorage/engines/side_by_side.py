@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,25 @@ def for_each(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return list(pool.map(work, items))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def interruptible(work: Callable[[], R], stop: threading.Event) -> R:
+    """A first Ctrl-C sets `stop` and lets the work wind up. A second one is raised.
+
+    Python raises an interrupt at any line of the main thread, so the work is kept out of that.
+    """
+    pool = ThreadPoolExecutor(1, "moorage")
+    try:
+        future = pool.submit(work)
+        with contextlib.suppress(KeyboardInterrupt):
+            return future.result()
+        stop.set()
+        return future.result()
+    except BaseException:
+        stop.set()
+        raise
+    finally:
+        pool.shutdown()
 
 
 class Answers(Generic[K, R]):

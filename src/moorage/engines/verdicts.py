@@ -65,7 +65,7 @@ def require_as_shown(shown: InstallationPlan, now: InstallationPlan) -> None:
     if reasons:
         lead = "stopped before its first write, on a second look. The next run refuses this too:"
         raise MoorageError("\n".join([lead, *reasons]))
-    agreed = {change.ref for change in shown.changes if _destroys(change)}
+    agreed = destroyed_by(shown)
     unseen = [f"{one.name}: {one.loss}" for one in now.allowed if one not in shown.allowed]
     unseen += [
         f"it would {change.action} {change.ref}"
@@ -78,6 +78,10 @@ def require_as_shown(shown: InstallationPlan, now: InstallationPlan) -> None:
             "shown. Run again to see the new plan, in which:"
         )
         raise MoorageError("\n".join([lead, *unseen]))
+
+
+def destroyed_by(plan: InstallationPlan) -> set[Ref]:
+    return {change.ref for change in plan.changes if _destroys(change)}
 
 
 def _destroys(change: Change) -> bool:

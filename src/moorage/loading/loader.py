@@ -27,6 +27,8 @@ class Loaded(Sequence[Manifest[Any]]):
 
     manifests: tuple[Manifest[Any], ...]
     notices: tuple[Notice, ...] = ()
+    left_out: tuple[Manifest[Any], ...] = ()
+    """Those that were loaded, and that `only` does not name."""
 
     def __len__(self) -> int:
         return len(self.manifests)
@@ -45,14 +47,16 @@ def load(
     overlays: Iterable[FilePath | Mapping[str, Any]] = (),
     sets: Iterable[str] = (),
     namespace: str | None = None,
+    only: Iterable[str] = (),
 ) -> Loaded:
     """Reads paths, folders, `-`, mappings or manifests. Raises ManifestError.
 
     `overlays` merge onto the manifest of the same kind and name, then `sets` apply, each as
-    `[NAME:]PATH=VALUE`, then `namespace`.
+    `[NAME:]PATH=VALUE`, then `namespace`. `only` then keeps those that it names, each as
+    `KIND/NAME`, or as `NAME` where that is unique.
     """
-    overlays, sets = list(overlays), list(sets)
-    if isinstance(source, Loaded) and not (overlays or sets or namespace):
+    overlays, sets, only = list(overlays), list(sets), list(only)
+    if isinstance(source, Loaded) and not (overlays or sets or namespace or only):
         return source
     single = isinstance(source, str | os.PathLike | Mapping | Manifest)
     given: list[Any] = [source] if single else list(source)  # type: ignore[arg-type]
@@ -81,8 +85,26 @@ def load(
         ]
     if problems:
         raise ManifestError(problems)
-    manifests = tuple(item for item in results if isinstance(item, Manifest))
-    return Loaded(manifests, tuple(reading.notices))
+    manifests = [item for item in results if isinstance(item, Manifest)]
+    chosen = {index for name in only for index in _named(name, drafts)} or range(len(drafts))
+    return Loaded(
+        tuple(item for index, item in enumerate(manifests) if index in chosen),
+        tuple(reading.notices),
+        tuple(item for index, item in enumerate(manifests) if index not in chosen),
+    )
+
+
+def _named(name: str, drafts: Sequence[Draft]) -> list[int]:
+    """Namesakes of one kind, in several namespaces or clusters, go together."""
+    found = [index for index, draft in enumerate(drafts) if draft.is_called(name)]
+    choices = dict.fromkeys(
+        f"{drafts[i].component.kind}/{drafts[i].name}" for i in found or range(len(drafts))
+    )
+    if not found or len(choices) > 1:
+        cause = "fits several manifests" if found else "fits no manifest of this run"
+        fix = f"Name one of {', '.join(choices)}"
+        raise ManifestError([Notice("error", f"{name} {cause}", "", fix, Position("--only"))])
+    return found
 
 
 class _Reading:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from moorage.base.notices import note, warning
 from moorage.blueprint.member import RunMember
 from moorage.charts.rendering import Renderer
 from moorage.engines.base import Options
 from moorage.engines.snapshot import Snapshot
-from moorage.errors import Declined, Refused
+from moorage.errors import Declined, MoorageError, Refused
 from moorage.exports.folder import (
     Contents,
     read_marker,
@@ -19,8 +20,21 @@ from moorage.exports.folder import (
     require_same_tool,
     write_export,
 )
+from moorage.manifest.envelope import Manifest
 from moorage.results import Plan
 from moorage.run.compare import versions
+
+
+def require_none_left_out(left_out: Sequence[Manifest[Any]], folder: Path) -> None:
+    """An export replaces the folder's last one, and the tool deletes what is no longer in it."""
+    held = (
+        {str(one.identity) for one in read_marker(folder).installations or ()} if left_out else ()
+    )
+    if names := [name for one in left_out if (name := f"{one.kind}/{one.name}") in held]:
+        raise MoorageError(
+            f"the export in {folder} also holds {', '.join(names)}, which --only would remove from "
+            "it. Export them all, or into another folder"
+        )
 
 
 def export(

@@ -1,4 +1,4 @@
-"""What is installed: its health, proof that it works, and its earlier manifests."""
+"""What is installed: its health and its earlier manifests."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from moorage.base.units import version_numbers
 from moorage.blueprint import Blueprint, Crd
 from moorage.blueprint.member import RunMember
 from moorage.components import component as registry
-from moorage.engines.base import Options
 from moorage.engines.kube import status as kube
 from moorage.engines.kube.engine import KubeEngine
 from moorage.engines.kube.inventory import labelled
@@ -22,7 +21,7 @@ from moorage.engines.side_by_side import for_each
 from moorage.errors import MoorageError
 from moorage.loading import load
 from moorage.manifest.parsing import parse
-from moorage.results import History, Installation, StepResult, Verification, busy
+from moorage.results import History, Installation, busy
 from moorage.run import order
 from moorage.run.targets import Engines
 
@@ -66,7 +65,7 @@ def overview(engines: Engines, namespace: str) -> list[Installation]:
             return listed
         try:
             (member,) = engines.members(
-                load(_with_metadata(manifest, context=None)), facts_required=False
+                load(with_metadata(manifest, context=None)), facts_required=False
             )
             return _with_newer_version(member, engine.status(member))
         except MoorageError as problem:
@@ -128,43 +127,16 @@ def recorded(name: str, engines: Engines, namespace: str) -> Json:
     if len(found) > 1:
         places = " and ".join(record.identity.namespace for record in found)
         raise MoorageError(f"{name} is installed in {places}. Choose one with --namespace")
-    return _with_metadata(without_credentials(found[0].manifest), context=None)
+    return with_metadata(without_credentials(found[0].manifest), context=None)
 
 
-def _with_metadata(manifest: Json, **fields: str | None) -> Json:
+def with_metadata(manifest: Json, **fields: str | None) -> Json:
     """A context has its name on the machine of whoever applied it, and may mean another here."""
     metadata = {key: value for key, value in manifest["metadata"].items() if key not in fields}
     return manifest | {"metadata": metadata | compact(fields)}
-
-
-def verify(members: Sequence[RunMember], engines: Engines, options: Options) -> list[Verification]:
-    def one(member: RunMember, found: Installation) -> Verification:
-        if member.blueprint.is_on_kubernetes:
-            return engines.cluster(member.place).verify(member, options, found)
-        if found.state == "skipped":
-            return Verification(member.identity, (StepResult("it runs", "skipped", found.target),))
-        return Verification(member.identity, (found.health(), *found.checks))
-
-    return for_each(
-        lambda pair: one(*pair), list(zip(members, status(members, engines), strict=True))
-    )
 
 
 def history(member: RunMember, engines: Engines) -> History:
     if not member.blueprint.is_on_kubernetes or engines.engine_of(member) != "kube":
         raise MoorageError(f"{member.identity} has no journal: only the kube engine keeps one")
     return engines.cluster(member.place).history(member)
-
-
-def earlier_manifest(member: RunMember, engines: Engines, number: int | None) -> Json:
-    """By default the last that succeeded before the present one, finished or not."""
-    found = history(member, engines)
-    candidates = found.revisions if found.unfinished or number else found.revisions[:-1]
-    chosen = [candidate for candidate in candidates if number in (None, candidate.number)]
-    if not chosen:
-        numbers = ", ".join(str(revision.number) for revision in found.revisions) or "none"
-        lacking = f"no revision {number}" if number else "no earlier revision"
-        raise MoorageError(f"{member.identity} has {lacking}. Its journal has {numbers}")
-    # With the environment that the caller named, so that another one's file is refused.
-    given = member.manifest.metadata
-    return _with_metadata(chosen[-1].manifest, context=given.context, env=given.env or None)

@@ -1,18 +1,17 @@
-"""One apply or destroy across engines: plan all, guard all, ask, then work in dependency order."""
+"""One apply or destroy across engines: plan all, review all, ask, then work in dependency order."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
-from queue import SimpleQueue
 
 from moorage.base.notices import Notice, warning
 from moorage.blueprint.member import RunMember
 from moorage.engines.base import Engine, Options, Work, allowances
-from moorage.engines.side_by_side import WORKERS
+from moorage.engines.side_by_side import WORKERS, interruptible
 from moorage.errors import (
     AccessDenied,
     Declined,
@@ -160,7 +159,7 @@ class Run:
         works = list({id(work): work for work in self.work.values()}.values())
         for work in works:
             work.begin()
-        results = self._in_order()
+        results = interruptible(self._in_order, self.options.stop)
         for work in works if not self.options.stop.is_set() else ():
             work.finish(results)
         result = Result(self.plan, tuple(results[member] for member in self.members))
@@ -179,23 +178,18 @@ class Run:
         order.prepare()
         results: dict[RunMember, InstallationResult] = {}
         running: dict[Future[InstallationResult], RunMember] = {}
-        finished: SimpleQueue[Future[InstallationResult]] = SimpleQueue()
         with ThreadPoolExecutor(WORKERS, "moorage") as pool:
-            while order.is_active():
-                try:
+            try:
+                while order.is_active():
                     for member in order.get_ready():
                         earlier = [results[one] for one in before[member]]
-                        future = pool.submit(self._execute, member, earlier)
-                        running[future] = member
-                        future.add_done_callback(finished.put)
-                    future = finished.get()
-                    results[running[future]] = future.result()
-                    order.done(running.pop(future))
-                except BaseException as problem:
-                    again = self.options.stop.is_set()
-                    self.options.stop.set()
-                    if again or not isinstance(problem, KeyboardInterrupt):
-                        raise
+                        running[pool.submit(self._execute, member, earlier)] = member
+                    for future in wait(running, return_when=FIRST_COMPLETED).done:
+                        results[running[future]] = future.result()
+                        order.done(running.pop(future))
+            except BaseException:
+                self.options.stop.set()
+                raise
         return results
 
     def _execute(self, member: RunMember, earlier: list[InstallationResult]) -> InstallationResult:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from moorage.charts.rendering import Renderer
     from moorage.engines.base import Engine
     from moorage.engines.kube.api.kubeconfig import Kubeconfig
+    from moorage.engines.kube.cluster import Cluster
     from moorage.engines.kube.engine import KubeEngine
 
 
@@ -144,6 +145,11 @@ class Engines:
             if self.engine_of(member) == "pulumi"
             else self.cluster(member.place)
         )
+
+    def needing_kube_engine(self, member: RunMember, verb: str) -> Cluster:
+        if not member.blueprint.is_on_kubernetes or self.engine_of(member) != "kube":
+            raise MoorageError(f"`{verb}` needs the kube engine, since it works step by step")
+        return self.cluster(member.place).cluster
 
     def engine_of(self, member: RunMember) -> str:
         """A try in the sandbox needs no Pulumi unless it asks for it."""

@@ -6,9 +6,9 @@ import moorage
 from moorage.components.clickhouse.server.operations.upgrade import UPGRADER
 from moorage.components.shared import common
 from moorage.components.shared.upgrading import Installed
-from moorage.engines.kube import operate
 from moorage.errors import MoorageError
 from moorage.loading import load
+from moorage.operations import steps as operation_steps
 from tests.support.manifests import manifest, planned, with_spec
 from tests.support.scenes import StaticCluster, findings
 from tests.support.upgrading import upgrade_with_kills
@@ -90,7 +90,7 @@ def test_an_unfinished_last_step_is_no_leap_to_a_later_manifest(cluster, namespa
     cluster.sandboxed("apply", "--yes", at_version("23.3", place)).expect(0)
     with monkeypatch.context() as patch, pytest.raises(moorage.UpgradeFailed):
         patch.setenv("MOORAGE_SANDBOX", str(cluster.folder))
-        patch.setattr(operate, "finish_step", fail)
+        patch.setattr(operation_steps, "_proven", fail)
         moorage.upgrade(at_version("23.8", place), moorage.Target(sandbox=True))
     done = cluster.sandboxed("upgrade", "--yes", at_version("25.8", place), "-o", "json").expect(0)
     assert [step["title"][-4:] for step in done.json()["steps"]] == ["24.8", "25.8"]

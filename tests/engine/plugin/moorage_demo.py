@@ -26,6 +26,7 @@ class DemoSpec(KubernetesSpec):
     class_tier: str | None = None
     store_policy: str | None = None
     notes: dict[str, str] = Field(default_factory=dict)
+    username: str | None = None
     password: SecretValue | None = None
     helm_values: HelmValues = Field(default_factory=dict)
     chart_repository: str | None = None
@@ -75,9 +76,10 @@ def moves(manifests, installed):
     """From 1.0.0 to 2.0.0 it must pass through another message."""
     identity = common.identity(manifests[0])
     if (installed.charts.get(identity), manifests[0].spec.version) == ("1.0.0", "2.0.0"):
-        yield Move(
-            identity, "prepare", {"version": "1.0.0", "message": "preparing"}, soak_seconds=1
-        )
+        fields, notes = {"version": "1.0.0", "message": "preparing"}, manifests[0].spec.notes
+        fields |= {"shards": int(notes["detour"])} if "detour" in notes else {}
+        fields |= {"withExtra": False} if "bare" in notes else {}
+        yield Move(identity, "prepare", fields, soak_seconds=1)
         yield Move(identity, "go to 2.0.0", soak_seconds=600)
 
 
@@ -161,5 +163,6 @@ component = Component(
     starter="",
     usual_name="demo",
     upgrader=Upgrader(moves=moves),
+    operations="moorage_demo_operations",
     importer=Importer(guess=guess, chart="demo", repository="https://charts.invalid"),
 )

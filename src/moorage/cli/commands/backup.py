@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 import moorage
 from moorage.cli import consent, exit_codes, flags, terminal
-from moorage.cli.invocation import Invocation, with_invocation
+from moorage.cli.invocation import CHANGING, WAITING, Invocation, with_invocation
 from moorage.cli.views import json_view
 from moorage.errors import BackupFailed, RestoreFailed
 
@@ -18,16 +18,6 @@ if TYPE_CHECKING:
 From = Annotated[
     str | None,
     Option("--from", metavar="PREFIX", help="Another installation's folder in the same bucket."),
-]
-StartTimeout = Annotated[
-    float,
-    Option(
-        "--timeout",
-        parser=flags.seconds,
-        metavar="TIME",
-        help="How long the Job may take to start. The default is 15m.",
-        show_default=False,
-    ),
 ]
 _BUCKET_FIRST = (
     "The bucket is read by a Job, which needs the namespace and the Secrets. Only these are made "
@@ -61,7 +51,7 @@ def _run(
         raise Exit(failure_code)
 
 
-@with_invocation()
+@with_invocation(also=WAITING)
 def create(
     given: Invocation,
     full: Annotated[bool, Option("--full", help="For ClickHouse: not an incremental one.")] = False,
@@ -72,56 +62,46 @@ def create(
         list[str] | None,
         Option("--encrypt-to", metavar="KEY", help="For Ceph: a public key of age or SSH."),
     ] = None,
-    timeout: StartTimeout = 900,
     output: flags.Format = "text",
 ) -> None:
     """Take a backup now, and wait for it. Also takes KIND/NAME."""
 
     def verb(loaded: "Loaded") -> list["BackupReport"]:
         return moorage.create_backup(
-            loaded,
-            given.target,
-            full=full,
-            out=out,
-            encrypt_to=encrypt_to or (),
-            timeout=timeout,
-            progress=given.progress,
+            loaded, given.target, full=full, out=out, encrypt_to=encrypt_to or (), **given.waiting
         )
 
     _run(given, verb, output)
 
 
-@with_invocation()
+@with_invocation(also=WAITING)
 def list_backups(
     given: Invocation,
     prefix: From = None,
-    timeout: StartTimeout = 900,
     output: flags.Format = "text",
 ) -> None:
     """List the backups in the bucket. Also takes KIND/NAME."""
 
     def verb(loaded: "Loaded") -> list["BackupReport"]:
-        return moorage.list_backups(
-            loaded, given.target, prefix=prefix, timeout=timeout, progress=given.progress
-        )
+        return moorage.list_backups(loaded, given.target, prefix=prefix, **given.waiting)
 
     _run(given, verb, output)
 
 
-@with_invocation()
-def drill(given: Invocation, timeout: StartTimeout = 900, output: flags.Format = "text") -> None:
+@with_invocation(also=WAITING)
+def drill(given: Invocation, output: flags.Format = "text") -> None:
     """Restore the newest backup into a throwaway process, and read it all. Also takes KIND/NAME.
 
     Exits with 4 if that fails.
     """
 
     def verb(loaded: "Loaded") -> list["BackupReport"]:
-        return moorage.drill(loaded, given.target, timeout=timeout, progress=given.progress)
+        return moorage.drill(loaded, given.target, **given.waiting)
 
     _run(given, verb, output, exit_codes.UNHEALTHY)
 
 
-@with_invocation()
+@with_invocation(also=CHANGING)
 def restore(
     given: Invocation,
     backup: Annotated[
@@ -131,10 +111,6 @@ def restore(
         ),
     ] = None,
     prefix: From = None,
-    yes: flags.Yes = False,
-    allow: flags.Allow = None,
-    timeout: flags.Timeout = 900,
-    lock_timeout: flags.LockTimeout = 300,
     output: flags.Format = "text",
 ) -> None:
     """Load a backup, in place or into a new installation.
@@ -154,7 +130,7 @@ def restore(
         if not (planned.backup or given.sandbox):
             terminal.say(terminal.wrapped(_BUCKET_FIRST, "", ""))
             action = "Read the bucket"
-        return yes or consent.ask(action, planned.plan)
+        return given.yes or consent.ask(action, planned.plan)
 
     try:
         with consent.reporting_refusals(given, output, {"steps": []}):
@@ -163,11 +139,8 @@ def restore(
                 given.target,
                 backup=backup,
                 prefix=prefix,
-                allow=allow or (),
-                timeout=timeout,
-                lock_timeout=lock_timeout,
                 confirm=confirm,
-                progress=given.progress,
+                **given.changing,
             )
     except RestoreFailed as failure:
         result, problem = failure.restore, str(failure)

@@ -1,5 +1,6 @@
 """Commands that make a change to a live target."""
 
+import re
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
@@ -7,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 import moorage
+from moorage.base.notices import no_effect
 from moorage.cli import consent, exit_codes, flags, terminal
-from moorage.cli.invocation import Invocation, with_invocation
+from moorage.cli.invocation import CHANGING, Invocation, with_invocation
 from moorage.cli.views import json_view
 from moorage.errors import MoorageError, RunFailed
 
@@ -20,7 +22,6 @@ def _carry_out(
     given: Invocation,
     verb: Callable[[Callable[["Plan"], bool]], "Result"],
     question: str,
-    yes: bool,
     output: str,
     verify: Callable[[], list["Verification"]] | None = None,
 ) -> None:
@@ -29,7 +30,7 @@ def _carry_out(
     def confirm(plan: "Plan") -> bool:
         consent.show_plan(plan, output)
         consent.suggest_upgrade(given, plan)
-        return yes or not plan.has_changes or consent.ask(question, plan)
+        return given.yes or not plan.has_changes or consent.ask(question, plan)
 
     try:
         with consent.reporting_refusals(given, output, {"installations": []}):
@@ -77,8 +78,6 @@ def _report(
 def _apply_command(*, rotate: bool, summary: str) -> Callable[..., None]:
     def command(
         given: Invocation,
-        yes: flags.Yes = False,
-        allow: flags.Allow = None,
         adopt: flags.Adopt = False,
         expect: Annotated[
             str | None,
@@ -86,8 +85,6 @@ def _apply_command(*, rotate: bool, summary: str) -> Callable[..., None]:
         ] = None,
         wait: flags.Wait = True,
         verify: Annotated[bool, Option("--verify", help="Then prove that it works.")] = False,
-        timeout: flags.Timeout = 900,
-        lock_timeout: flags.LockTimeout = 300,
         output: flags.Format = "text",
     ) -> None:
         if verify and not wait:
@@ -95,29 +92,25 @@ def _apply_command(*, rotate: bool, summary: str) -> Callable[..., None]:
         loaded = given.load()
 
         def check() -> list["Verification"]:
-            times = {"timeout": timeout, "lock_timeout": lock_timeout}
-            return moorage.verify(loaded, given.target, progress=given.progress, **times)
+            return moorage.verify(loaded, given.target, **given.locking)
 
         def verb(confirm: Callable[["Plan"], bool]) -> "Result":
             return moorage.apply(
                 loaded,
                 given.target,
-                allow=allow or (),
                 adopt=adopt,
                 rotate=rotate,
                 expect=expect,
                 wait=wait,
-                timeout=timeout,
-                lock_timeout=lock_timeout,
                 confirm=confirm,
-                progress=given.progress,
+                **given.changing,
             )
 
         question = "Replace these passwords" if rotate else "Apply this"
-        _carry_out(given, verb, question, yes, output, check if verify else None)
+        _carry_out(given, verb, question, output, check if verify else None)
 
     command.__doc__ = summary
-    return with_invocation()(command)
+    return with_invocation(also=CHANGING)(command)
 
 
 apply = _apply_command(
@@ -128,47 +121,34 @@ rotate = _apply_command(
 )
 
 
-@with_invocation()
+@with_invocation(also=CHANGING)
 def rollback(
     given: Invocation,
     to: Annotated[
         int | None, Option("--to", metavar="N", min=1, help="The revision, as `history` lists it.")
     ] = None,
-    yes: flags.Yes = False,
-    allow: flags.Allow = None,
     wait: flags.Wait = True,
-    timeout: flags.Timeout = 900,
-    lock_timeout: flags.LockTimeout = 300,
     output: flags.Format = "text",
 ) -> None:
-    """Apply an earlier manifest from the journal, with the same guards. Also takes KIND/NAME."""
+    """Apply an earlier manifest from the journal, with the same hazards. Also takes KIND/NAME."""
     loaded = given.load(recorded_too=True)
+    for path in (text.partition("=")[0] for text in given.sets or ()):
+        if not re.search(r"(^|:)metadata\.|\bnamespace$", path):
+            terminal.show_notices([no_effect(f"--set {path}", "on a manifest from the journal")])
 
     def verb(confirm: Callable[["Plan"], bool]) -> "Result":
         return moorage.rollback(
-            loaded,
-            given.target,
-            to=to,
-            allow=allow or (),
-            wait=wait,
-            timeout=timeout,
-            lock_timeout=lock_timeout,
-            confirm=confirm,
-            progress=given.progress,
+            loaded, given.target, to=to, wait=wait, confirm=confirm, **given.changing
         )
 
-    _carry_out(given, verb, "Roll back to this", yes, output)
+    _carry_out(given, verb, "Roll back to this", output)
     terminal.say("Your files are as they were, and applying them undoes this.")
 
 
-@with_invocation()
+@with_invocation(also=CHANGING)
 def destroy(
     given: Invocation,
-    yes: flags.Yes = False,
     delete_data: flags.DeleteData = False,
-    allow: flags.Allow = None,
-    timeout: flags.Timeout = 900,
-    lock_timeout: flags.LockTimeout = 300,
     output: flags.Format = "text",
 ) -> None:
     """Remove installations in the safe order, and keep their data. Also takes KIND/NAME."""
@@ -176,16 +156,7 @@ def destroy(
 
     def verb(confirm: Callable[["Plan"], bool]) -> "Result":
         return moorage.destroy(
-            loaded,
-            given.target,
-            delete_data=delete_data,
-            allow=allow or (),
-            timeout=timeout,
-            lock_timeout=lock_timeout,
-            confirm=confirm,
-            progress=given.progress,
+            loaded, given.target, delete_data=delete_data, confirm=confirm, **given.changing
         )
 
-    _carry_out(
-        given, verb, "Destroy this AND ITS DATA" if delete_data else "Destroy this", yes, output
-    )
+    _carry_out(given, verb, "Destroy this AND ITS DATA" if delete_data else "Destroy this", output)

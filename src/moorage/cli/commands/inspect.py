@@ -117,7 +117,9 @@ def history(given: Invocation, output: flags.Format = "text") -> None:
         terminal.write(line for item in found for line in operation_view.history(item))
 
 
-@with_invocation(without=("paths", "files", "stack_input", "overlays", "sets", "engine", "stack"))
+@with_invocation(
+    without=("paths", "files", "stack_input", "overlays", "sets", "only", "engine", "stack")
+)
 def list_installations(given: Invocation, output: flags.Format = "text") -> None:
     """List the installations in the cluster, or in one namespace."""
     from moorage.cli.views import result_view

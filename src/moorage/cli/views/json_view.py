@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from moorage.base.notices import Notice
 from moorage.base.objects import Json, Ref
 
 if TYPE_CHECKING:
     from moorage.blueprint import Hazard, Identity
+    from moorage.blueprint.operations import Operation
     from moorage.results import (
         Backup,
         BackupReport,
@@ -18,11 +19,11 @@ if TYPE_CHECKING:
         History,
         Installation,
         InstallationPlan,
+        OperationReport,
         Plan,
         Restore,
         Result,
         Revision,
-        Upgrade,
         Verification,
     )
 
@@ -124,6 +125,7 @@ def _installation(item: Installation, with_health: bool) -> Json:
         "appliedAt": item.applied_at,
         "outputs": dict(item.outputs),
         "operation": item.operation,
+        "operationName": item.operation_name,
         "restoring": item.is_restoring,
     }
     resources = [
@@ -168,7 +170,16 @@ def verifications(items: Iterable[Verification]) -> Json:
     return {"verifications": found}
 
 
-def upgrade(outcome: Upgrade) -> Json:
+def operations(by_kind: Mapping[str, Iterable[Operation[Any]]]) -> Json:
+    found = [
+        {"kind": kind, "name": one.name, "params": one.params.model_json_schema()}
+        for kind, offered in by_kind.items()
+        for one in offered
+    ]
+    return {"operations": found}
+
+
+def operation(outcome: OperationReport) -> Json:
     steps = [
         identity(step.identity)
         | {

@@ -1,14 +1,23 @@
-"""Verifications, upgrades and journals as text."""
+"""Verifications, operations and journals as text."""
 
 from __future__ import annotations
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
+from moorage.blueprint.operations import Operation
 from moorage.cli.terminal import Line, wrapped
 from moorage.cli.views.plan_view import HIDDEN_CHANGE
-from moorage.results import FieldChange, History, Revision, StepResult, Upgrade, Verification
+from moorage.results import (
+    FieldChange,
+    History,
+    OperationReport,
+    Revision,
+    StepResult,
+    Verification,
+)
 
 _STYLES = {"passed": "green", "done": "green", "failed": "red", "skipped": "dim", "pending": "dim"}
 _STYLES["warning"] = "yellow"
@@ -29,9 +38,10 @@ def verifications(found: Iterable[Verification]) -> Iterator[Line]:
         yield from checks(item.checks, "  ")
 
 
-def steps(upgrade: Upgrade, sandbox: bool) -> Iterator[Line]:
-    yield from ("", ("Steps:" if upgrade.steps else "There is nothing to upgrade.", "bold"))
-    for number, step in enumerate(upgrade.steps, 1):
+def steps(report: OperationReport, sandbox: bool) -> Iterator[Line]:
+    nothing = f"There is nothing to {'upgrade' if report.name == 'upgrade' else 'do'}."
+    yield from ("", ("Steps:" if report.steps else nothing, "bold"))
+    for number, step in enumerate(report.steps, 1):
         minutes, seconds = divmod(round(step.soak_seconds), 60)
         duration = (f"{minutes}m" if minutes else "") + (f"{seconds}s" if seconds else "")
         backup = "take a backup, " if step.backs_up else ""
@@ -39,16 +49,30 @@ def steps(upgrade: Upgrade, sandbox: bool) -> Iterator[Line]:
         yield wrapped(f"{number}. {step.identity}: {backup}{step.title}{soak}", "  ", " " * 5)
         if step.note:
             yield wrapped(step.note, " " * 5, " " * 5), "yellow"
-    if sandbox and upgrade.steps:
+    if sandbox and report.steps:
         yield "This is the sandbox, so waits, checks and soaks are skipped.", "dim"
 
 
-def outcome(upgrade: Upgrade) -> Iterator[Line]:
-    if upgrade.steps:
+def outcome(report: OperationReport) -> Iterator[Line]:
+    if report.steps:
         yield ""
-    for number, step in enumerate(upgrade.steps, 1):
+    for number, step in enumerate(report.steps, 1):
         yield f"{step.state:<8} {number}. {step.identity}: {step.title}", _STYLES[step.state]
-        yield from checks((check for check in step.checks if check.state != "failed"), " " * 12)
+        yield from checks((one for one in step.checks if one.state != "failed"), " " * 12)
+
+
+def offered(by_kind: Mapping[str, Sequence[Operation[Any]]]) -> Iterator[Line]:
+    from moorage.reference.field_help import fields
+
+    for kind, operations in by_kind.items():
+        yield kind if operations else f"{kind} declares no operation.", "bold"
+        for operation in operations:
+            summary = " ".join((operation.params.__doc__ or "").split())
+            yield wrapped(f"{operation.name}: {summary}", "  ", "    ")
+            for field in fields(operation.params, ""):
+                facts = ", ".join(filter(None, [field.type, field.default, field.limits]))
+                yield wrapped(f"{field.path[1:]}= ({facts}) {field.meaning}", "    ", "      ")
+    yield "verify, upgrade, rollback, backup and restore are commands of their own.", "dim"
 
 
 def history(found: History) -> Iterator[Line]:
@@ -62,7 +86,8 @@ def history(found: History) -> Iterator[Line]:
 def _revision(revision: Revision, remark: str) -> Iterator[Line]:
     commit, dirty, _ = revision.commit.partition("-dirty")
     allowed = f"allowed {', '.join(revision.allowed)}" if revision.allowed else ""
-    parts = (revision.time, revision.user, commit[:10] + dirty, allowed, remark)
+    operation = f"{revision.operation} {revision.detail}".strip()
+    parts = (revision.time, revision.user, commit[:10] + dirty, operation, allowed, remark)
     yield f"  {revision.number:>3}  " + "  ".join(filter(None, parts))
     for change in revision.changes[:_CHANGES_SHOWN]:
         yield f"         {change.path}: {_old_and_new(change)}", "dim"

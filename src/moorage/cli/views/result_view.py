@@ -86,13 +86,10 @@ def status(item: Installation) -> Iterator[Line]:
         yield from table([[key.upper() for key in rows[0]], *cells], "  ") if rows else ["  none"]
 
 
-def _operation(item: Installation) -> str:
-    return "restore" if item.is_restoring else "upgrade"
-
-
 def _under_way(item: Installation) -> Iterator[Line]:
     if item.operation:
-        yield f"  {_operation(item)} at {item.operation}", "yellow"
+        stopped = ", where it has stopped" * item.operation_has_stopped
+        yield f"  {item.operation_name} at {item.operation}{stopped}", "yellow"
     yield from backup_view.ages(item.backups)
 
 
@@ -166,11 +163,10 @@ def _late_task(item: Installation) -> str:
 
 def _next_step(item: Installation, notable: Sequence[ResourceStatus]) -> tuple[str, str]:
     name = f"{item.identity} -n {item.identity.namespace}"
-    if item.operation:
-        return (
-            "unless it is still running, go on with its files",
-            f"moorage {_operation(item)} PATH",
-        )
+    if verb := item.operation_name:
+        is_command = verb in ("upgrade", "rollback", "restore")
+        command = f"moorage {verb} PATH" if is_command else f"moorage operate PATH {verb} ..."
+        return "unless it is still running, go on with its files", command
     if item.state == "destroying":
         return "finish the destroy", f"moorage destroy {name}"
     if item.state == "applying":

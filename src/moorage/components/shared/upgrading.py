@@ -35,5 +35,7 @@ class Upgrader:
     """
     solves: tuple[HazardType, ...] = ()
     """What applying the manifests at once would raise, and the steps avoid."""
+    obstacle: Callable[[Manifest[Any], ClusterView], str] | None = None
+    """Why no step of this manifest may start now. Empty if one may."""
     together: bool = False
     """It gets all the manifests of a cluster whose kinds share it, rather than each alone."""

@@ -48,6 +48,7 @@ component = Component(
     hazards=(*declared_in(catalogue), *declared_in(volume_hazards)),
     versions=VERSIONS,
     importer="moorage.components.temporal.importing:IMPORTER",
+    operations=f"{__name__}.operations",
     upgrader="moorage.components.temporal.operations.upgrade:UPGRADER",
     planton=Planton(
         from_planton,

@@ -17,12 +17,12 @@ from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.execute import gate, releases, remove, stores, wait, write
 from moorage.engines.kube.execute.recorder import Recorder, journal_entry
-from moorage.engines.kube.plan.next_record import needs_writing
+from moorage.engines.kube.plan.next_record import cursor_after, needs_writing
 from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.plan.observation import Observation
 from moorage.engines.kube.plan.observe import observe
 from moorage.engines.kube.review import applying
-from moorage.engines.kube.state import gitops, ownership
+from moorage.engines.kube.state import cursors, gitops, ownership
 from moorage.engines.kube.state.lock import clear_abandoned, lease_ref
 from moorage.engines.side_by_side import for_each
 from moorage.errors import AccessDenied, MoorageError
@@ -41,7 +41,7 @@ def plan_apply(cluster: Cluster, members: Sequence[RunMember], options: Options)
         stopped = (
             observation for observation in observations if plans[observation.member].is_stopped
         )
-        if not any(_was_being_written(cluster, one) for one in stopped):
+        if options.hold_lock or not any(_was_being_written(cluster, one) for one in stopped):
             break
     observed = dict(zip(members, observations, strict=True))
     return Apply(cluster, surveyed, options, whole, observed, shared, plans)
@@ -81,7 +81,9 @@ class Apply:
         try:
             if self.written & set(member.after):  # it may read a Secret or CRD that has changed
                 observed = observe(cluster, member, options)
-            if needs_writing(observed):
+            if needs_writing(observed) or (
+                observed.cursor and not cursor_after(observed, options.cursor)
+            ):
                 with cluster.lock(member, options) as lock:
                     observed, plan = self.look_again(member)
                     self.written.add(member)
@@ -124,10 +126,13 @@ class Apply:
 
 def _carry_out(run: RunContext, observed: Observation, allowed: Sequence[Hazard]) -> None:
     """Steps 5 to 8. Pruning comes last, so that a failed apply has deleted nothing."""
-    recorder = Recorder(
-        run.client, observed, journal_entry(run.client, observed, allowed), run.options.cursor
-    )
+    member, running = observed.member, run.options.cursor
+    recorder = Recorder(run.client, observed, journal_entry(run.client, observed, allowed, running))
+    if cursor := cursor_after(observed, running):
+        cursors.write(run.client, member.identity, cursor, ownership.marks(member.manifest))
     recorder.write_intent()
+    if observed.cursor and not cursor:
+        cursors.delete(run.client, member.identity)
     run.client.each(lambda ref: gitops.remove_marks(run.client, ref), observed.marked)
     only = run.options.only_stages
     for stage in observed.member.blueprint.stages:

@@ -1,117 +1,20 @@
-"""Takes, lists and drills backups, and tells how old the last ones are.
-
-None of it takes the lock: the scheduler keeps the Jobs apart, and an apply need not wait for hours.
-"""
+"""How old the last backup and the last drill are."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal
 
 from moorage.base.objects import Json, Query, Ref, dig
-from moorage.blueprint.backups import Backup, Backups, Purpose, bucket_of
-from moorage.blueprint.member import RunMember
+from moorage.blueprint.backups import Backups
 from moorage.blueprint.workloads import job as job_health
-from moorage.engines.base import Options, Stopped
-from moorage.engines.kube import operate
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.cluster import Cluster
-from moorage.engines.kube.context import RunContext
-from moorage.engines.kube.execute import backup_jobs, diagnose
-from moorage.engines.restore_point import RestorePoint
-from moorage.errors import AccessDenied, MoorageError
-from moorage.results import BackupReport, LastSuccess
-
-
-def backups_of(member: RunMember) -> Backups:
-    if member.blueprint.backups is None:
-        raise MoorageError(f"{member.identity} has no spec.backup")
-    return member.blueprint.backups
-
-
-def create(
-    cluster: Cluster, member: RunMember, options: Options, purpose: Purpose, *, full: bool = False
-) -> BackupReport:
-    def work(run: RunContext) -> list[Backup]:
-        point = RestorePoint.of(cluster.cursor(member.identity))
-        if point and point.step != "prepare":
-            raise MoorageError("a restore has not finished. Run `moorage restore` again first")
-        told = {"TASK": "backup", "PURPOSE": purpose, "FULL": "true" if full else ""}
-        cron_job = _installed(cluster, backups_of(member).backup)
-        if purpose == "regular":  # an upgrade's is taken before its manifest is applied
-            _require_same_bucket(member, cron_job)
-        return backup_jobs.run_as_scheduled(run, cron_job, **told)
-
-    return _report(cluster, member, options, "backup", work)
-
-
-def drill(cluster: Cluster, member: RunMember, options: Options) -> BackupReport:
-    def work(run: RunContext) -> list[Backup]:
-        cron_job = _installed(cluster, backups_of(member).drill)
-        _require_same_bucket(member, cron_job)
-        return backup_jobs.run_as_scheduled(run, cron_job, TASK="drill")
-
-    report = _report(cluster, member, options, "drill", work)
-    read = "It was restored into a throwaway process, and all of it could be read."
-    return replace(report, detail=read) if report.state == "passed" else report
-
-
-def listed(
-    cluster: Cluster, member: RunMember, options: Options, folder: str | None
-) -> BackupReport:
-    def work(run: RunContext) -> list[Backup]:
-        backups = backups_of(member)
-        # A restore that got no further than the bucket has left all that this Job needs.
-        is_restoring = RestorePoint.of(cluster.cursor(member.identity))
-        cron_job = (
-            backup_jobs.planned(member) if is_restoring else _installed(cluster, backups.backup)
-        )
-        _require_same_bucket(member, cron_job)
-        return backup_jobs.run_once(run, cron_job, TASK="list", FOLDER=folder or backups.prefix)
-
-    return _report(cluster, member, options, "bucket", work)
-
-
-def _installed(cluster: Cluster, cron_job: Ref) -> Json:
-    if live := cluster.client.get(cron_job):
-        return live
-    raise MoorageError(
-        f"{cron_job} does not exist. `moorage apply` makes it. To bring back an installation that "
-        "is gone, run `moorage restore` instead, which shows its backup before it loads it"
-    )
-
-
-def _require_same_bucket(member: RunMember, cron_job: Json) -> None:
-    if (applied := bucket_of(cron_job)) != bucket_of(backup_jobs.planned(member)):
-        raise MoorageError(
-            f"the manifest names another bucket than the one in use, {'/'.join(applied.values())}. "
-            "Run `moorage apply` first"
-        )
-
-
-def _report(
-    cluster: Cluster,
-    member: RunMember,
-    options: Options,
-    subject: str,
-    work: Callable[[RunContext], Sequence[Backup]],
-) -> BackupReport:
-    if cluster.sandbox:
-        return BackupReport(member.identity, "skipped", detail=operate.NOTHING_RUNS)
-    run = operate.context(cluster, member, options)
-    run.report(subject, "waiting", "its Job is running")
-    try:
-        found = work(run)
-    except Stopped:
-        raise
-    except MoorageError as problem:
-        run.report(subject, "failed")
-        return BackupReport(member.identity, "failed", detail=run.scrub(str(problem)))
-    run.report(subject, "done", "its Job passed")
-    return BackupReport(member.identity, "passed", tuple(found))
+from moorage.engines.kube.execute import diagnose
+from moorage.errors import AccessDenied
+from moorage.results import LastSuccess
 
 
 def last_successes(cluster: Cluster, backups: Backups) -> Iterator[LastSuccess]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 from moorage.base.notices import without_logins
@@ -12,7 +13,7 @@ from moorage.blueprint.member import RunMember
 from moorage.charts.rendering import Renderer, placed
 from moorage.engines.base import Cursor, Options
 from moorage.engines.kube.api.client import Client
-from moorage.engines.kube.state import ownership
+from moorage.engines.kube.state import cursors, ownership
 from moorage.engines.kube.state.lock import Lock
 from moorage.engines.kube.state.record import Record
 from moorage.engines.kube.state.store import RecordSource, RecordStore
@@ -41,12 +42,15 @@ class Cluster:
     def record(self, identity: Identity) -> Record | None:
         return (self.other_engine or RecordStore(self.client)).read(identity)
 
-    def cursor(self, identity: Identity) -> Cursor | None:
-        record = self.record(identity)
-        return record.cursor if record else None
+    def cursor(self, identity: Identity, record: Record | None) -> Cursor | None:
+        return cursors.read(self.client, identity) or (
+            record.cursor_of_format_2 if record else None
+        )
 
-    def lock(self, member: RunMember, options: Options) -> Lock:
-        return Lock(self.client, member.identity, options, ownership.marks(member.manifest))
+    def lock(self, member: RunMember, options: Options) -> AbstractContextManager[Lock]:
+        lock = Lock(self.client, member.identity, options, ownership.marks(member.manifest))
+        hold = options.hold_lock
+        return nullcontext(hold((member.place, member.identity), lock)) if hold else lock
 
     def rendered(self, release: HelmRelease, values: Json) -> list[Json]:
         """As Helm would make them here, hooks included."""

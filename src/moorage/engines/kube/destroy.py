@@ -18,7 +18,7 @@ from moorage.engines.kube.inventory.recorded import InstalledRelease
 from moorage.engines.kube.plan import namespaces
 from moorage.engines.kube.plan.teardown import Teardown, plan_teardown
 from moorage.engines.kube.review.destroying import WholeDestroy, review_destroy
-from moorage.engines.kube.state import ownership
+from moorage.engines.kube.state import cursors, ownership
 from moorage.engines.kube.state.store import RecordStore
 from moorage.engines.side_by_side import for_each
 from moorage.results import InstallationPlan, InstallationResult
@@ -59,13 +59,16 @@ class Destroy:
     def execute(self, member: RunMember) -> InstallationResult:
         """Step 3: take the lock and look again."""
         cluster, options, plan = self.cluster, self.options, self.plans[member]
-        if any(change.ref.kind != "Namespace" for change in plan.pending):
+        stray = not plan.kept and cursors.read(cluster.client, member.identity)
+        if stray or any(change.ref.kind != "Namespace" for change in plan.pending):
             with cluster.lock(member, options) as lock:
                 in_run, view = self.whole.identities, CachedView(cluster.client)
                 if teardown := plan_teardown(cluster, member, options.delete_data, in_run):
                     now = review_destroy(cluster, options, self.whole, member, teardown, view)
                     verdicts.require_as_shown(plan, now)
                     self._carry_out(RunContext(cluster, options, member, lock), teardown)
+                elif not options.cursor:
+                    cursors.delete(cluster.client, member.identity)
         return InstallationResult(
             identity=member.identity,
             state="destroyed" if plan.pending else "unchanged",
@@ -74,8 +77,15 @@ class Destroy:
 
     def _carry_out(self, run: RunContext, teardown: Teardown) -> None:
         """Steps 4 to 8. The record goes last, so that a killed destroy can go on."""
-        store = RecordStore(run.client, ownership.marks(teardown.member.manifest))
-        record = teardown.intent()
+        marks, record = ownership.marks(teardown.member.manifest), teardown.intent()
+        store, stored = (
+            RecordStore(run.client, marks),
+            run.cluster.cursor(record.identity, teardown.record),
+        )
+        # Data that an operation has left halfway stays so.
+        is_halfway = stored and stored.notes.risk and teardown.record_stays
+        if cursor := run.options.cursor or (stored if is_halfway else None):
+            cursors.write(run.client, record.identity, cursor, marks)
         store.write(record)
         for step in teardown.member.blueprint.teardown:
             remove.through_operator(run, step, teardown.deleted)
@@ -85,6 +95,8 @@ class Destroy:
             remove.through_operator(run, step, teardown.deleted)
         if teardown.delete_data:
             _remove_data(run, teardown)
+        if stored and not cursor:
+            cursors.delete(run.client, record.identity)
         if teardown.record_stays:
             kept = {ref: entry for ref, entry in record.objects.items() if entry.keep}
             store.write(replace(record, state="kept", objects=kept, releases={}))

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 
 from moorage.base.notices import error
 from moorage.base.objects import Json, Query, labels_of
-from moorage.blueprint import ClusterView, Identity, LiveRelease, Lookup
+from moorage.blueprint import Identity, LiveRelease, LiveView, Lookup
 from moorage.blueprint.backups import Backups
 from moorage.blueprint.member import RunMember
-from moorage.blueprint.operations import VerifyStep
 from moorage.charts.rendering import Renderer
-from moorage.engines.base import Cursor, Options, Work
-from moorage.engines.kube import operate, status
+from moorage.engines.base import Options, Work
+from moorage.engines.kube import status
 from moorage.engines.kube.api.client import Client
 from moorage.engines.kube.api.kubeconfig import Connection
 from moorage.engines.kube.api.transport import Transport
@@ -23,10 +22,11 @@ from moorage.engines.kube.apply import plan_apply
 from moorage.engines.kube.backups import last_successes
 from moorage.engines.kube.cluster import Cluster
 from moorage.engines.kube.helm.storage import read_history
+from moorage.engines.kube.state import cursors
 from moorage.engines.kube.state.record import Record
 from moorage.engines.kube.state.store import RecordStore, stored
 from moorage.errors import AccessDenied, MoorageError
-from moorage.results import History, Installation, InstallationPlan, Verification
+from moorage.results import History, Installation, InstallationPlan
 
 if TYPE_CHECKING:
     from moorage.engines.kube.reviewer import Reviewer
@@ -80,29 +80,12 @@ class KubeEngine:
     def history(self, member: RunMember) -> History:
         return status.history(self.cluster, member)
 
-    def verify(self, member: RunMember, options: Options, found: Installation) -> Verification:
-        """`found` is its status, from whichever engine deployed it."""
-        return operate.verify(self.cluster, member, options, found)
-
-    def finish_step(
-        self, member: RunMember, options: Options, checks: Sequence[VerifyStep] | None
-    ) -> Verification:
-        return operate.finish_step(self.cluster, member, options, checks)
-
-    def installed_chart(self, member: RunMember) -> str | None:
-        return operate.installed_chart(self.cluster, member)
-
-    def cursor(self, member: RunMember) -> Cursor | None:
-        """Of an upgrade."""
-        cursor = self.cluster.cursor(member.identity)
-        return cursor if cursor and cursor.operation == "upgrade" else None
-
     def last_backup(self, backups: Backups) -> str:
         """Its time. Empty if none is known."""
         found = last_successes(self.cluster, backups)
         return next((one.time for one in found if one.task == "backup"), "")
 
-    def view(self) -> ClusterView:
+    def view(self) -> LiveView:
         return CachedView(self.cluster.client)
 
     def _stored(self, namespace: str) -> dict[Identity, Json]:
@@ -131,7 +114,16 @@ class KubeEngine:
 
     def recorded(self, namespace: str = "") -> list[tuple[Installation, Json | None]]:
         """Each with the manifest that it last applied, if its record can be read."""
-        return [self._summary(*found) for found in self._stored(namespace).items()]
+        stored = self._stored(namespace)
+        engine = self.surveyed(stored)
+        found = [engine._summary(*found) for found in stored.items()]
+        removed = (
+            one for one in cursors.owners(self.cluster.client, namespace) if one not in stored
+        )
+        return [
+            *found,
+            *((status.removed_by_operation(self.cluster, one), None) for one in removed),
+        ]
 
     def _summary(self, identity: Identity, config_map: Json) -> tuple[Installation, Json | None]:
         try:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from moorage.base.notices import Notice, note
 from moorage.base.objects import Json, Ref, dig
-from moorage.blueprint import Blueprint
+from moorage.blueprint import Blueprint, Identity
 from moorage.blueprint.member import RunMember
 from moorage.engines.base import Options
 from moorage.engines.kube.api.views import CachedView
@@ -23,9 +23,9 @@ from moorage.engines.kube.plan.observe import observe
 from moorage.engines.kube.review import warnings
 from moorage.engines.kube.state import copies
 from moorage.engines.kube.state.journal import without_credentials
+from moorage.engines.kube.state.lock import is_held
 from moorage.engines.kube.state.record import Record
 from moorage.engines.kube.state.store import RecordStore
-from moorage.engines.restore_point import RestorePoint
 from moorage.errors import MoorageError
 from moorage.results import MOORAGE, Change, History, Installation, ResourceStatus, Revision
 
@@ -33,6 +33,7 @@ _BY_HAND = ("kubectl-edit", "kubectl-patch")
 
 
 def summary(cluster: Cluster, record: Record) -> Installation:
+    cursor = cluster.cursor(record.identity, record)
     return Installation(
         identity=record.identity,
         target=cluster.description,
@@ -41,9 +42,15 @@ def summary(cluster: Cluster, record: Record) -> Installation:
         outputs=record.outputs,
         applied_by=record.applied_by,
         applied_at=record.applied_at,
-        operation=f"step {record.cursor.position}: {record.cursor.title}" if record.cursor else "",
-        is_restoring=bool(RestorePoint.of(record.cursor)),
+        operation=f"step {cursor.position}: {cursor.title}" if cursor else "",
+        operation_name=cursor.operation if cursor else "",
+        operation_has_stopped=bool(cursor) and not is_held(cluster.client, record.identity),
     )
+
+
+def removed_by_operation(cluster: Cluster, identity: Identity) -> Installation:
+    """The summary of one that has nothing left but its cursor. A later step brings it back."""
+    return summary(cluster, Record(identity=identity, state="kept"))
 
 
 def listed(cluster: Cluster, found: Inventory) -> Installation:
@@ -79,6 +86,8 @@ def status(cluster: Cluster, member: RunMember) -> Installation:
         observed = observe(cluster, member, Options())
         if not observed.marked:
             return _on_record(cluster, observed, record)
+    if not record and cluster.cursor(member.identity, None):
+        return removed_by_operation(cluster, member.identity)
     found = installed.require(cluster, member.blueprint)
     return (
         summary(cluster, record)

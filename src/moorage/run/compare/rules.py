@@ -62,8 +62,10 @@ class _OlderVersion:
 
 
 class _Comparison:
-    def __init__(self, before: Mapping[Pair, Side], after: Mapping[Pair, Side]) -> None:
-        self.before, self.after = before, after
+    def __init__(
+        self, before: Mapping[Pair, Side], after: Mapping[Pair, Side], stepwise: bool
+    ) -> None:
+        self.before, self.after, self.stepwise = before, after, stepwise
         self.plans = {
             one: object_plans(one.member.blueprint, before[one], after[one]) for one in after
         }
@@ -95,7 +97,7 @@ class _Comparison:
             environment=installed_for if self.before is not self.after else "",
             destroying=pair.after is None,
             delete_data=pair.after is None,  # `_removal` asks for that consent
-            stepwise=False,
+            stepwise=self.stepwise,
         )
         blueprint = pair.member.blueprint
         found = rules.findings(blueprint, scene, self.deleted(pair), Options())
@@ -105,7 +107,12 @@ class _Comparison:
 
 
 def compare(
-    pairs: Sequence[Pair], renderer: Renderer, options: Options, target: str
+    pairs: Sequence[Pair],
+    renderer: Renderer,
+    options: Options,
+    target: str,
+    *,
+    stepwise: bool = False,
 ) -> list[InstallationPlan]:
     """With `options.delete_data`, the hazards of dropping a data holder are allowed."""
 
@@ -120,8 +127,8 @@ def compare(
 
     sides = dict(zip(pairs, for_each(expanded, pairs), strict=True))
     before = {pair: side for pair, (side, _, _) in sides.items()}
-    whole = _Comparison(before, {pair: side for pair, (_, side, _) in sides.items()})
-    at_rest = _Comparison(before, before)
+    whole = _Comparison(before, {pair: side for pair, (_, side, _) in sides.items()}, stepwise)
+    at_rest = _Comparison(before, before, stepwise)
     return [_plan(whole, at_rest, pair, sides[pair][2], options, target) for pair in pairs]
 
 

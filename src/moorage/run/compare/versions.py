@@ -58,6 +58,9 @@ def plan_against(source: Source, older: Source, options: Options) -> Plan:
     ]:
         raise ManifestError(manifest_errors)
     snapshots, name = _older_version(older)
+    if loaded.left_out:  # the others are not being removed
+        chosen = {(manifest.kind, manifest.name) for manifest in loaded}
+        snapshots = [one for one in snapshots if (one.identity.kind, one.identity.name) in chosen]
     return against(snapshots, members, Renderer(options.progress), options, name, loaded.notices)
 
 

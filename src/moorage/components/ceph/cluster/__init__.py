@@ -50,6 +50,7 @@ component = Component(
     hazards=(*declared_in(catalogue), *declared_in(versions), *declared_in(volume_hazards)),
     versions=versions.ROOK,
     importer="moorage.components.ceph.cluster.importing:IMPORTER",
+    operations=f"{__name__}.operations",
     upgrader="moorage.components.ceph.operations.upgrade:UPGRADER",
     planton=Planton(from_planton),
     starter=STARTER,

@@ -137,19 +137,9 @@ def obstacle(manifest: Manifest[Any], cluster: ClusterView) -> str:
     return ""
 
 
-def _moves(manifests: Sequence[Manifest[Any]], installed: Installed) -> list[Move]:
-    pass  # it imports both kinds, which import this
-
-    return moves(manifests, installed)
-
-
-class _RookUpgrader(Upgrader):
-    def obstacle(self, manifest: Manifest[Any], cluster: ClusterView) -> str:
-        pass
-
-        return obstacle(manifest, cluster)
-
-
-UPGRADER = _RookUpgrader(
-    moves=_moves, solves=(versions.SKIP_ROOK_VERSION, hazards.CEPH_TOO_OLD), together=True
+UPGRADER = Upgrader(
+    moves=moves,
+    solves=(versions.SKIP_ROOK_VERSION, hazards.CEPH_TOO_OLD),
+    obstacle=obstacle,
+    together=True,
 )

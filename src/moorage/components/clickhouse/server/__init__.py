@@ -48,6 +48,7 @@ component = Component(
     lookups=lambda manifest: (default_profile.LOOKUP,),
     hazards=(*declared_in(catalogue), *declared_in(volume_hazards)),
     importer="moorage.components.clickhouse.server.importing:IMPORTER",
+    operations=f"{__name__}.operations",
     upgrader="moorage.components.clickhouse.server.operations.upgrade:UPGRADER",
     planton=Planton(from_planton, kinds=("ClickHouseKubernetes",)),
     starter=STARTER,

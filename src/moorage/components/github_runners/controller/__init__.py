@@ -33,6 +33,7 @@ component = Component(
     build=build,
     check=check,
     offers=offers,
+    operations=f"{__name__}.operations",
     upgrader="moorage.components.github_runners.controller.operations.upgrade:UPGRADER",
     importer="moorage.components.github_runners.controller.importing:IMPORTER",
     hazards=declared_in(hazards),

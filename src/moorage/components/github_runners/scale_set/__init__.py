@@ -42,6 +42,7 @@ component = Component(
     check=check,
     cross_check=cross_check,
     lookups=lambda manifest: [LOOKUP],
+    operations=f"{__name__}.operations",
     upgrader="moorage.components.github_runners.controller.operations.upgrade:UPGRADER",
     importer="moorage.components.github_runners.scale_set.importing:IMPORTER",
     hazards=(*declared_in(catalogue), *declared_in(volume_hazards)),

@@ -5,18 +5,20 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from moorage.base.objects import Json, Ref, labels_of, merge
 from moorage.blueprint import Health
-from moorage.blueprint.operations import CANNOT_TELL, Await, RunJob, Skipped
+from moorage.blueprint.operations import CANNOT_TELL, Await, RunJob, Skipped, VerifyStep
 from moorage.blueprint.workloads import job as job_health
+from moorage.engines.base import Stopped
 from moorage.engines.kube.api.views import CachedView
 from moorage.engines.kube.context import RunContext
 from moorage.engines.kube.execute import diagnose, remove, wait
 from moorage.engines.kube.execute.wait import Failures
 from moorage.errors import MoorageError
+from moorage.results import NOTHING_RUNS, StepResult
 
 MARK = {"moorage.dev/check": "true"}
 # Kubernetes removes the Job of a killed run by itself.
@@ -24,6 +26,33 @@ KEEP_SECONDS = 600
 _SOAK_PAUSE = 5.0
 # A pod may be moved while it soaks. It must be back within this.
 _SOAK_GRACE = 120.0
+
+
+def results(run: RunContext, steps: Sequence[VerifyStep]) -> Iterator[StepResult]:
+    """Up to the first that fails."""
+    for step in steps:
+        if run.sandbox:
+            yield StepResult(step.title, "skipped", NOTHING_RUNS)
+            continue
+        run.report(step.title, "waiting", "checking")
+        try:
+            skipped = run_job(run, step) if isinstance(step, RunJob) else await_condition(run, step)
+            if skipped:
+                run.report(step.title, "done", "skipped")
+                yield StepResult(step.title, "skipped", skipped.reason)
+                continue
+        except Stopped:
+            raise
+        except MoorageError as problem:
+            if step.is_advice:
+                run.report(step.title, "done", "warning")
+                yield StepResult(step.title, "warning", run.scrub(str(problem)))
+                continue
+            run.report(step.title, "failed")
+            yield StepResult(step.title, "failed", run.scrub(str(problem)))
+            return
+        run.report(step.title, "done", "passed")
+        yield StepResult(step.title, "passed")
 
 
 def run_job(run: RunContext, step: RunJob) -> Skipped | None:

@@ -23,7 +23,9 @@ from moorage.engines.kube.state.record import Record, memory_of
 from moorage.engines.kube.state.store import RecordStore
 
 
-def journal_entry(client: Client, observed: Observation, allowed: Sequence[Hazard]) -> JournalEntry:
+def journal_entry(
+    client: Client, observed: Observation, allowed: Sequence[Hazard], cursor: Cursor | None
+) -> JournalEntry:
     old, manifest = observed.record, observed.member.manifest
     # What an unfinished apply was allowed may have had its effect by now.
     earlier = old.applying.allowed if old and old.applying else ()
@@ -34,6 +36,8 @@ def journal_entry(client: Client, observed: Observation, allowed: Sequence[Hazar
         user=client.user_name(),
         commit=journal.commit_of(manifest),
         allowed=tuple(sorted({*earlier, *(hazard.name for hazard in allowed)})),
+        operation=cursor.operation if cursor else "",
+        detail=cursor.notes.detail if cursor else "",
     )
 
 
@@ -43,19 +47,13 @@ class Recorder:
         client: Client,
         observed: Observation,
         entry: JournalEntry,
-        cursor: Cursor | None = None,
     ) -> None:
         self._store = RecordStore(client, ownership.marks(observed.member.manifest))
         self._observed = observed
         self._entry = entry
         self._old = observed.record or Record(identity=observed.member.identity, state="applying")
         self._written: Record | None = None
-        new = next_record(observed)
-        # Any apply ends a restore that had stopped, but only another manifest ends an upgrade.
-        unfinished = self._old.applying.manifest if self._old.applying else self._old.manifest
-        is_upgrading = self._old.cursor and self._old.cursor.operation == "upgrade"
-        kept = self._old.cursor if is_upgrading and unfinished == new.manifest else None
-        self.record = replace(new, cursor=cursor or kept)
+        self.record = next_record(observed)
         """As it will be once the apply has finished."""
 
     def write_intent(self) -> None:
@@ -76,7 +74,7 @@ class Recorder:
             retentions=old.retentions,
             copied_from=old.copied_from,
             applying=self._entry,
-            cursor=new.cursor,
+            cursor_of_format_2=None,
         )
         self._store.write(intent)
         self._written = copy.deepcopy(new)
@@ -84,7 +82,9 @@ class Recorder:
     def write_success(self) -> None:
         """Repairing drift adds no entry, so that it cannot push an earlier manifest out."""
         entries = self._old.journal
-        if not entries or self._old.manifest != self.record.manifest or self._entry.allowed:
+        is_new = not entries or self._old.manifest != self.record.manifest
+        ends_an_operation = self._entry.detail and self._old.state != "applied"
+        if is_new or ends_an_operation or self._entry.allowed:
             entries = (*entries, self._entry)[-journal.LENGTH :]
         revisions = dict(self._observed.secrets.revisions)
         self._store.write(replace(self.record, revisions=revisions, journal=entries))

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from moorage.base.objects import Json, Ref, matching
 from moorage.blueprint import HelmRelease, NeededObject
+from moorage.engines.base import Cursor
 from moorage.engines.kube.helm.storage import is_kept_by_helm
 from moorage.engines.kube.plan import crds, diff
 from moorage.engines.kube.plan.observation import Observation, fingerprint
@@ -61,6 +62,15 @@ def next_record(observed: Observation) -> Record:
         applied_by=who(),
         applied_at=journal.now(),
     )
+
+
+def cursor_after(observed: Observation, running: Cursor | None) -> Cursor | None:
+    """Any apply ends an operation that had stopped, but only another manifest ends an upgrade."""
+    stored, record = observed.cursor, observed.record
+    if running or not (stored and record and stored.operation == "upgrade"):
+        return running
+    present = record.applying.manifest if record.applying else record.manifest
+    return stored if present == observed.member.manifest.to_mapping() else None
 
 
 def needs_writing(observed: Observation) -> bool:

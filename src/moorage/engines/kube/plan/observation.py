@@ -9,6 +9,7 @@ from moorage.base.objects import Json, Ref, digest, merge
 from moorage.blueprint import ClusterView, Finding, HelmRelease, KubeObject, Stage
 from moorage.blueprint.masking import masked
 from moorage.blueprint.member import RunMember
+from moorage.engines.base import Cursor
 from moorage.engines.kube.helm.storage import ReleaseHistory
 from moorage.engines.kube.inventory.installed import Inventory
 from moorage.engines.kube.inventory.recorded import InstalledRelease
@@ -29,6 +30,7 @@ class Observation:
     record: Record | None
     secrets: SecretValues
     is_for_other_engine: bool = False
+    cursor: Cursor | None = None
     objects: dict[Ref, ObjectPlan] = field(default_factory=dict)
     releases: dict[str, ReleasePlan] = field(default_factory=dict)
     prune: list[ObjectPlan] = field(default_factory=list)

@@ -41,6 +41,7 @@ def observe(cluster: Cluster, member: RunMember, options: Options) -> Observatio
         cluster.client, member.identity.namespace, record.revisions if record else {}
     )
     observed = Observation(member, record, secrets, cluster.is_for_other_engine)
+    observed.cursor = cluster.cursor(member.identity, record)
     resources = list(member.blueprint.resources())
     # Secrets first: the others may carry their revisions.
     for secret in (item for item in resources if isinstance(item, ManagedSecret)):
@@ -152,7 +153,7 @@ def _plan_secret(
         observed.secrets.unreadable(secret.ref.name)
         return _unreadable(observed, shown(secret))
     body = ownership.labelled(
-        observed.secrets.build(secret, live, rotate=options.rotate, keep=options.keep_secrets),
+        observed.secrets.build(secret, live, rotate=options.rotate, keeps=options.keeps_secret),
         observed.owner,
     )
     plan = _plan(cluster, observed, body, live, options)

@@ -25,7 +25,6 @@ from moorage.engines.kube.state.record import (
     record_ref,
 )
 from moorage.engines.kube.state.store import RecordStore
-from moorage.engines.restore_point import RestorePoint
 from moorage.errors import ManifestError
 from moorage.results import Change, FieldChange
 
@@ -153,13 +152,12 @@ class Teardown:
             objects |= kept_entries(release.kept, name)
             refs = {*releases[name].objects, *map(Ref.of, release.live)}
             releases[name] = replace(releases[name], objects=tuple(sorted(refs)), inputs="")
-        # Data that is loaded in part stays so, and a holder that we delete is not lost.
-        point, going = RestorePoint.of(self.record.cursor), set(map(Ref.of, self.deleted))
+        going = set(map(Ref.of, self.deleted))  # a holder that we delete is not lost
         return replace(
             self.record,
             state="destroying",
             applying=None,
-            cursor=self.record.cursor if point and point.step == "load" else None,
+            cursor_of_format_2=None,
             holders={ref: one for ref, one in self.record.holders.items() if ref not in going},
             objects=objects,
             releases=releases,

@@ -26,7 +26,6 @@ from moorage.engines.kube.review.rights import missing_rights, writes_of_apply
 from moorage.engines.kube.state import copies
 from moorage.engines.kube.state.record import record_ref
 from moorage.engines.kube.state.store import RecordStore
-from moorage.engines.restore_point import RestorePoint
 from moorage.engines.side_by_side import for_each
 from moorage.errors import AccessDenied
 from moorage.results import Change, FieldChange, InstallationPlan
@@ -178,7 +177,7 @@ def _scene(
         scene = replace(scene, live=copies.with_own_hosts(record, scene.live, desired))
     return replace(
         scene,
-        restoring=bool(RestorePoint.of(options.cursor)),
+        restoring=bool(options.cursor and options.cursor.operation == "restore"),
         left_alone=frozenset(observed.left_alone),
         stepwise=options.wait and not cluster.is_for_other_engine,
         secret_is=observed.secrets.holds,

@@ -11,7 +11,6 @@ from moorage.engines.base import Options
 from moorage.engines.kube.plan import diff, holders, objections
 from moorage.engines.kube.plan.objects import ObjectPlan
 from moorage.engines.kube.plan.observation import Observation
-from moorage.engines.restore_point import RestorePoint
 
 
 def findings(observed: Observation, options: Options) -> Iterator[Finding]:
@@ -28,7 +27,7 @@ def findings(observed: Observation, options: Options) -> Iterator[Finding]:
             yield note("", f"the replicas of {plan.ref} are left to {plan.autoscaler}")
     for holding in observed.holdings:
         yield from holders.findings(observed.member.blueprint, holding)
-    yield from _unfinished_restore(observed, options)
+    yield from observed.cursor.hazards(options.cursor) if observed.cursor else ()
     if options.rotate and not any(map(_has_rotatable_password, secrets)):
         yield note("", f"{observed.member.identity} has no generated password that can be rotated")
 
@@ -89,16 +88,6 @@ def _removed_from_spec(plan: ObjectPlan) -> list[str]:
         and field.after is None
         and not any(path.startswith(f"{field.path}From") for path in added)
     ]
-
-
-def _unfinished_restore(observed: Observation, options: Options) -> Iterator[Finding]:
-    point = RestorePoint.of(observed.record.cursor if observed.record else None)
-    if point and point.step == "load" and not RestorePoint.of(options.cursor):
-        back = f", or go back with --backup {point.replaced}" if point.replaced else ""
-        yield general_hazards.UNFINISHED_RESTORE.hazard(
-            f"the restore of {point.backup} has not finished, so the data may be only part of it",
-            f"Run `moorage restore` again{back}",
-        )
 
 
 def _has_rotatable_password(secret: ManagedSecret) -> bool:

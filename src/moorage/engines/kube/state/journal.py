@@ -30,6 +30,10 @@ class JournalEntry:
     """Of the manifest's git checkout, with `-dirty` if its folder had uncommitted changes."""
     allowed: tuple[str, ...] = ()
     """The names of the hazards that were allowed."""
+    operation: str = ""
+    """That of which the apply was a step."""
+    detail: str = ""
+    """Such as `to 3` for a rollback, and the backup for a restore."""
 
 
 def without_credentials(manifest: Json) -> Json:

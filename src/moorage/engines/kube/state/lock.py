@@ -83,6 +83,14 @@ def _looks_abandoned(lease: Json) -> bool:
     return not renewed or time.time() - datetime.fromisoformat(renewed).timestamp() > DURATION
 
 
+def is_held(client: Client, identity: Identity) -> bool:
+    """Whether some run seems to be at work on it."""
+    with contextlib.suppress(AccessDenied):
+        lease = client.get(lease_ref(identity))
+        return bool(lease and not _holder_is_dead(lease) and not _looks_abandoned(lease))
+    return False
+
+
 def clear_abandoned(client: Client, identity: Identity, options: Options, marks: Json) -> None:
     """For a run with nothing else to write: one that died after its last write left its lock."""
     lease = None

@@ -76,7 +76,8 @@ class Record:
     """The apply that is under way, or that did not finish."""
     journal: tuple[JournalEntry, ...] = field(default=(), compare=False)
     """The last applies that succeeded, oldest first."""
-    cursor: Cursor | None = field(default=None, compare=False)
+    cursor_of_format_2: Cursor | None = None
+    """The next write moves it into an object of its own."""
 
     @property
     def manager(self) -> str:

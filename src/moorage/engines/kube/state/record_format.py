@@ -12,7 +12,7 @@ from moorage import __version__
 from moorage.base.objects import Json, Query, Ref, compact, dig
 from moorage.blueprint import Identity
 from moorage.blueprint.data import Retention
-from moorage.engines.base import Cursor
+from moorage.engines.base import Cursor, CursorNotes
 from moorage.engines.kube.state import attachments
 from moorage.engines.kube.state.journal import JournalEntry, without_credentials
 from moorage.engines.kube.state.record import (
@@ -87,7 +87,6 @@ def _content(record: Record) -> Json:
         "revisions": record.revisions,
         "needs": list(map(_ref_json, record.needs)),
         "copied_from": record.copied_from,
-        "cursor": record.cursor and asdict(record.cursor),
         "outputs": record.outputs,
         # `status` compares what runs with the applied one, so that one stays whole.
         "manifest": record.manifest
@@ -182,6 +181,18 @@ def _from_format_2(content: Json, resolve: Callable[[Any], Any]) -> Json:
     }
 
 
+def _cursor_of_format_2(stored: Json) -> Cursor:
+    operation, fields = stored.get("operation", "upgrade"), stored["fields"]
+    notes = CursorNotes(
+        memory={key: stored[key] for key in ("fields", "soak_seconds", "from_chart")}
+    )
+    if operation == "restore":  # its loads left nothing out
+        notes = CursorNotes(memory={"connects": fields["step"] == "start"} | fields)
+        notes = notes.with_part_loaded() if fields["step"] == "load" else notes
+    title, position = stored["title"], stored["position"]
+    return Cursor(operation=operation, step=title, title=title, position=position, notes=notes)
+
+
 def _secrets_named(node: Any) -> Iterator[str]:
     if isinstance(node, dict):
         names = [dig(node, "secretRef", "name"), *(node.get("imagePullSecrets") or ())]
@@ -225,7 +236,9 @@ def _record(content: Any) -> Record:
         copied_from=content["copied_from"],
         applying=content["applying"] and _entry(content["applying"]),
         journal=tuple(map(_entry, content["journal"])),
-        cursor=Cursor(**content["cursor"]) if content.get("cursor") else None,
+        cursor_of_format_2=_cursor_of_format_2(content["cursor"])
+        if content.get("cursor")
+        else None,
         outputs=content["outputs"],
         manifest=content["manifest"],
         applied_by=content["applied_by"],

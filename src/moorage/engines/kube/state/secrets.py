@@ -4,6 +4,7 @@ except inside the Secrets that it builds."""
 from __future__ import annotations
 
 import base64
+from collections.abc import Callable
 from typing import Any
 
 from moorage.base.notices import Notice
@@ -29,7 +30,12 @@ class SecretValues:
         self.unusable: list[Notice] = []
 
     def build(
-        self, secret: ManagedSecret, live: Json | None, *, rotate: bool, keep: bool = False
+        self,
+        secret: ManagedSecret,
+        live: Json | None,
+        *,
+        rotate: bool,
+        keeps: Callable[[str], bool] | None,
     ) -> Json:
         """The Secret to apply. A value that cannot be had stays as it is, and is a problem."""
         current = dig(live, "data", default={})
@@ -37,7 +43,12 @@ class SecretValues:
         data = {}
         for key, source in secret.data.items():
             try:
-                is_kept = keep and key in current and not isinstance(source, str)
+                is_kept = (
+                    keeps
+                    and key in current
+                    and not isinstance(source, str | Generated)
+                    and keeps(source.path)
+                )
                 data[key] = current[key] if is_kept else _encoded(source, current.get(key), rotate)
             except ManifestError as failure:
                 is_absent = isinstance(failure, secret_sources.Unavailable)

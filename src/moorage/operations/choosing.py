@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from moorage.base.units import size_text
 from moorage.blueprint import Hazard, general_hazards
 from moorage.blueprint.backups import Backup
-from moorage.engines.restore_point import RestorePoint
 from moorage.errors import MoorageError
+from moorage.operations.restore_point import RestorePoint
 
 _MOST_SHOWN = 20
 

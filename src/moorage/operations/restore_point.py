@@ -1,25 +1,19 @@
-"""How far a restore has come. It is kept in the record's cursor, so that the next run goes on."""
+"""How far a restore has come. It is kept in the cursor, so that the next run goes on."""
 
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
-from typing import Literal, get_args
+from typing import Literal
 
-from moorage.engines.base import Cursor
+from moorage.engines.base import Cursor, CursorNotes
 
-Step = Literal["prepare", "stop", "load", "start"]
-_STEPS: tuple[Step, ...] = get_args(Step)
-_TITLES = {
-    "prepare": "check the backup",
-    "stop": "stop, and keep a copy",
-    "load": "load the backup",
-    "start": "start and verify",
-}
+NAME = "restore"
+Phase = Literal["prepare", "stop", "load", "start"]
 
 
 @dataclass(frozen=True)
 class RestorePoint:
-    step: Step
+    step: Phase
     """The one to take next. Only at `load` may the data be neither the old nor the backup's."""
     folder: str
     is_new: bool
@@ -34,19 +28,16 @@ class RestorePoint:
 
     @classmethod
     def of(cls, cursor: Cursor | None) -> RestorePoint | None:
-        if not cursor or cursor.operation != "restore":
-            return None
-        # Before a cursor said so, a load left nothing out.
-        return cls(**{"connects": cursor.fields["step"] == "start"} | cursor.fields)
+        return cls(**cursor.notes.memory) if cursor and cursor.operation == NAME else None
 
     @property
-    def cursor(self) -> Cursor:
-        position = f"{_STEPS.index(self.step) + 1} of {len(_STEPS)}"
-        return Cursor(_TITLES[self.step], asdict(self), 0, "", position, "restore")
+    def notes(self) -> CursorNotes:
+        notes = CursorNotes(memory=asdict(self), detail=self.backup and f"of {self.backup}")
+        return notes.with_part_loaded() if self.step == "load" else notes
 
     @property
     def may_have_new_data(self) -> bool:
         return self.step == "start" or self.is_loaded
 
-    def at(self, step: Step) -> RestorePoint:
+    def at(self, step: Phase) -> RestorePoint:
         return replace(self, step=step)
