@@ -14,7 +14,8 @@ import threading
 import pytest
 
 from moorage.engines.kube.api import login, pools
-from moorage.engines.kube.api.kubeconfig import Connection
+from moorage.engines.kube.api.kubeconfig import Connection, Kubeconfig
+from moorage.errors import MoorageError
 from tests.engine.demo import demo, start, written
 from tests.support.cli import cli
 from tests.support.cluster import eventually
@@ -318,3 +319,8 @@ def test_one_run_spans_several_contexts(cluster, empty_cluster, config, namespac
             json.loads(place.helm("get", "values", "app", "-n", namespace, "-o", "json"))["message"]
             == message
         )
+
+
+def test_an_endless_kubeconfig_is_refused():
+    with pytest.raises(MoorageError, match="larger than the limit"):
+        Kubeconfig("/dev/zero")

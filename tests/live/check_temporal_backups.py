@@ -165,9 +165,9 @@ def test_a_restore_that_is_killed_in_every_step_finishes(node, s3, tmp_path):
         assert code == -signal.SIGKILL
         if deaths.read_text().endswith("the backup is loaded\n"):
             assert "unfinished-restore" in run("apply", "--yes", document).expect(3).text
-            assert "restore at step 3 of 4" in run("status", "--check").expect(4).out
+            assert "is loaded, where it has stopped" in run("status", "--check").expect(4).out
             assert "a restore has not finished" in run("backup", "create", document).expect(1).text
-    assert len(deaths.read_text().splitlines()) == 8
+    assert len(deaths.read_text().splitlines()) == 9
 
     user = user_of(node, document)
     with pytest.raises(RPCError, match="not found"):

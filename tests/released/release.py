@@ -23,10 +23,10 @@ def unpack(commit, folder):
     return folder
 
 
-def run_release(folder, cluster, *arguments):
+def run_release(folder, cluster, *arguments, program=("-m", "moorage")):
     """The command line of the release that is unpacked there. It must succeed."""
     variables = {"PYTHONPATH": str(folder / "src"), "MOORAGE_SANDBOX": str(cluster.folder)}
-    command = [sys.executable, "-m", "moorage", *arguments]
+    command = [sys.executable, *program, *arguments]
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

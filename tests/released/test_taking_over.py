@@ -94,3 +94,33 @@ def test_a_changed_default_stops_once_and_either_line_leads_on(
     assert line or restarted == {"t-cassandra"}  # a lone one now syncs every write
     # The journal's older manifests still mean Cassandra.
     cluster.sandboxed("rollback", "--yes", "--to", "1", *by_name).expect(3 if line else 0)
+
+
+DYING_UPGRADE = """
+import os, sys, moorage
+def progress(event):
+    if event.state == "done" and event.subject.startswith("ClickHouseInstallation"):
+        os._exit(0)
+moorage.upgrade(sys.argv[1], moorage.Target(sandbox=True), progress=progress)
+sys.exit("it was not cut off")
+"""
+
+
+@pytest.mark.long
+def test_an_upgrade_that_the_last_release_began_goes_on(cluster, namespace, tmp_path):
+    spec = {"namespace": namespace, "createNamespace": True}
+    spec["cluster"] = {"isEnabled": True, "replicaCount": 2}
+    old, new = (
+        manifest("KubernetesClickHouse", "db", spec | {"version": v}) for v in ("23.8", "25.8")
+    )
+    file = unpack(LAST, tmp_path) / "db.yaml"
+    file.write_text(json.dumps(old))
+    run_release(tmp_path, cluster, "apply", "--yes", "--sandbox", file)
+    file.write_text(json.dumps(new))
+    run_release(tmp_path, cluster, file, program=("-c", DYING_UPGRADE))
+    assert "upgrade at step 1 of 2" in cluster.sandboxed("status", "--check", new).expect(4).out
+    kept = with_spec(new, {"cluster.interserverCredentials": "none"})
+    done = cluster.sandboxed("upgrade", "--yes", kept, "-o", "json").expect(0).json()
+    assert [step["title"][-4:] for step in done["steps"]] == ["24.8", "25.8"]
+    cluster.sandboxed("plan", "--detailed-exitcode", kept).expect(0)
+    assert "upgrade at" not in cluster.sandboxed("status", kept).out

@@ -73,8 +73,7 @@ def listed(turn: Turn, folder: str | None) -> BackupReport:
 
 
 def _restore_point(turn: Turn) -> RestorePoint | None:
-    cluster, identity = turn.cluster, turn.member.identity
-    return RestorePoint.of(cluster.cursor(identity, cluster.record(identity)))
+    return RestorePoint.of(turn.cluster.record_and_cursor(turn.member.identity)[1])
 
 
 def _installed(turn: Turn, cron_job: Ref) -> Json:

@@ -31,7 +31,7 @@ def operate(
 ) -> OperationReport:
     member, operation = _meant(members, name)
     cluster = engines.needing_kube_engine(member, name)
-    if not cluster.cursor(member.identity, cluster.record(member.identity)):
+    if not cluster.record_and_cursor(member.identity)[1]:
         found = engines.serving(member).outputs(member)  # raises unless it is installed
         if found.manager != MOORAGE:
             raise MoorageError(

@@ -97,7 +97,7 @@ def _unchanged(member: RunMember, engines: Engines, options: Options) -> Install
     if not member.blueprint.is_on_kubernetes:
         return verdicts.verdict(member, member.scope, (), (), options)
     cluster = engines.cluster(member.place).cluster
-    stored = cluster.cursor(member.identity, cluster.record(member.identity))
+    _, stored = cluster.record_and_cursor(member.identity)
     found = list(stored.hazards(options.cursor)) if stored else []
     return verdicts.verdict(member, cluster.description, (), found, options)
 

@@ -47,8 +47,8 @@ def restore(
     confirm: Callable[[Restore], bool] | None,
 ) -> Restore:
     cluster, backups = engines.needing_kube_engine(member, NAME), backups_of(member)
-    record = cluster.record(member.identity)
-    earlier = RestorePoint.of(cluster.cursor(member.identity, record))
+    record, cursor = seen = cluster.record_and_cursor(member.identity)
+    earlier = RestorePoint.of(cursor)
     if earlier and wanted and wanted == earlier.replaced:  # the copy is never in another's folder
         folder = folder or backups.prefix
     point = starting_point(earlier, wanted, folder)
@@ -58,7 +58,7 @@ def restore(
     run = _Restore(NAME, [member], options, notices, cluster.sandbox, start=point, point=point)
     try:
         ask = (lambda shown: confirm(run.outcome(shown))) if confirm else None
-        return run.outcome(runner.run(run, engines, options, ask))
+        return run.outcome(runner.run(run, engines, options, ask, {member: seen}))
     except OperationFailed as failure:
         raise RestoreFailed(run.outcome(failure.report)) from None
 

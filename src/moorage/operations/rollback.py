@@ -33,9 +33,9 @@ def rollback(
     options: Options,
     confirm: Callable[[Plan], bool] | None,
 ) -> Result:
+    cluster = engines.needing_kube_engine(member, NAME)
+    record, cursor = seen = cluster.record_and_cursor(member.identity)
     history = inspecting.history(member, engines)
-    cluster = engines.cluster(member.place).cluster
-    record = cluster.record(member.identity)
     if record and record.state in ("kept", "destroying"):
         raise MoorageError(f"{member.identity} was destroyed. To bring it back, apply its files")
     revision, detail, notices = _wanted(history, number)
@@ -47,7 +47,7 @@ def rollback(
     # An apply that did not finish may have written its Secrets, or not. So may a rollback.
     present = [one.manifest for one in (*history.revisions[-1:], history.unfinished) if one]
     changed = {path for one in present for path in _other_logins(revision.manifest, one)}
-    if (cursor := cluster.cursor(member.identity, record)) and cursor.is_of(NAME, {}):
+    if cursor and cursor.is_of(NAME, {}):
         changed.update(cursor.notes.memory["logins"])
     notes = CursorNotes(memory={"logins": sorted(changed)}, detail=detail)
     options = replace(options, keeps_secret=lambda path: _block_of(path) not in changed)
@@ -55,7 +55,8 @@ def rollback(
     notices += [*loaded.notices, *(notice for one in members for notice in engines.notices(one))]
     procedure = _Rollback(NAME, members, options, notes, notices)
     try:
-        runner.run(procedure, engines, options, lambda shown: not confirm or confirm(shown.plan))
+        ask = (lambda shown: confirm(shown.plan)) if confirm else None
+        runner.run(procedure, engines, options, ask, {members[0]: seen})
     except OperationFailed as failure:
         raise failure.__cause__ or failure from None
     return replace(procedure.results[-1], plan=procedure.shown)

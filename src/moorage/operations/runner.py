@@ -7,7 +7,7 @@ takes none that was not shown.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -33,17 +33,25 @@ from moorage.results import Event, OperationReport, Plan, StepReport, StepResult
 from moorage.run.targets import Engines
 
 T = TypeVar("T")
+Stored = tuple[Record | None, Cursor | None]
 Confirm = Callable[[OperationReport], bool]
 
 
 def run(
-    procedure: Procedure, engines: Engines, options: Options, confirm: Confirm | None = None
+    procedure: Procedure,
+    engines: Engines,
+    options: Options,
+    confirm: Confirm | None,
+    seen: Mapping[RunMember, Stored] | None = None,
 ) -> OperationReport:
-    """Raises OperationFailed for a step, and Refused, ManifestError or Declined before one."""
+    """Raises OperationFailed for a step, and Refused, ManifestError or Declined before one.
+
+    `seen` is what the caller has read already, and has made the procedure from.
+    """
     with _Locks() as locks:
-        return _Run(
-            procedure, engines, replace(options, hold_lock=locks.hold), confirm
-        ).to_the_end()
+        return _Run(procedure, engines, replace(options, hold_lock=locks.hold), confirm).to_the_end(
+            seen or {}
+        )
 
 
 def run_alone(
@@ -83,12 +91,14 @@ class _Run:
     done: set[tuple[RunMember, str]] = field(default_factory=set, init=False)
     agreed: set[tuple[RunMember, str]] | None = field(default=None, init=False)
     """None while the steps may still be shown."""
-    at_start: dict[RunMember, tuple[Record | None, Cursor | None]] = field(init=False)
+    at_start: dict[RunMember, Stored] = field(init=False)
     cursors: dict[RunMember, Cursor] = field(init=False)
     """Those of this operation, as they are once the step in hand has passed."""
 
-    def to_the_end(self) -> OperationReport:
-        self.at_start = {member: self._stored(member) for member in self._on_kubernetes}
+    def to_the_end(self, seen: Mapping[RunMember, Stored]) -> OperationReport:
+        self.at_start = {
+            member: seen.get(member) or self._stored(member) for member in self._on_kubernetes
+        }
         self.cursors = {
             member: cursor
             for member, (_, cursor) in self.at_start.items()
@@ -118,9 +128,8 @@ class _Run:
     def _cluster(self, member: RunMember) -> Cluster:
         return self.engines.cluster(member.place).cluster
 
-    def _stored(self, member: RunMember) -> tuple[Record | None, Cursor | None]:
-        record = self._cluster(member).record(member.identity)
-        return record, self._cluster(member).cursor(member.identity, record)
+    def _stored(self, member: RunMember) -> Stored:
+        return self._cluster(member).record_and_cursor(member.identity)
 
     def _ask_for_tasks(self) -> None:
         tasks = self.procedure.tasks(self.engines, self.cursors)

@@ -127,7 +127,7 @@ class House:
         command += ["--kubeconfig", self.cluster.kubeconfig]
         with subprocess.Popen(command, stdout=PIPE, stderr=STDOUT, text=True) as process:
             told = ""
-            while f"{step}: working" not in told:
+            while f"{step}: step " not in told:
                 line = process.stdout.readline()
                 assert line, told
                 told += line

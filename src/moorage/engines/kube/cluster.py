@@ -47,6 +47,10 @@ class Cluster:
             record.cursor_of_format_2 if record else None
         )
 
+    def record_and_cursor(self, identity: Identity) -> tuple[Record | None, Cursor | None]:
+        record = self.record(identity)
+        return record, self.cursor(identity, record)
+
     def lock(self, member: RunMember, options: Options) -> AbstractContextManager[Lock]:
         lock = Lock(self.client, member.identity, options, ownership.marks(member.manifest))
         hold = options.hold_lock

@@ -11,6 +11,7 @@ from moorage.charts.documents import read_yaml
 from moorage.errors import MoorageError
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_MAX_BYTES = 64 * 2**20
 _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _NO_CLUSTER = "Pass --kubeconfig, or try it without a cluster with --sandbox"
 
@@ -53,7 +54,11 @@ class Kubeconfig:
 
     def _merge(self, file: Path) -> None:
         try:
-            config: Json = next(iter(read_yaml(file.read_bytes(), f"the kubeconfig {file}")), {})
+            with file.open("rb") as stream:
+                content = stream.read(_MAX_BYTES + 1)
+            if len(content) > _MAX_BYTES:
+                raise MoorageError(f"the kubeconfig {file} is larger than the limit of 64 MiB")
+            config: Json = next(iter(read_yaml(content, f"the kubeconfig {file}")), {})
             self.current = self.current or str(config.get("current-context") or "")
             for section, entries in self.entries.items():
                 for entry in config.get(f"{section}s") or ():
