@@ -135,9 +135,7 @@ class _Rollback(Procedure):
 def _with_way_on(problem: Notice) -> Notice:
     if not re.search("redacted|environment variable|cannot be read", problem.message):
         return problem
-    cause = problem.message.removesuffix(": give the secret again")
-    return replace(
-        problem,
-        message=f"{cause}, and the cluster no longer has the secret of this login",
-        fix="Supply it as that manifest says, or apply the older files themselves",
-    )
+    lost = "the cluster no longer has the secret of this login"
+    if "redacted" in problem.message:
+        return replace(problem, message=lost, fix="The journal has none, so apply the older files")
+    return replace(problem, message=f"{problem.message}, and {lost}")
