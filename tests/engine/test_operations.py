@@ -55,6 +55,8 @@ def test_operate_lists_refuses_and_runs(cluster, namespace, lamp, tmp_path):
         assert "They have change-bulb" in operate("change-fuse").expect(1).err
         assert "params.watts" in operate("change-bulb", "watts=many").expect(1).err
         assert "Did you mean watts" in operate("change-bulb", "wats=1").expect(1).err
+        told = operate("change-bulb", "watts=1", "shop=https://me:Zq81hunter@example.com").expect(1)
+        assert "holds a credential" in told.err and "Zq81hunter" not in told.text
         assert "app:lose-bulb" in operate("change-bulb", "watts=60", "--yes").expect(3).err
         assert "no terminal" in operate("change-bulb", "watts=60", *ALLOW).expect(1).err
     done = operate("change-bulb", "watts=60", "--yes", *ALLOW, "-o", "json").expect(0).json()

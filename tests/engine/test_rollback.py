@@ -4,6 +4,7 @@ import pytest
 
 import moorage
 from tests.engine.demo import demo
+from tests.support.manifests import manifest
 from tests.support.upgrading import Killed
 
 
@@ -70,3 +71,37 @@ def test_it_does_not_bring_back_what_was_destroyed(cluster, deploy):
     cluster.sandboxed("destroy", "--yes", document).expect(0)
     with cluster.unwritten():
         assert "was destroyed" in cluster.sandboxed("rollback", "--yes", document).expect(1).err
+
+
+def test_one_variable_for_both_logins_must_be_set_back(cluster, namespace, deploy, monkeypatch):
+    for user in ("alice", "bob"):
+        monkeypatch.setenv("PASSWORD", f"{user}s-password")
+        document = deploy(username=user, password={"env": "PASSWORD"})
+    with cluster.unwritten():
+        assert "app:mix-logins" in cluster.sandboxed("rollback", "--yes", document).expect(3).err
+    monkeypatch.setenv("PASSWORD", "alices-password")
+    killed_rollback(document, "Secret")
+    cluster.sandboxed("rollback", "--yes", document).expect(0)
+    assert cluster.secret("app-password", namespace, "password") == "alices-password"
+
+
+def test_a_hash_never_becomes_a_generated_password(cluster, namespace):
+    digest, spec = "ab" * 32, {"namespace": namespace, "createNamespace": True}
+    for user in ({}, {"passwordType": "sha256", "password": digest}):
+        document = manifest(
+            "KubernetesClickHouse", "db", spec | {"users": [{"name": "app", **user}]}
+        )
+        cluster.sandboxed("apply", "--yes", document).expect(0)
+    cluster.sandboxed("rollback", "--yes", document).expect(0)
+    generated = cluster.secret("db-user-app", namespace, "password")
+    assert len(generated) == 20
+    cluster.sandboxed("rollback", "--yes", document).expect(0)
+    assert cluster.secret("db-user-app", namespace, "password") == generated
+
+
+def test_status_judges_what_is_installed_when_the_file_is_ahead(cluster, namespace, deploy):
+    deploy()
+    ahead = demo(namespace, withExtra=True, storePolicy="Parallel")
+    assert "the manifest differs" in cluster.sandboxed("status", "--check", ahead).expect(0).err
+    cluster.delete("ConfigMap", "app-extra", namespace)
+    assert "app-extra" in cluster.sandboxed("status", "--check", ahead).expect(4).out

@@ -123,6 +123,12 @@ UNFINISHED_RESTORE = HazardType(
     raised_by="Applying while a restore has loaded only part of a backup",
     effect="The system starts on that part",
 )
+MIX_LOGINS = HazardType(
+    "mix-logins",
+    raised_by="Rolling back to another user, host or type of password, while the variable or file "
+    "of its secret holds what the present one uses",
+    effect="It logs in with a pair that may never have existed",
+)
 UNFINISHED_OPERATION = HazardType(
     "unfinished-operation",
     raised_by="Applying, or starting another operation, while one of `operate` has not finished",

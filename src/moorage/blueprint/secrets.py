@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 # message that does not quote the value.
 Decoder = Callable[[str], str]
 
+HOLDS_A_HASH = "moorage.dev/holds-a-hash"
+"""Marks a Secret whose value must never be taken over as a generated password."""
+
 
 @dataclass(frozen=True)
 class Generated:

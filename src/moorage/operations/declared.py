@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from moorage.base import credentials
 from moorage.base.notices import Notice, Position
 from moorage.blueprint.member import RunMember
 from moorage.blueprint.operations import Operation, Situation
@@ -40,6 +41,11 @@ def operate(
     document = adopt({"params": dict(params)}, Origin(Position(f"operate {name}")))
     given = validate(document, "params", operation.params)
     stored = given.model_dump(mode="json", by_alias=True)
+    for credential in credentials.found_in(stored):
+        raise MoorageError(
+            f"the parameter {credential.name} holds a credential, and parameters are stored "
+            "as plain text. The operation should take the name of a Secret instead"
+        )
     options = replace(options, cursor=Cursor(operation=name, params=stored))
     procedure = _Declared(name, [member], operation, given, options, notices, params=stored)
     return runner.run(procedure, engines, options, confirm)
@@ -73,7 +79,9 @@ class _Declared(Procedure):
         cursor = cursors.get(member)
         started = (*cursor.done, *filter(None, [cursor.step])) if cursor else ()
         situation = Situation(engines.cluster(member.place).view(), started)
-        words = " ".join([self.name, *(f"{key}={value}" for key, value in self.params.items())])
+        words = " ".join(
+            [self.name, *(f"{key}={value}" for key, value in self.params.items() if value != "")]
+        )
         notes = CursorNotes(
             risk=f"the operation `{words}` has not finished",
             advice=f"Run `moorage operate PATH {words}` again",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,14 +10,16 @@ from typing import Any
 
 from moorage.base.notices import Notice, note
 from moorage.base.objects import Json
+from moorage.blueprint import FromEnv, FromFile, Hazard, ManagedSecret
+from moorage.blueprint.general_hazards import MIX_LOGINS
 from moorage.blueprint.member import RunMember
 from moorage.engines.base import Cursor, CursorNotes, Options
 from moorage.errors import ManifestError, MoorageError, OperationFailed
 from moorage.loading import load
 from moorage.manifest.tree import format_path
-from moorage.operations import runner
+from moorage.operations import preview, runner
 from moorage.operations.task import Cursors, Procedure, Task, Turn
-from moorage.results import History, Plan, Result, Revision
+from moorage.results import History, InstallationPlan, Plan, Result, Revision
 from moorage.run import inspecting
 from moorage.run.runner import plan_run
 from moorage.run.targets import Engines
@@ -47,13 +50,17 @@ def rollback(
     # An apply that did not finish may have written its Secrets, or not. So may a rollback.
     present = [one.manifest for one in (*history.revisions[-1:], history.unfinished) if one]
     changed = {path for one in present for path in _other_logins(revision.manifest, one)}
-    if cursor and cursor.is_of(NAME, {}):
-        changed.update(cursor.notes.memory["logins"])
+    # One that has begun has settled these, and may have written their Secrets.
+    settled = cursor.notes.memory["logins"] if cursor and cursor.is_of(NAME, {}) else []
+    doubtful = changed.difference(settled)
+    changed.update(settled)
     notes = CursorNotes(memory={"logins": sorted(changed)}, detail=detail)
     options = replace(options, keeps_secret=lambda path: _block_of(path) not in changed)
     members = engines.members(loaded, facts_required=True)
     notices += [*loaded.notices, *(notice for one in members for notice in engines.notices(one))]
-    procedure = _Rollback(NAME, members, options, notes, notices)
+    procedure = _Rollback(
+        NAME, members, options, notes, notices, doubtful, json.dumps(present, ensure_ascii=False)
+    )
     try:
         ask = (lambda shown: confirm(shown.plan)) if confirm else None
         runner.run(procedure, engines, options, ask, {members[0]: seen})
@@ -111,6 +118,10 @@ class _Rollback(Procedure):
     options: Options
     notes: CursorNotes
     notices: Sequence[Notice]
+    other_logins: set[str]
+    """The blocks whose secrets are read again."""
+    present: str
+    """The manifests that it leaves, as JSON."""
     shown: Plan = field(default=Plan(()), init=False)
     results: list[Result] = field(default_factory=list, init=False)
 
@@ -122,17 +133,40 @@ class _Rollback(Procedure):
         yield Task(self.members[0], title, take, notes=self.notes, is_repeated=True)
 
     def plan(self, tasks: Sequence[Task], engines: Engines) -> Plan:
-        options = replace(self.options, cursor=Cursor(operation=NAME))
+        own = frozenset([MIX_LOGINS.name])
+        options = replace(self.options, cursor=Cursor(operation=NAME), raised_later=own)
         try:
-            self.shown = plan_run(
-                self.members, engines, options, self.notices, destroying=False
-            ).plan
+            plan = plan_run(self.members, engines, options, self.notices, destroying=False).plan
         except ManifestError as failure:
             raise ManifestError(map(_with_way_on, failure.problems)) from None
+        (item,) = plan.installations
+        item = preview.with_hazards(item, self.members[0], list(self._mixed(item)), options)
+        self.shown = replace(plan, installations=(item,))
         return self.shown
+
+    def _mixed(self, plan: InstallationPlan) -> Iterator[Hazard]:
+        """Where both logins name one variable or file, it most likely holds the newer secret."""
+        changes = {change.ref: change for change in plan.changes}
+        for secret in self.members[0].blueprint.resources():
+            for key, source in secret.data.items() if isinstance(secret, ManagedSecret) else ():
+                if not isinstance(source, FromEnv | FromFile):
+                    continue
+                place, change = (
+                    source.name if isinstance(source, FromEnv) else source.file,
+                    changes[secret.ref],
+                )
+                is_new = change.action == "create" or any(key in one.path for one in change.fields)
+                is_shared = json.dumps(place, ensure_ascii=False) in self.present
+                if _block_of(source.path) in self.other_logins and is_shared and not is_new:
+                    yield MIX_LOGINS.hazard(
+                        f"{source.path} goes back to another login, but its variable or file holds "
+                        "the secret of the present one",
+                        "Put the older secret there",
+                    )
 
 
 def _with_way_on(problem: Notice) -> Notice:
+    problem = replace(problem, position=None)  # the manifest is in no file
     if not re.search("redacted|environment variable|cannot be read", problem.message):
         return problem
     lost = "the cluster no longer has the secret of this login"

@@ -178,7 +178,8 @@ class _Run:
                 raise MoorageError("this step was not shown. Run again to see the new plan")
             results = tuple(task.take(turn) or ())
             if failed := [result for result in results if result.state == "failed"]:
-                raise MoorageError(f"{failed[0].title}: {failed[0].detail}")
+                cause = f"{failed[0].title}: {failed[0].detail}"
+                raise MoorageError(cause.removeprefix(f"{task.title}: "))
             self._pass(task, turn.cursor)
             if member.blueprint.is_on_kubernetes:
                 self._move_cursor(member)

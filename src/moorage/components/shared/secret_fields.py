@@ -18,7 +18,7 @@ from moorage.blueprint import (
     SecretRevision,
     SecretSource,
 )
-from moorage.blueprint.secrets import Decoder
+from moorage.blueprint.secrets import HOLDS_A_HASH, Decoder
 from moorage.components.shared import external_secrets
 from moorage.components.shared.common import AnyManifest, metadata
 from moorage.manifest.secret_value import REDACTED, SecretValue
@@ -62,6 +62,7 @@ def bind(
     *,
     keep: bool = False,
     check: Decoder | None = None,
+    is_hash: bool = False,
 ) -> BoundSecret:
     """A referenced Secret is used in place. Anything else goes into our Secret `name`.
 
@@ -78,7 +79,8 @@ def bind(
         secret = Ref("v1", "Secret", name, manifest.namespace)
         return BoundSecret(name, key, fetching, NeededObject(secret, path, (key,), check=check))
     source = (source_of(value, path, check) if value else None) or Generated()
-    return BoundSecret(name, key, ManagedSecret(metadata(manifest, name), {key: source}, keep))
+    marked = metadata(manifest, name, annotations={HOLDS_A_HASH: "true"} if is_hash else {})
+    return BoundSecret(name, key, ManagedSecret(marked, {key: source}, keep))
 
 
 def revision_annotation(*secrets: BoundSecret) -> Json:

@@ -136,12 +136,20 @@ def _on_record(cluster: Cluster, observed: Observation, record: Record) -> Insta
         and record.manifest == member.manifest.to_mapping()
         and not cluster.is_for_other_engine
     )
-    plans = [plan for plan in observed.object_plans() if plan.desired and plan.ref.kind != "Job"]
-    refs = {plan.ref for plan in observed.object_plans()}
-    refs |= {ref for entry in record.releases.values() for ref in (*entry.objects, *entry.hooks)}
+    # It judges what is installed, though the manifest may be ahead of that or behind it.
+    refs = {ref for entry in record.releases.values() for ref in (*entry.objects, *entry.hooks)}
+    refs |= record.objects.keys()
+    is_other = record.state == "applied" and not is_as_applied and not cluster.is_for_other_engine
+    plans = [
+        plan
+        for plan in observed.object_plans()
+        if plan.ref.kind != "Job"
+        and ((plan.live or plan.ref in refs) if is_other else plan.desired)
+    ]
+    refs |= {plan.ref for plan in observed.object_plans()}
     resources = (
         *_lost_data(observed),
-        *_releases(observed),
+        *_releases(observed, record if is_other else None),
         *(judge.resource(plan, is_as_applied) for plan in plans),
         *judge.unfinished_jobs(refs),
     )
@@ -165,8 +173,11 @@ def _lost_data(observed: Observation) -> Iterator[ResourceStatus]:
             yield ResourceStatus(ref, "failed", reason)
 
 
-def _releases(observed: Observation) -> Iterator[ResourceStatus]:
+def _releases(observed: Observation, other: Record | None) -> Iterator[ResourceStatus]:
+    """`other` is the record, if it is of another manifest."""
     for name, plan in observed.releases.items():
+        if other and name not in other.releases:
+            continue
         for crd in plan.crds:
             if crd.change.action == "create" or crd.change.drift:
                 gone = crd.change.action == "create"

@@ -9,6 +9,7 @@ class ChangeBulb(kit.Model):
     watts: int
     """Of the new one."""
     reinstall: bool = False
+    shop: str = ""
 
 
 def steps(manifest, params, situation):

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from moorage.base.notices import Notice
-from moorage.base.objects import Json, Ref, dig, map_leaves
+from moorage.base.objects import Json, Ref, annotations_of, dig, map_leaves
 from moorage.blueprint import Generated, ManagedSecret, SecretRevision, SecretSource
 from moorage.blueprint.masking import UNKNOWN_REVISION, secret_object
+from moorage.blueprint.secrets import HOLDS_A_HASH
 from moorage.engines import secret_sources
 from moorage.engines.kube.api.client import Client
 from moorage.errors import AccessDenied, ManifestError
@@ -49,7 +50,8 @@ class SecretValues:
                     and not isinstance(source, str | Generated)
                     and keeps(source.path)
                 )
-                data[key] = current[key] if is_kept else _encoded(source, current.get(key), rotate)
+                reusable = None if HOLDS_A_HASH in annotations_of(live or {}) else current.get(key)
+                data[key] = current[key] if is_kept else _encoded(source, reusable, rotate)
             except ManifestError as failure:
                 is_absent = isinstance(failure, secret_sources.Unavailable)
                 (self.unavailable if is_absent else self.unusable).extend(failure.problems)

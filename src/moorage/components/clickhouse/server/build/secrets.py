@@ -28,6 +28,7 @@ from moorage.manifest.tree import format_path
 ADMIN = "default"
 DISK_KEY = re.compile(r"storage_configuration/disks/[^/]+/key(_hex)?")
 _CHECKS = {"plain": password_text, "sha256": hash_text(64), "double_sha1": hash_text(40)}
+_HASHES = (_CHECKS["sha256"], _CHECKS["double_sha1"])
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,14 @@ def bind(manifest: ClickHouse) -> Bound:
     for one in _fields(manifest.spec):
         name = f"{manifest.name}-{one.suffix}"
         vars(bound)[one.group][one.name] = secret_fields.bind(
-            manifest, one.value, one.path, name, one.key, keep=True, check=one.check
+            manifest,
+            one.value,
+            one.path,
+            name,
+            one.key,
+            keep=True,
+            check=one.check,
+            is_hash=one.check in _HASHES,
         )
     return bound
 
