@@ -25,12 +25,21 @@ IN_A_FILE = (
     "</storage_configuration></clickhouse>"
 )
 IN_A_PATCH = patch(configuration={"users": {"guest/networks/ip": "::/0"}})
+USER_FILE = "<clickhouse><users><z>{}</z></users></clickhouse>"
+OPEN_FILE = {"users.d/a.xml": USER_FILE.format("<no_password/>")}
+CHOSEN = {"allowNoPassword": True}
 OPEN = {
+    "a patch's user": (IN_A_PATCH, "allowNoPassword"),
+    "a file's user": ({"files": OPEN_FILE}, "allowNoPassword"),
+    "a patch's file": (patch(configuration={"files": OPEN_FILE}), "allowNoPassword"),
+    "empty": ({"files": {"users.d/a.xml": USER_FILE.format("<password/>")}}, "allowNoPassword"),
+    "in YAML": ({"files": {"users.d/a.yaml": "users:\n z:\n  password:"}}, "allowNoPassword"),
+    "a file's guest": (PUBLIC | TLS | CHOSEN | {"files": OPEN_FILE}, "ingress.allowAnonymous"),
     "plain text": (PUBLIC, "ingress.allowPlainText"),
     "to an office": (PUBLIC | {"ingress.sourceRanges": ["8.8.8.0/24"]}, "ingress.allowPlainText"),
     "kept ports": (PUBLIC | TLS | {"tls.keepPlainPorts": True}, "ingress.allowPlainText"),
     "a guest": (PUBLIC | TLS | GUEST, "ingress.allowAnonymous"),
-    "a patch's guest": (PUBLIC | TLS | IN_A_PATCH, "ingress.allowAnonymous"),
+    "a patch's guest": (PUBLIC | TLS | CHOSEN | IN_A_PATCH, "ingress.allowAnonymous"),
     "a user": ({"users": [{"name": "app", **NO_PASSWORD}]}, "users[0].allowNoPassword"),
     "default": ({"defaultUser": NO_PASSWORD}, "defaultUser.allowNoPassword"),
     "a disk": (BACKUP | ENCRYPTED, "backup.allowDecrypted"),
@@ -56,6 +65,8 @@ def test_it_validates_and_is_refused_until_it_is_chosen(fields, consent, tmp_pat
         PUBLIC | GUEST | {"ingress.sourceRanges": ["10.0.0.0/8"]},
         PUBLIC | TLS | GUEST | {"users[0].networks": None},
         {"users": [{"name": "a", **NO_PASSWORD, "settings": {"k8s_secret_password": "a/b"}}]},
+        IN_A_PATCH | {"users": [{"name": "guest"}]},
+        {"files": {"users.d/a.xml": USER_FILE.format('<password from_env="Z"/>')}},
         ENCRYPTED,
         BACKUP,
     ],
@@ -75,6 +86,13 @@ def test_import_writes_out_who_has_no_password():
     document = imported(configured(users={"guest/networks/ip": "::/0"})).manifest
     chosen = {one["name"] for one in document["spec"]["users"] if one.get("allowNoPassword")}
     assert chosen == {"guest"}
+    assert blueprint(document).openings == ()
+
+
+@pytest.mark.parametrize("found", [{"files": OPEN_FILE}, {"users": {"a.b/networks/ip": "::/0"}}])
+def test_import_consents_to_users_that_it_cannot_list(found):
+    document = imported(configured(**found)).manifest
+    assert document["spec"]["allowNoPassword"]
     assert blueprint(document).openings == ()
 
 

@@ -414,6 +414,7 @@ REASONS = {
         (
             "ingress.allowAnonymous",
             "ingress.allowPlainText",
+            "allowNoPassword",
             "defaultUser.allowNoPassword",
             "users[].allowNoPassword",
             "backup.allowDecrypted",

@@ -80,6 +80,8 @@ def _clickhouse(spec: Json) -> Json:
         earlier["ingress"] = {"allowAnonymous": True}
     if spec.get("backup"):
         earlier["backup"] = {"allowDecrypted": True}
+    if "users" in str((spec.get("files"), spec.get("patches"))):
+        earlier["allowNoPassword"] = True
     if spec.get("defaultUser"):
         earlier["defaultUser"] = _clickhouse_login(spec["defaultUser"])
     if spec.get("users"):

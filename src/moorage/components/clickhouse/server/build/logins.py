@@ -70,6 +70,12 @@ def has_password(entries: Json, user: str) -> bool:
     return bool(password_entries(entries, user)) or any(key.startswith(proofs) for key in entries)
 
 
+def with_stock_password(entries: Json) -> set[str]:
+    """The operator gives the password `default` to each user whose entries have none."""
+    names = {key.partition("/")[0] for key in entries if "/" in key} - RESERVED.keys()
+    return {name for name in names if not has_password(entries, name)}
+
+
 def plain_name(name: str) -> str:
     """The operator's variable names, and our Secret names, ignore case and punctuation."""
     return re.sub(r"[-_]", "", name).lower()

@@ -10,7 +10,7 @@ from moorage.blueprint import Opening
 from moorage.components.clickhouse.server.build import logins
 from moorage.components.clickhouse.server.build.secrets import ADMIN
 from moorage.components.clickhouse.server.observed import Observed
-from moorage.components.clickhouse.server.settings.files import as_read
+from moorage.components.clickhouse.server.settings.files import as_read, open_users
 from moorage.components.clickhouse.server.spec import ClickHouseSpec
 from moorage.components.shared import exposure
 
@@ -20,8 +20,10 @@ _DISK_TYPE = re.compile(r"storage_configuration/disks/([^/]+)/type")
 def openings(spec: ClickHouseSpec, servers: Observed) -> Iterator[Opening]:
     entries = servers.section("users")
     yield from _users(spec, entries)
+    if not spec.allow_no_password:
+        yield from _other_users(spec, servers)
     if spec.ingress.enabled:
-        yield from _ingress(spec, entries)
+        yield from _ingress(spec, entries, servers.open_in_files)
     if spec.backup and not spec.backup.allow_decrypted and (disks := _encrypted_disks(servers)):
         yield Opening(
             "spec.backup",
@@ -42,11 +44,29 @@ def _users(spec: ClickHouseSpec, entries: Json) -> Iterator[Opening]:
             )
 
 
-def _ingress(spec: ClickHouseSpec, entries: Json) -> Iterator[Opening]:
+def _other_users(spec: ClickHouseSpec, servers: Observed) -> Iterator[Opening]:
+    listed = {ADMIN: spec.default_user, **{one.name: one for one in spec.users}}
+    consent = "Or set spec.allowNoPassword: true"
+    for name in sorted(logins.with_stock_password(servers.section("users")) - listed.keys()):
+        yield Opening(
+            "spec.patches",
+            f"lets {name} log in with the operator's password, `default`",
+            f"Add {name} to spec.users to get a generated password. {consent}",
+        )
+    chosen = {name for name, login in listed.items() if login.allow_no_password}
+    for name in sorted(servers.open_in_files - chosen):
+        yield Opening(
+            "spec.files" if name in open_users(spec.files) else "spec.patches",
+            f"lets {name} log in with no password",
+            f"Take {name} out of the file: a user in spec.users gets a password. {consent}",
+        )
+
+
+def _ingress(spec: ClickHouseSpec, entries: Json, in_files: set[str]) -> Iterator[Opening]:
     ingress = spec.ingress
     # Any network counts, since a balancer may give its clients a node's address.
     remote = {key.partition("/")[0] for key in entries if "/networks/" in key}
-    unguarded = sorted(name for name in remote if not logins.has_password(entries, name))
+    unguarded = sorted(in_files | {one for one in remote if not logins.has_password(entries, one)})
     if unguarded and exposure.is_public(ingress.annotations, ingress.source_ranges):
         fix = f"Give {', '.join(unguarded)} a password, or set spec.ingress.sourceRanges"
         yield from ingress.anonymous("spec.ingress", fix)

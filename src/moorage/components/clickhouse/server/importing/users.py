@@ -44,6 +44,9 @@ def guesses(running: Running, servers: Observed) -> Iterator[Guess]:
             full.append(bare[-1] | rest)
     for users in (bare, full):
         yield Guess({"users": users}, stays=any("allowNoPassword" in user for user in users))
+    unlisted = logins.with_stock_password(entries) - {user["name"] for user in bare}
+    if unlisted or servers.open_in_files:
+        yield Guess({"allowNoPassword": True}, stays=True)
 
 
 def _password(running: Running, entries: Json, name: str) -> Guess:

@@ -10,6 +10,7 @@ from moorage.base.objects import Json, Query, Ref, dig, labels_of, named
 from moorage.blueprint import Crd, Scene
 from moorage.components.clickhouse.crds import INSTALLATION, KEEPER, owner_label
 from moorage.components.clickhouse.server.observed.hosts import Host, hosts_of, version_of
+from moorage.components.clickhouse.server.settings.files import open_users
 from moorage.components.clickhouse.server.spec.values import ZOOKEEPER_PORT
 from moorage.errors import AccessDenied
 
@@ -46,6 +47,12 @@ class Observed:
     @cached_property
     def hosts(self) -> list[Host]:
         return list(hosts_of(self.obj))
+
+    @cached_property
+    def open_in_files(self) -> set[str]:
+        """The users whom some host's files let in with no password."""
+        distinct = {repr(host.files): host.files for host in self.hosts}
+        return {name for files in distinct.values() for name in open_users(files)}
 
     @property
     def replicas(self) -> int:

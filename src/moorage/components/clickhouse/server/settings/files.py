@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 from xml.etree import ElementTree
@@ -13,6 +14,7 @@ from moorage.base.objects import Json
 
 YAML = (".yaml", ".yml")
 _ROOTS = ("clickhouse", "yandex")
+_PASSWORD = re.compile(r"users/([^/]+)/(?:auth_methods/[^/]+/)?(no_)?password")
 _SETTINGS_FILE = "config.d/chop-generated-settings.xml"  # where the operator writes `settings`
 
 
@@ -54,6 +56,13 @@ def as_read(base: Json, settings: Json, files: Mapping[str, Any]) -> Json:
     for key, value in settings.items():
         read = _without(read, key) if value == "_remove_" else read | {key: value}
     return settings_in(later, read)
+
+
+def open_users(files: Mapping[str, Any]) -> set[str]:
+    """Those to whom the files give `no_password`, or an empty password."""
+    read = settings_in({f"./{name}": text for name, text in files.items()})  # users.d/ too
+    found = ((_PASSWORD.fullmatch(key), value) for key, value in read.items())
+    return {user[1] for user, value in found if user and (user[2] or value in ("", "~", "null"))}
 
 
 def _path(name: str) -> str:

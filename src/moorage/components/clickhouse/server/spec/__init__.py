@@ -199,6 +199,8 @@ class ClickHouseSpec(PlacedSpec):
     """The rest of the user `default`."""
     users: Annotated[list[User], unique()] = []
     """Further users."""
+    allow_no_password: bool = False
+    """Consents to users that `files` or `patches` define without a password."""
     profiles: dict[Identifier, Settings] = {}
     """Query settings by profile name. The profile `default` applies to everyone."""
     quotas: dict[Identifier, Settings] = {}
