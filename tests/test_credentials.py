@@ -12,6 +12,8 @@ SECRET = "Zq7long0enough0to0be0one"
 HIDING = [
     "https://user:{}@example.com/a",
     "https://{}@example.com/simple",
+    "u:{}@p:3128",
+    "curl -x u:{}@proxy.example.com:3128 example.com",
     "https://hooks.slack.com/services/{}",
     "PGPASSWORD={} psql -h db -c 'select 1'",
     "echo //example.com/:_authToken={} > .npmrc",
@@ -56,6 +58,7 @@ def test_the_credential_goes_and_the_rest_stays(text):
         "password=two " + SECRET,
         f"clone with ghp_{SECRET}",
         ["--password", SECRET],
+        {"name": "HTTPS_PROXY", "value": f"u:{SECRET}@proxy"},
         {"kind": "Secret", "stringData": {"a": SECRET}},
         *({"name": name, "value": SECRET} for name in NAMES),
         *({name: SECRET} for name in ("keyData", "clientSecret", "secretKey", "adminPassword")),
@@ -69,6 +72,14 @@ def test_hidden(tree):
     "tree",
     [
         "ssh://git@example.com/a",
+        "nginx:1.27@sha256:" + "1" * 64,
+        "registry:5000/app:v1@sha256:12345",
+        "deploy@example.com:22",
+        "mailto:ops@example.com",
+        "serviceAccount:ci@example.com",
+        "CRON_TZ=UTC @daily backup 02:30 root@db:22",
+        {"name": "HTTPS_PROXY", "value": "u:$(PASSWORD)@p:3128"},
+        *({"DB_PASSWORD": path} for path in ("/etc/ssl/key.pem", "/run/secrets/x", "/password")),
         "PGPASSWORD=$PASSWORD psql",
         "PGPASSWORD=$2 psql",
         "docker run -u 1000:1000 -p 80:80 app",
@@ -106,6 +117,7 @@ def test_a_private_key_in_base64_goes_whole(sort, encode):
 
 def test_a_key_that_starts_with_a_slash_is_no_path():
     assert shown(f"/{SECRET}/a", "env[API_KEY].value", "X") == "X"
+    assert shown("DB_PASSWORD=/Zq81hunterXk3", "", "X") == "DB_PASSWORD=X"
 
 
 @pytest.mark.parametrize(
@@ -122,7 +134,7 @@ def test_a_changed_item_of_a_list_is_hidden(items):
     assert changes and SECRET not in str(changes)
 
 
-@pytest.mark.parametrize("unit", ["-", "://a:", "kind: Secret\n", "mysql ", "<token><![CDATA["])
+@pytest.mark.parametrize("unit", ["-", "=a:@", "://a:", "kind: Secret\n", "mysql ", "<token><![CDATA["])
 def test_a_long_text_is_read_to_its_end(unit):
     """A pattern that took quadratic time would not come back from these."""
     filler = unit * (300_000 // len(unit))

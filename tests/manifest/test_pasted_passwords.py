@@ -60,3 +60,12 @@ def test_in_a_url_wherever_it_is_given(flag, login):
     refused = cli("validate", EXAMPLES / "temporal.yaml", f"{flag}={url}", "-o", "json").expect(1)
     assert "https://(hidden)@example.com" in refused.err
     assert MARK not in refused.text
+
+
+def test_after_a_colon_with_no_space(tmp_path):
+    file = tmp_path / "db.yaml"
+    head = "apiVersion: moorage/v1\nkind: KubernetesClickHouse\nmetadata: {name: db}\n"
+    file.write_text(f"{head}spec:\n  password: {{value:{MARK}}}\n")
+    refused = cli("validate", file).expect(1)
+    assert "db.yaml:5:14" in refused.err and "a space is missing" in refused.err
+    assert MARK not in refused.text

@@ -200,6 +200,9 @@ class _Builder:
                 fix = "If this is a template such as {{ name }}, fill it in or quote it"
                 _refuse(self.position(event), "a key must be plain text", fix)
             value, text = self.node(next(self.events), depth + 1)
+            if start.flow_style and text == "" and ":" in (typed or ""):
+                fix = "Write {key: value}. If the colon is part of the key, put the key in quotes"
+                _refuse(self.position(event), "a space is missing after the colon", fix)
             if typed == "<<":
                 merged += value if isinstance(value, Items) else [value]
             elif key in block:

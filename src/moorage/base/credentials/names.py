@@ -55,7 +55,11 @@ _REFERENCE = re.compile(r"\{\{|\$[{(]|\$[A-Z0-9_]++$|\{\w++\}$|vault:|op://")
 _PATH = re.compile(
     r"(~|\.\.?|\$\w++)?(/[-\w.@]++)++/?|([-\w.]++/)*+[-\w]++\.(key|pem|crt|json|p12|jks|keytab)"
 )
-_RANDOM = re.compile(r"(?=.*[A-Z])(?=.*[a-z])(?=.*[0-9])[A-Za-z0-9/]{16,}")
+# Text that only looks like a path: base64, or one word after a slash that is no plain name.
+_RANDOM = re.compile(
+    r"(?=.*[A-Z])(?=.*[a-z])(?=.*[0-9])[A-Za-z0-9/]{16,}|/(?=.*[A-Z0-9])[-\w@]{6,}"
+)
+_PROXY_LOGIN = re.compile(r"[^\s:/@]++:(?![/{$])[^\s@]++@\S++")
 _URL = re.compile(r"[a-z][-+a-z0-9]*+://\S*+")
 _AMOUNT = re.compile(r"-?[0-9]{1,5}(\.[0-9]+)?(ms|[smhd]|[KMG]i)?")
 _OBJECT_NAME = re.compile(r"[a-z0-9][-a-z0-9./]*+")
@@ -123,6 +127,8 @@ def _sort(word: str, before: str, after: list[str], *, is_variable: bool) -> str
 
 def is_credential(name: str, value: str) -> bool:
     """By its name. What the text itself gives away is for `text.masked` to find."""
+    if name.lower().endswith("proxy") and _PROXY_LOGIN.fullmatch(value) and HIDDEN not in value:
+        return True
     sort = word_in(name)
     if not sort or not is_literal(value):
         return False

@@ -1,7 +1,7 @@
 """Finds credentials inside a text: a URL, a command, a config file.
 
 Each pattern takes linear time. It starts only at a word's beginning or at fixed text, and either
-cannot fail once it has started, or stops where its next start would be.
+cannot fail once it has started, stops where its next start would be, or has a bounded length.
 """
 
 from __future__ import annotations
@@ -17,6 +17,11 @@ _NO_TEMPLATE = r"""(?!["']?[{$])"""
 _SHAPES = (
     ("://", r"://[^/\s:@]*+:", rf"{_NO_TEMPLATE}[^/\s]+(?=@)"),
     ("://", r"://", r"[-\w]{16,}+(?=@)"),
+    (  # with no scheme, it takes a port to tell a login from an account or an image
+        "@",
+        r"""(?<![^\s="',])(?!sips?:)[-\w.%\\]++:""",
+        rf"""{_NO_TEMPLATE}[^\s/"',]{{1,128}}(?=@(?!sha\d++:)[-\w.]++:[0-9]{{1,5}}(?![-\w.]))""",
+    ),
     ("hooks.slack", r"hooks\.slack\.com/services/", r"[\w/]++"),
     ("sig", r"[?&;](?:sig|(?:x-amz-|x-goog-)?signature)=", rf"""{_NO_TEMPLATE}[^\s&"'<]++"""),
     (" -p", r"\b(?:mysql\w{0,9}|mariadb|login) [^;&|\n]{0,200}?(?<= )-p *+(?!-)", _ONE_WORD),
