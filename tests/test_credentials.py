@@ -134,7 +134,9 @@ def test_a_changed_item_of_a_list_is_hidden(items):
     assert changes and SECRET not in str(changes)
 
 
-@pytest.mark.parametrize("unit", ["-", "=a:@", "://a:", "kind: Secret\n", "mysql ", "<token><![CDATA["])
+@pytest.mark.parametrize(
+    "unit", ["-", "=a:@", "://a:", "kind: Secret\n", "mysql ", "<token><![CDATA["]
+)
 def test_a_long_text_is_read_to_its_end(unit):
     """A pattern that took quadratic time would not come back from these."""
     filler = unit * (300_000 // len(unit))

@@ -109,6 +109,25 @@ def test_convert_in_place_keeps_the_original_its_secrets_and_its_relative_files(
     assert "db.yaml.bak exists" in cli("convert", "--in-place", file).expect(1).err
 
 
+@pytest.mark.parametrize(
+    "flag", ["--overlay=prod.yaml", "--set=metadata.env=prod", "--namespace=prod", "--only=db"]
+)
+def test_convert_in_place_names_the_flag_that_would_spoil_the_file(flag, tmp_path):
+    file = tmp_path / "db.yaml"
+    original = yaml.safe_dump_all([planton(), planton() | {"metadata": {"name": "other"}}])
+    file.write_text(original)
+    assert flag.partition("=")[0] in cli("convert", "--in-place", file, flag).expect(1).err
+    assert file.read_text() == original
+
+
+def test_convert_warns_of_a_credential_in_a_plain_field(tmp_path):
+    file = tmp_path / "db.yaml"
+    spec = {"version": "25.8", "settings": {"s3/a/secret_access_key": "Zq81hunterXk3"}}
+    file.write_text(yaml.safe_dump(manifest("KubernetesClickHouse", "db", spec)))
+    said = cli("convert", file).expect(0).err
+    assert "looks like a credential" in said and "Zq81" not in said
+
+
 @pytest.mark.parametrize("version", ["kubernetes.planton.dev/v1", "kubernetes.planton.cloud/v1"])
 def test_a_filled_in_version_still_counts_as_omitted(version):
     loaded = moorage.load(planton() | {"apiVersion": version})

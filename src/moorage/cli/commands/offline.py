@@ -5,9 +5,11 @@ from typing import Annotated
 from typer import Option
 
 import moorage
+from moorage.base.notices import warning
 from moorage.cli import flags, terminal
 from moorage.cli.invocation import Invocation, with_invocation
 from moorage.cli.views import json_view
+from moorage.errors import MoorageError
 
 
 @with_invocation()
@@ -74,14 +76,25 @@ def convert(
 ) -> None:
     """Write manifests as moorage/v1, with the defaults that Planton would have used."""
     from moorage.loading.planton.convert import converted, rewrite
+    from moorage.run.plain_credentials import plain_credentials
 
+    changes = {"--overlay": given.overlays, "--set": given.sets, "--namespace": given.namespace}
+    if in_place and (flag := next(filter(changes.get, changes), None)):
+        raise MoorageError(
+            f"--in-place would write what {flag} gives into the base file. Leave out one of the two"
+        )
     loaded = given.load(offline=True)
-    terminal.show_notices([*loaded.notices, *(notice for one in loaded for notice in one.notices)])
+    notices = list(loaded.notices)
+    for one in loaded:
+        in_clear = (warning(it.field, it.message, it.fix) for it in plain_credentials(one))
+        notices += [*one.notices, *map(one.locate, in_clear)]
+    terminal.show_notices(notices)
     if in_place:
+        files = rewrite(loaded, is_selection=bool(given.only))
         if output == "json":
-            terminal.write_json({"files": list(rewrite(loaded))})
+            terminal.write_json({"files": list(files)})
         else:
-            terminal.write(f"rewrote {file}" for file in rewrite(loaded))
+            terminal.write(f"rewrote {file}" for file in files)
         return
     documents = list(map(converted, loaded))
     if output == "json":

@@ -39,7 +39,7 @@ def _restore(value: Any, source: Any) -> None:
             _restore(value[key], source[key])
 
 
-def rewrite(manifests: Iterable[Manifest[Any]]) -> Iterator[str]:
+def rewrite(manifests: Iterable[Manifest[Any]], *, is_selection: bool = False) -> Iterator[str]:
     """Comments are lost, so each original stays beside its file."""
     by_file: dict[str, list[Manifest[Any]]] = defaultdict(list)
     for manifest in manifests:
@@ -48,9 +48,10 @@ def rewrite(manifests: Iterable[Manifest[Any]]) -> Iterator[str]:
         )
     for file, own in by_file.items():
         if not Path(file).is_file() or len(list(sources.read(file, named=True))) != len(own):
-            raise MoorageError(
-                f"{file} is not a file of manifests alone, so it cannot be rewritten in place"
-            )
+            cause = "is not a file of manifests alone"
+            if is_selection and Path(file).is_file():
+                cause = "holds documents that --only leaves out"
+            raise MoorageError(f"{file} {cause}, so it cannot be rewritten in place")
         if os.path.lexists(f"{file}.bak"):
             raise MoorageError(f"{file}.bak exists. Move it away first")
     for file, own in by_file.items():
