@@ -26,6 +26,13 @@ def patched(document, kind, path, value):
     [
         (TEMPORAL, "StatefulSet", "spec.template.spec.containers", {"name": "a"}, "a list of"),
         (TEMPORAL, "StatefulSet", "metadata.labels", ["team=db"], "must be a mapping"),
+        (TEMPORAL, "StatefulSet", "spec.template.spec.initContainers", {"name": "a"}, "a list of"),
+        (TEMPORAL, "Service", "spec.ports", [{"name": "a", "port": 99999}], "is not a port"),
+        (TEMPORAL, "HelmRelease", "web.ingress", ["a"], "must be a mapping"),
+        (TEMPORAL, "HelmRelease", "server", None, "is null"),
+        (TEMPORAL, "HelmRelease", "server.tolerations", {"a": "b"}, "a list of"),
+        (TEMPORAL, "HelmRelease", "server.config.numHistoryShards", -1, "at least 1"),
+        (CLICKHOUSE, SERVERS, "spec.configuration", None, "is null"),
         (TEMPORAL, "Namespace", "metadata.annotations", ["a"], "must be a mapping"),
         (CLICKHOUSE, SERVERS, "spec.configuration.clusters", {"name": "a"}, "a list of"),
         (CLICKHOUSE, SERVERS, "spec.templates.podTemplates", {"name": "a"}, "a list of"),

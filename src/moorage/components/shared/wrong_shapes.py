@@ -19,6 +19,11 @@ from moorage.manifest.tree import format_path
 
 T = TypeVar("T")
 
+# What holds even where moorage has no value of its own to compare with.
+_LISTS = ("initContainers", "tolerations")
+_PORTS = ("port", "containerPort", "hostPort", "nodePort", "targetPort")
+_ESSENTIAL = (("server",), ("spec", "configuration"))
+
 
 def misfits(ours: Any, given: Any, field: str, above: Place = ()) -> Iterator[Notice]:
     """`given` is the value of this field, and is merged into `ours`."""
@@ -36,6 +41,12 @@ def _misfit(ours: Any, given: Any, place: Place) -> str:
     key = dig(place, -1)
     if given in ("y", "Y", "n", "N") and (isinstance(ours, bool) or key == "enabled"):
         return "is text, which a chart takes for true. Write true or false"
+    if given is None and ours and place in _ESSENTIAL:
+        return "is null, which removes all that moorage sets there. Name single entries instead"
+    if key in _PORTS and isinstance(given, int) and not 0 <= given <= 65535:
+        return "is not a port, which is from 1 to 65535"
+    if key == "numHistoryShards" and isinstance(given, int) and given < 1:
+        return "must be at least 1"
     if not given:
         return ""
     is_marks = place[-2:] in (("metadata", "labels"), ("metadata", "annotations"))
@@ -44,8 +55,10 @@ def _misfit(ours: Any, given: Any, place: Place) -> str:
     # A value that is read from elsewhere may be written out instead.
     if ours and isinstance(ours, dict) and "valueFrom" not in ours and not isinstance(given, dict):
         return f"must be a mapping, such as {{{next(iter(ours))}: ...}}"
-    if _is_list_of_mappings(ours) and not _is_list_of_mappings(given):
+    if (key in _LISTS or _is_list_of_mappings(ours)) and not _is_list_of_mappings(given):
         return "must be a list of mappings"
+    if key == "ingress" and isinstance(given, list) and not _is_list_of_mappings(given):
+        return "must be a mapping, or in a NetworkPolicy a list of them"
     return ""
 
 
