@@ -3,10 +3,15 @@
 import pytest
 
 import moorage
+from moorage.blueprint.backups import Connection, Contents
 from moorage.components.shared.backups.schedule import longest_gap
+from moorage.engines.base import Options
+from moorage.operations import restore_jobs
 from moorage.operations.choosing import choose, other_environment
-from moorage.operations.restore import starting_point
+from moorage.operations.restore import _Restore, starting_point
 from moorage.operations.restore_point import RestorePoint
+from moorage.results import InstallationPlan
+from moorage.run.order import assemble
 from tests.support.backups import BACKUP
 from tests.support.cli import cli
 from tests.support.manifests import blueprint, errors
@@ -150,3 +155,27 @@ def test_where_an_unfinished_restore_goes_on():
 )
 def test_misuse_is_told_before_any_cluster_is_asked(arguments, said):
     assert said in " ".join(cli(*arguments, "--context", "none").expect(1).err.split())
+
+
+@pytest.mark.parametrize(("allow", "connects"), [((), False), (["t:connect-clone"], True)])
+def test_a_clone_connects_only_where_that_is_allowed(monkeypatch, allow, connects):
+    (member,) = assemble(moorage.load(temporal(EMBEDDED_POSTGRESQL, BACKUP)))
+    facts = {
+        "backend": "postgresql",
+        "visibilityDatabase": "v",
+        "databaseVersion": "16",
+        "server": "1.31",
+    }
+    found = backup(1, kind="KubernetesTemporal", source="prod/t", facts=facts)
+    queue = Connection("shop.queue", "it reads from Kafka")
+    monkeypatch.setattr(restore_jobs, "listed", lambda turn, folder: [found])
+    monkeypatch.setattr(restore_jobs, "contents", lambda *given: Contents(connections=(queue,)))
+    point = RestorePoint("prepare", "p", is_new=True)
+    plan = moorage.Plan((InstallationPlan(identity=member.identity, target=""),))
+    run = _Restore(
+        "restore", [member], Options(allow=frozenset(allow)), (), False, point, point, plan
+    )
+    next(task for task in run.tasks(None, {}) if task.reveals).take(None)
+    (item,) = run.plan((), None).installations
+    assert [hazard.name for hazard in item.allowed] == ["connect-clone"] * connects
+    assert run.outcome(moorage.OperationReport(plan, (), "")).left_out == (queue,) * (not connects)

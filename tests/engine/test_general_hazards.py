@@ -163,3 +163,10 @@ def test_an_older_manifest_whose_chart_is_missing():
 def test_a_manifest_that_is_gone_with_its_volume():
     renamed = cli("plan", light("any", "other"), "--against", light("any"))
     assert "change that back" in refusal(renamed, "delete-data")
+
+
+def test_the_manifest_of_another_environment(apply, namespace):
+    prod, dev = light(namespace), light(namespace)
+    prod["metadata"]["env"], dev["metadata"]["env"] = "prod", "dev"
+    apply(prod).expect(0)
+    assert "Check the context and the overlay" in refusal(apply(dev), "change-environment")

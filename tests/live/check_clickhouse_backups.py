@@ -78,7 +78,7 @@ def test_a_restore_that_is_killed_in_every_step_finishes(clickhouse, tmp_path):
         assert code == -signal.SIGKILL
         if deaths.read_text().endswith("the backup is loaded\n"):
             assert "unfinished-restore" in house.told(3, "apply", "--yes")
-    assert len(deaths.read_text().splitlines()) == 8
+    assert len(deaths.read_text().splitlines()) == 9
     assert orders(house) == ORDERS
     house.moorage(0, "status", "--check")
     copy = next(one for one in house.backup("list") if one["purpose"] == "replaced")

@@ -1,7 +1,7 @@
 """Removes each hazard rule in turn, and shows that a test then fails. `make mutants` runs it.
 
-It works in a copy, with no charts and no other upstream material. An argument, such as `ceph/`,
-limits it to the places whose path holds that text.
+It works in a copy, with no charts and no other upstream material. Arguments, such as `ceph/`,
+limit it to the places whose path holds one of them.
 """
 
 import os
@@ -16,8 +16,10 @@ from tests.mutants.copying import make_copy
 
 with tempfile.TemporaryDirectory() as temporary:
     project, cache = (Path(temporary).resolve() / name for name in ("project", "cache"))
-    wanted = sys.argv[1] if len(sys.argv) > 1 else ""
-    mutants = [mutant for mutant in make_copy(project) if wanted in mutant.place]
+    wanted = sys.argv[1:] or [""]
+    mutants = [
+        mutant for mutant in make_copy(project) if any(part in mutant.place for part in wanted)
+    ]
     if not mutants:
         sys.exit(f"error: no hazard rule is in a path with {wanted!r}")
     # A cache that has the installed programs, and nothing else.

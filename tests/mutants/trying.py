@@ -18,6 +18,9 @@ PURE_TESTS = [
     "tests/*/test_rules.py",
     "tests/clickhouse/test_hazards.py",
     "tests/clickhouse/test_advice.py",
+    "tests/clickhouse/test_stores.py",
+    "tests/clickhouse/test_root.py",
+    "tests/components/test_backups.py",
 ]
 ENGINE_TESTS = ["tests/engine", "tests/azure"]
 SLOW_IMPORTS = ["hypothesis.strategies", "tests.support.cluster", "tests.support.scenes"]
@@ -85,7 +88,7 @@ def main():
     for name in SLOW_IMPORTS:
         importlib.import_module(name)
     pure = [str(file) for pattern in PURE_TESTS for file in sorted(Path().glob(pattern))]
-    left = survivors_of(mutants, pure)
+    left = survivors_of(mutants, [*pure, "-m", "not long"])
     in_engines = [mutant for mutant in left if mutant.is_in_engine]
     names = {name for mutant in in_engines for name in mutant.hazard_names}
     survivors = [mutant for mutant in left if not mutant.is_in_engine]

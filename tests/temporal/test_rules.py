@@ -95,6 +95,9 @@ CASES = {
     "no more TLS": change(config(tls={"enabled": True}), config(), says="loses its TLS"),
     "an unreadable config": change(UNREADABLE, config(), "unreadable-config"),
     "a taken database": change(None, config(), "shared-database", cluster=[config(release="b")]),
+    "a restore into a taken database": change(
+        None, config(), "shared-database!", cluster=[config(release="b")], scene={"restoring": True}
+    ),
     "a database shared before": Case(
         [config(), server(component="frontend")],
         [config(), server(component="frontend")],
