@@ -28,7 +28,14 @@ IN_A_PATCH = patch(configuration={"users": {"guest/networks/ip": "::/0"}})
 USER_FILE = "<clickhouse><users><z>{}</z></users></clickhouse>"
 OPEN_FILE = {"users.d/a.xml": USER_FILE.format("<no_password/>")}
 CHOSEN = {"allowNoPassword": True}
+WIDENED = {
+    "ingress.sourceRanges": ["10.0.0.0/8"],
+    "patches": [
+        {"target": {"kind": "Service"}, "merge": {"spec": {"loadBalancerSourceRanges": None}}}
+    ],
+}
 OPEN = {
+    "a patch's ranges": (PUBLIC | WIDENED, "ingress.allowPlainText"),
     "a patch's user": (IN_A_PATCH, "allowNoPassword"),
     "a file's user": ({"files": OPEN_FILE}, "allowNoPassword"),
     "a patch's file": (patch(configuration={"files": OPEN_FILE}), "allowNoPassword"),

@@ -42,6 +42,34 @@ OFFICE, PRIVATE = ({"ingress.frontend.sourceRanges": [one]} for one in ("8.8.8.0
 INTERNAL = {"ingress.frontend.annotations": {"networking.gke.io/load-balancer-type": "Internal"}}
 CLASSIC_UI = WEB | {"ingress.webUi.classic": {}}
 DB = "database.externalDatabase"
+CONFIG, AWS = "helmValues.server.config", "service.beta.kubernetes.io/aws-load-balancer"
+NO_AUTHORIZER = {CONFIG: {"authorization": None}}
+UI_SWITCH = [{"name": "TEMPORAL_AUTH_ENABLED", "value": "false"}]
+
+
+def patch(kind, **merge):
+    return {"patches": [{"target": {"kind": kind}, "merge": merge}]}
+
+
+def ranges(listed):
+    return patch("Service", spec={"loadBalancerSourceRanges": listed})
+
+
+UI_OFF = patch("HelmRelease", web={"additionalEnv": UI_SWITCH})
+NO_CALLERS = {f"{CONFIG}.tls.frontend.server.requireClientAuth": False}
+BOTH_SCHEMES = {f"{AWS}-internal": "true", f"{AWS}-scheme": "internet-facing"}
+UNDONE = [
+    FRONTEND_TLS | TOKENS | NO_AUTHORIZER,
+    FRONTEND_TLS | TOKENS | {f"{CONFIG}.authorization.claimMapper": ""},
+    FRONTEND_TLS | TOKENS | patch("HelmRelease", server={"config": {"tls": None}}),
+    CALLERS | NO_CALLERS,
+    INTERNAL | patch("Service", metadata={"annotations": None}),
+    INTERNAL | patch("Service", spec={"type": "NodePort"}),
+    *(PRIVATE | ranges(one) for one in (None, ["0.0.0.0/0"], ["nonsense"])),
+    {"ingress.frontend.sourceRanges": ["2000::/3"]},
+    {"ingress.frontend.sourceRanges": ["0.0.0.0/2", "64.0.0.0/2"]},
+    {"ingress.frontend.annotations": BOTH_SCHEMES},
+]
 
 
 def refusals(before, after, **options):
@@ -69,6 +97,10 @@ def refusals(before, after, **options):
         (FRONTEND | TOKENS | OFFICE, "spec.ingress.frontend"),
         (CLASSIC_UI | UI_LOGIN, "spec.ingress.webUi.classic"),
         (JWT, "spec.authorization.jwt.audience"),
+        (TOKENS | {f"{CONFIG}.authorization.audience": ""}, "spec.authorization.jwt.audience"),
+        *((FRONTEND | one, "spec.ingress.frontend") for one in UNDONE),
+        (WEB | UI_LOGIN | UI_OFF, "spec.ingress.webUi.hostname"),
+        (WEB | UI_LOGIN | {"services.webUi.env": UI_SWITCH}, "spec.ingress.webUi.hostname"),
     ],
 )
 def test_an_opening_is_refused_until_its_advice_is_followed(changes, field):
@@ -87,6 +119,7 @@ def test_an_opening_is_refused_until_its_advice_is_followed(changes, field):
         FRONTEND | INTERNAL | TOKENS,
         FRONTEND | PRIVATE | TOKENS,
         FRONTEND | CALLERS,
+        FRONTEND | ranges(["10.0.0.0/8", "fc00::/7"]),
         FRONTEND | FRONTEND_TLS | TOKENS,
         WEB | UI_LOGIN,
         CLASSIC_UI | UI_LOGIN | {"ingress.webUi.classic.tlsSecretName": "ui"},
@@ -152,6 +185,10 @@ METRICS = {(one, 9090) for one in ("frontend", "history", "matching", "worker")}
         (TOKENS | {"networkPolicy.metricsFrom": []}, API | UI),
         (CALLERS, API),
         (UI_LOGIN, UI),
+        (UI_LOGIN | UI_OFF, set()),
+        (TOKENS | NO_AUTHORIZER, set()),
+        (CALLERS | NO_CALLERS, set()),
+        (FRONTEND | ranges(["10.0.0.0/8"]), set()),
         (FRONTEND | PRIVATE, set()),
         (FRONTEND | INTERNAL, {("frontend", 7233)}),
         (CLASSIC_UI, UI),
@@ -251,8 +288,11 @@ def test_no_compute_provider_runs_unless_it_is_named(given, expected):
     assert at(rendered(temporal({"dynamicConfig.values": given})), DYNAMIC)[PROVIDERS] == expected
 
 
-def test_chart_values_cannot_take_that_list_away():
-    values = {"helmValues.server.dynamicConfig": {PROVIDERS: None}}
+@pytest.mark.parametrize("settings", [None, {PROVIDERS: None}])
+@pytest.mark.parametrize("is_patch", [False, True])
+def test_chart_values_cannot_take_that_list_away(settings, is_patch):
+    server = {"dynamicConfig": settings}
+    values = patch("HelmRelease", server=server) if is_patch else {"helmValues.server": server}
     assert "all providers are allowed" in errors(temporal(values))
 
 

@@ -7,12 +7,13 @@ import pytest
 from moorage.base import environment
 from moorage.base.trees import missing
 from moorage.charts.documents import read_yaml
+from moorage.components.temporal.dynamic.advisories import PROVIDERS
 from tests.support.cli import cli
 from tests.support.importing import assert_round_trip, move_in
 from tests.support.manifests import rendered, with_spec
 from tests.support.paths import at
 from tests.support.upstream import EXAMPLES, require_charts
-from tests.temporal.samples import NEW, OLD, temporal
+from tests.temporal.samples import DYNAMIC, NEW, OLD, temporal
 from tests.temporal.test_temporal_fields import PROOFS
 
 PASSWORD = "a-password-in-clear"
@@ -135,6 +136,20 @@ def test_passwords_in_clear_become_references(tmp_path):
     variable = at([document], "KubernetesTemporal:spec.database.externalDatabase.password.env")
     for advice in (variable, "generic temporal-visibility-password", "generic temporal-imported"):
         assert advice in outcome.err
+
+
+@pytest.mark.parametrize("own", [[], [{"value": ["k8s"], "constraints": {"namespace": "a"}}]])
+def test_the_setting_that_allows_no_provider_is_added_with_a_note(tmp_path, own):
+    stores = (sql(name, existingSecret="db") for name in "ab")
+    given = values(*stores, dynamicConfig={PROVIDERS: own} if own else {})
+    outcome = imported(tmp_path, given).expect(0)
+    (document,) = read_yaml(outcome.out, "")
+    assert at(rendered(document), DYNAMIC.replace("/t-", "/temporal-"))[PROVIDERS] == [
+        *own,
+        {"value": ["none"]},
+    ]
+    assert PROVIDERS in outcome.err
+    assert "does not keep" not in outcome.err
 
 
 def test_the_charts_own_stores_stay_in_the_release(tmp_path):

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import ipaddress
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from moorage.base.notices import Notice, error
-from moorage.base.objects import Json, compact
+from moorage.base.objects import Json, compact, dig
 from moorage.blueprint import KubeObject, Opening
 from moorage.components.shared import common
+from moorage.components.shared.patches import Patch, patched_copy
 from moorage.manifest.model import Model
 
 EXTERNAL_DNS = "external-dns.alpha.kubernetes.io/hostname"
+# The addresses in half of the internet, by IP version. All of IPv6's are in 2000::/3.
+_HALF = {4: 2**31, 6: 2**124}
 
 
 def load_balancer(
@@ -56,23 +60,57 @@ class Consent(Model):
             yield Opening(field, f"sends {what} outside the cluster in plain text", advice)
 
 
-def is_internal(annotations: Mapping[str, str]) -> bool:
-    """Each cloud has its own annotation for an internal balancer. All say "internal"."""
-    said = ((key, str(value).lower()) for key, value in annotations.items() if "balancer" in key)
-    return any(
-        value == "internal" or ("internal" in key and value != "false") for key, value in said
+@dataclass(frozen=True)
+class Reach:
+    """Whom a Service admits from outside the cluster."""
+
+    is_published: bool = False
+    is_internal: bool = False
+    ranges: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...] = ()
+
+    @property
+    def is_public(self) -> bool:
+        """Whether that is the whole internet, or a half of it."""
+        is_wide = any(
+            sum(one.num_addresses for one in self.ranges if one.version == version) >= half
+            for version, half in _HALF.items()
+        )
+        return self.is_published and not self.is_internal and (is_wide or not self.ranges)
+
+    @property
+    def crosses_the_internet(self) -> bool:
+        are_private = all(one.is_private for one in self.ranges)
+        return self.is_public or not (self.is_internal or are_private)
+
+
+def reach(spec: object, annotations: object) -> Reach:
+    """The parts of a Service may be the user's own, of any shape."""
+    if dig(spec, "type") != "LoadBalancer":
+        return Reach(is_published=dig(spec, "type") == "NodePort")
+    try:
+        listed = dig(spec, "loadBalancerSourceRanges", default=())
+        ranges = tuple(ipaddress.ip_network(str(one).strip(), strict=False) for one in listed)
+    except (TypeError, ValueError):
+        ranges = ()
+    return Reach(True, isinstance(annotations, dict) and _is_internal(annotations), ranges)
+
+
+def patched_reach(service: KubeObject | None, patches: Sequence[Patch]) -> Reach:
+    body = patched_copy(service.body, service.ref, patches) if service else {}
+    return reach(body.get("spec"), dig(body, "metadata", "annotations"))
+
+
+def _is_internal(annotations: Json) -> bool:
+    """Each cloud has its own annotation for that. All say "internal", but AWS's scheme wins."""
+    said = {
+        key: str(value or "").lower()
+        for key, value in annotations.items()
+        if "balancer" in str(key)
+    }
+    return "internet-facing" not in said.values() and any(
+        value == "internal" or ("internal" in key and value not in ("false", ""))
+        for key, value in said.items()
     )
-
-
-def is_public(annotations: Mapping[str, str], source_ranges: Sequence[str]) -> bool:
-    """Whether a balancer admits the whole internet, or a half of it."""
-    is_wide = any(ipaddress.ip_network(one).prefixlen <= 1 for one in source_ranges)
-    return not is_internal(annotations) and (is_wide or not source_ranges)
-
-
-def crosses_the_internet(annotations: Mapping[str, str], source_ranges: Sequence[str]) -> bool:
-    are_private = all(ipaddress.ip_network(one).is_private for one in source_ranges)
-    return is_public(annotations, source_ranges) or not (is_internal(annotations) or are_private)
 
 
 def check_service_name(name: str) -> Iterator[Notice]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from moorage.base.objects import Json, Ref, compact, dig
+from moorage.base.objects import Json, Ref, compact, dig, merge
+from moorage.base.trees import nested
 from moorage.base.units import version_numbers
 from moorage.components.shared import common
 from moorage.components.shared.patches import patched_copy
@@ -51,10 +52,15 @@ def release_ref(manifest: Temporal) -> Ref:
     return Ref("helm.sh/v4", "HelmRelease", manifest.name, manifest.namespace)
 
 
+def final_value(manifest: Temporal, ours: Any, *path: str) -> Any:
+    """What `helmValues` and then the patches make of our value there in the temporal chart."""
+    values = merge(nested(path, ours), manifest.spec.helm_values)
+    return dig(patched_copy(values, release_ref(manifest), manifest.spec.patches), *path)
+
+
 def users_value(manifest: Temporal, *path: str) -> Any:
     """What `helmValues` and then the patches give the temporal chart there. Else None."""
-    spec = manifest.spec
-    return dig(patched_copy(spec.helm_values, release_ref(manifest), spec.patches), *path)
+    return final_value(manifest, None, *path)
 
 
 def tagged_version(manifest: Temporal, part: str) -> tuple[int, ...]:

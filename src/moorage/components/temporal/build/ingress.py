@@ -81,20 +81,31 @@ def is_ip_address(text: str) -> bool:
     return True
 
 
+def balancer(manifest: Temporal, *, keep_addresses: bool = False) -> KubeObject | None:
+    frontend = manifest.spec.ingress.frontend
+    if not (frontend.enabled and frontend.grpc_hostname) or frontend.classic:
+        return None
+    port = {"name": "grpc-frontend", "port": layout.GRPC_PORT, "targetPort": layout.GRPC_PORT}
+    return exposure.load_balancer(
+        manifest,
+        f"{manifest.name}-frontend-grpc-lb",
+        hostname=frontend.grpc_hostname,
+        selector=layout.selector(manifest, "frontend"),
+        ports=[port],
+        annotations=frontend.annotations,
+        source_ranges=frontend.source_ranges,
+        keep_addresses=keep_addresses,
+    )
+
+
+def balancer_reach(manifest: Temporal) -> exposure.Reach:
+    return exposure.patched_reach(balancer(manifest), manifest.spec.patches)
+
+
 def objects(manifest: Temporal, *, keep_addresses: bool) -> Iterator[KubeObject]:
-    frontend, gateway = manifest.spec.ingress.frontend, manifest.spec.ingress.gateway
-    if frontend.enabled and frontend.grpc_hostname and not frontend.classic:
-        port = {"name": "grpc-frontend", "port": layout.GRPC_PORT, "targetPort": layout.GRPC_PORT}
-        yield exposure.load_balancer(
-            manifest,
-            f"{manifest.name}-frontend-grpc-lb",
-            hostname=frontend.grpc_hostname,
-            selector=layout.selector(manifest, "frontend"),
-            ports=[port],
-            annotations=frontend.annotations,
-            source_ranges=frontend.source_ranges,
-            keep_addresses=keep_addresses,
-        )
+    gateway = manifest.spec.ingress.gateway
+    if service := balancer(manifest, keep_addresses=keep_addresses):
+        yield service
     for site in sites(manifest.spec):
         if existing := gateway.existing:
             parent, https, http = existing.name, existing.https_listener, existing.http_listener

@@ -62,10 +62,10 @@ def _clients(manifest: Temporal, component: str) -> Sources:
 
 def _balanced(manifest: Temporal) -> Sources:
     """The clients of the frontend's load balancer."""
-    frontend = manifest.spec.ingress.frontend
-    if not frontend.enabled or frontend.classic or _listed(manifest) is not None:
+    reach = ingress.balancer_reach(manifest)
+    if not reach.is_published or _listed(manifest) is not None:
         return []
-    return [Source(cidr=one) for one in frontend.source_ranges] or ANYONE
+    return [Source(cidr=str(one)) for one in reach.ranges] or ANYONE
 
 
 def needs_client_addresses(manifest: Temporal) -> bool:

@@ -24,7 +24,7 @@ def chart_values(manifest: Temporal, stores: Stores) -> Json:
         "schema": _tools(manifest),
         "server": _servers(manifest, stores),
         "admintools": _admin_tools(manifest, stores),
-        "web": {"enabled": False} if manifest.spec.disable_web_ui else _web(manifest),
+        "web": {"enabled": False} if manifest.spec.disable_web_ui else web(manifest),
         **chart_lines.shims(manifest),
     }
     return merge(compact(values), chart_lines.persistence(manifest.spec, stores))
@@ -93,7 +93,7 @@ def _admin_tools(manifest: Temporal, stores: Stores) -> Json:
     )
 
 
-def _web(manifest: Temporal) -> Json:
+def web(manifest: Temporal) -> Json:
     client, secret = security.ui_client(manifest.spec), security.ui_secret(manifest)
     login, secrets = security.ui_login_environment(manifest), pod_values.ui_secrets(manifest)
     own = [*layout.environment(client.variables), *login]

@@ -1,20 +1,28 @@
-"""Which ways in check who calls, and which of those from outside the cluster are left open."""
+"""Which ways in check who calls, and which of those from outside the cluster are left open.
+
+All is judged as `helmValues` and the patches leave it.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
-from moorage.base.objects import Json, dig, merge
+from moorage.base.objects import Json, dig
 from moorage.base.units import version_numbers
 from moorage.blueprint import Opening
 from moorage.components.shared import exposure
 from moorage.components.temporal import layout
-from moorage.components.temporal.build import ingress
+from moorage.components.temporal.build import ingress, security
+from moorage.components.temporal.build.values import web
 from moorage.components.temporal.layout import Temporal
+from moorage.components.temporal.spec import TemporalSpec
 
 _FRONTEND, _WEB = "spec.ingress.frontend", "spec.ingress.webUi"
 _VALUES = {"frontend": ("server", "frontend"), "web": ("web",)}
 _LOGINS = {"frontend": "spec.authorization.jwt", "web": "spec.authorization.uiLogin and jwt"}
+_LISTENER = ("tls", "frontend", "server")
+_UNDONE = ", and see that no helmValues or patch undoes it"
 # The first chart, and its web UI, that are known to verify a token. UI 2.39 takes any.
 _VERIFYING_CHART, _VERIFYING_UI = (1, 6), (2, 52)
 
@@ -25,24 +33,57 @@ def ui_verifies_tokens(manifest: Temporal) -> bool:
     return version_numbers(manifest.spec.version) >= _VERIFYING_CHART
 
 
+def checks_tokens(authorization: object) -> bool:
+    """Of the server's config. With no claim mapper, every caller is an administrator."""
+    return all(dig(authorization, key) for key in ("authorizer", "claimMapper"))
+
+
+def _config(manifest: Temporal, *path: str) -> Any:
+    ours = dig(security.server_config(manifest), *path)
+    return layout.final_value(manifest, ours, "server", "config", *path)
+
+
+def _has_ui_login(manifest: Temporal) -> bool:
+    if not (manifest.spec.authorization.ui_login and ui_verifies_tokens(manifest)):
+        return False
+    listed = layout.final_value(
+        manifest, web(manifest).get("additionalEnv"), "web", "additionalEnv"
+    )
+    switches = [
+        str(dig(one, "value")).lower()
+        for one in (listed if isinstance(listed, list) else ())
+        if dig(one, "name") == "TEMPORAL_AUTH_ENABLED"
+    ]
+    return set(switches) == {"true"}
+
+
 def _takes_tokens(manifest: Temporal, component: str) -> bool:
-    authorization = manifest.spec.authorization
-    by_hand = layout.users_value(manifest, "server", "config", "authorization", "authorizer")
-    has_login = component == "web" and authorization.ui_login and ui_verifies_tokens(manifest)
-    return bool(authorization.jwt or by_hand or has_login)
+    has_login = component == "web" and _has_ui_login(manifest)
+    return has_login or checks_tokens(_config(manifest, "authorization"))
+
+
+def _has_tls(manifest: Temporal) -> bool:
+    files = (_config(manifest, *_LISTENER, key) for key in ("certFile", "keyFile"))
+    return bool(manifest.spec.tls.frontend) and all(files)
+
+
+def _wants_certificate(manifest: Temporal) -> bool:
+    tls, path = manifest.spec.tls.frontend, (*_LISTENER, "requireClientAuth")
+    if not (tls and tls.client_secret_name and _has_tls(manifest)):
+        return False
+    return _config(manifest, *path) in (True, dig(security.server_config(manifest), *path))
 
 
 def is_guarded(manifest: Temporal, component: str) -> bool:
     """Whether `frontend` or `web` refuses a stranger. The UI shows its certificate for anyone."""
-    tls = manifest.spec.tls.frontend
-    wants_certificate = component == "frontend" and tls and tls.client_secret_name
-    return _takes_tokens(manifest, component) or bool(wants_certificate)
+    wants_certificate = component == "frontend" and _wants_certificate(manifest)
+    return wants_certificate or _takes_tokens(manifest, component)
 
 
 def _chart_values(manifest: Temporal, component: str) -> Json:
-    given = layout.users_value(manifest, *_VALUES[component])
     ours = ingress.classic_values(manifest.spec, component)
-    return merge(ours, given if isinstance(given, dict) else {})
+    values = layout.final_value(manifest, ours, *_VALUES[component])
+    return values if isinstance(values, dict) else {}
 
 
 def is_published_by_chart(manifest: Temporal, component: str) -> bool:
@@ -58,13 +99,14 @@ def openings(manifest: Temporal) -> Iterator[Opening]:
     yield from _balancer(manifest)
     for site in ingress.sites(spec):
         if not _takes_tokens(manifest, site.component):
-            yield from spec.ingress.anonymous(site.path, f"Set {_LOGINS[site.component]}")
+            yield from spec.ingress.anonymous(site.path, _fix(spec, _LOGINS[site.component]))
     for component in filter(lambda one: is_published_by_chart(manifest, one), _VALUES):
         yield from _of_the_chart(manifest, component)
     jwt = spec.authorization.jwt
     if (
         jwt
-        and not (jwt.audience or jwt.any_audience)
+        and not (jwt.any_audience or _config(manifest, "authorization", "audience"))
+        and checks_tokens(_config(manifest, "authorization"))
         and layout.server_version(manifest) >= (1, 29)
     ):
         yield Opening(
@@ -75,17 +117,21 @@ def openings(manifest: Temporal) -> Iterator[Opening]:
         )
 
 
+def _fix(spec: TemporalSpec, fields: str) -> str:
+    return f"Set {fields}{_UNDONE if spec.helm_values or spec.patches else ''}"
+
+
 def _balancer(manifest: Temporal) -> Iterator[Opening]:
-    consent, frontend = manifest.spec.ingress, manifest.spec.ingress.frontend
-    if not frontend.enabled or frontend.classic:
-        return
-    reach = frontend.annotations, frontend.source_ranges
-    if exposure.is_public(*reach) and not is_guarded(manifest, "frontend"):
-        fix = f"Set {_FRONTEND}.sourceRanges, spec.authorization.jwt or client certificates"
-        yield from consent.anonymous(_FRONTEND, fix)
-    is_plain = _takes_tokens(manifest, "frontend") and not manifest.spec.tls.frontend
-    if is_plain and exposure.crosses_the_internet(*reach):
-        yield from consent.plain_text(_FRONTEND, "tokens", "Set spec.tls.frontend")
+    spec, reach = manifest.spec, ingress.balancer_reach(manifest)
+    if reach.is_public and not is_guarded(manifest, "frontend"):
+        fields = f"{_FRONTEND}.sourceRanges, spec.authorization.jwt or client certificates"
+        yield from spec.ingress.anonymous(_FRONTEND, _fix(spec, fields))
+    if (
+        reach.crosses_the_internet
+        and _takes_tokens(manifest, "frontend")
+        and not _has_tls(manifest)
+    ):
+        yield from spec.ingress.plain_text(_FRONTEND, "tokens", _fix(spec, "spec.tls.frontend"))
 
 
 def _of_the_chart(manifest: Temporal, component: str) -> Iterator[Opening]:
@@ -94,15 +140,15 @@ def _of_the_chart(manifest: Temporal, component: str) -> Iterator[Opening]:
     by_hand = ".".join(("spec.helmValues", *_VALUES[component]))
     field = classic if ingress.classic_values(spec, component) else by_hand
     service = dig(values, "service", default={})
-    reach = dig(service, "annotations", default={}), dig(service, "loadBalancerSourceRanges") or []
+    reach = exposure.reach(service, dig(service, "annotations"))
     has_ingress = bool(dig(values, "ingress", "enabled"))
-    if not is_guarded(manifest, component) and (has_ingress or exposure.is_public(*reach)):
-        yield from spec.ingress.anonymous(field, f"Set {_LOGINS[component]}")
+    if not is_guarded(manifest, component) and (has_ingress or reach.is_public):
+        yield from spec.ingress.anonymous(field, _fix(spec, _LOGINS[component]))
     has_tls = (
         dig(values, "ingress", "tls")
         if has_ingress
-        else component == "frontend" and spec.tls.frontend
+        else component == "frontend" and _has_tls(manifest)
     )
-    is_far = has_ingress or exposure.crosses_the_internet(*reach)
+    is_far = has_ingress or reach.crosses_the_internet
     if _takes_tokens(manifest, component) and is_far and not has_tls:
-        yield from spec.ingress.plain_text(field, "tokens", f"Set {classic}.tlsSecretName")
+        yield from spec.ingress.plain_text(field, "tokens", _fix(spec, f"{classic}.tlsSecretName"))

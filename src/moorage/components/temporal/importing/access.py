@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from moorage.base.notices import note, warning
 from moorage.base.objects import Json, dig, named
 from moorage.components.shared.importing import Guess, Running
+from moorage.components.temporal.checks.doors import checks_tokens
 
 
 def guess(running: Running) -> Iterator[Guess]:
@@ -42,7 +43,7 @@ def _as_open_as_it_runs(running: Running) -> Iterator[Guess]:
         if dig(door, "ingress", "enabled")
         or dig(door, "service", "type") in ("LoadBalancer", "NodePort")
     ]
-    has_tokens = running.value("server.config.authorization.authorizer")
+    has_tokens = checks_tokens(running.value("server.config.authorization"))
     if published and not (has_tokens and all(dig(one, "ingress", "tls") for one in published)):
         field = f"ingress.{'allowPlainText' if has_tokens else 'allowAnonymous'}"
         notice = warning(f"spec.{field}", "is true, since it runs so", "Check that this is meant")

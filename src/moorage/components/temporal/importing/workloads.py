@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from moorage.base import credentials
+from moorage.base.notices import note
 from moorage.base.objects import Json, compact, dig
+from moorage.base.units import version_numbers
 from moorage.components.shared import importing, variables
 from moorage.components.shared.importing import Guess, Running, common_to
 from moorage.components.temporal.build import pod_values
+from moorage.components.temporal.dynamic import advisories
 
 _SERVERS = ("frontend", "history", "matching", "worker")
 # What `authorization.uiLogin` and `tls.frontend` give the web UI.
@@ -35,6 +38,7 @@ def guess(running: Running) -> Iterator[Guess]:
         }
     )
     yield from _settings(running)
+    yield from _providers(running)
     yield from _scheduling(running)
     yield from _pods(running)
     yield from _images(running)
@@ -58,6 +62,22 @@ def _settings(running: Running) -> Iterator[Guess]:
     if (monitor := running.value("server.metrics.serviceMonitor", {})).get("enabled"):
         fields = {"interval": monitor.get("interval"), "labels": monitor.get("additionalLabels")}
         yield Guess({"monitors": {"enabled": True, **fields}})
+
+
+def _providers(running: Running) -> Iterator[Guess]:
+    """The setting that closes CVE-2026-89139 is added, where any other would be patched away."""
+    settings = running.value("server.dynamicConfig", {})
+    if advisories.lists_providers(settings):
+        return
+    name = advisories.providers_key(settings)
+    said = (
+        f"gains {name}, which allows no compute provider and so closes CVE-2026-89139. "
+        "The servers reread it as they run"
+    )
+    notice = note("spec.dynamicConfig", said, "If you use a provider, list it in its `values`")
+    server = version_numbers(str(running.value("server.image.tag")))
+    is_older = () < server < advisories.PROVIDERS_SINCE
+    yield Guess({}, (f'server.dynamicConfig["{name}"]',), None if is_older else notice)
 
 
 def _parts(running: Running, *more: str) -> list[Json]:

@@ -113,7 +113,7 @@ def build(manifest: ClickHouse, facts: Facts) -> Blueprint:
             *reach.defaults(manifest.spec, layout),
         ),
         manifest_errors=tuple(interserver.manifest_errors(final)),
-        openings=tuple(openings(manifest.spec, final)),
+        openings=tuple(openings(manifest.spec, final, _load_balancer(manifest, layout))),
         first_export_errors=(
             *root.first_export_errors(layout),
             *credentials.first_export_errors(manifest.spec),

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from moorage.base.objects import Json
-from moorage.blueprint import Opening
+from moorage.blueprint import KubeObject, Opening
 from moorage.components.clickhouse.server.build import logins
 from moorage.components.clickhouse.server.build.secrets import ADMIN
 from moorage.components.clickhouse.server.observed import Observed
@@ -17,13 +17,15 @@ from moorage.components.shared import exposure
 _DISK_TYPE = re.compile(r"storage_configuration/disks/([^/]+)/type")
 
 
-def openings(spec: ClickHouseSpec, servers: Observed) -> Iterator[Opening]:
+def openings(
+    spec: ClickHouseSpec, servers: Observed, balancer: KubeObject | None
+) -> Iterator[Opening]:
     entries = servers.section("users")
     yield from _users(spec, entries)
     if not spec.allow_no_password:
         yield from _other_users(spec, servers)
-    if spec.ingress.enabled:
-        yield from _ingress(spec, entries, servers.open_in_files)
+    reach = exposure.patched_reach(balancer, spec.patches)
+    yield from _ingress(spec, entries, servers.open_in_files, reach)
     if spec.backup and not spec.backup.allow_decrypted and (disks := _encrypted_disks(servers)):
         yield Opening(
             "spec.backup",
@@ -62,16 +64,18 @@ def _other_users(spec: ClickHouseSpec, servers: Observed) -> Iterator[Opening]:
         )
 
 
-def _ingress(spec: ClickHouseSpec, entries: Json, in_files: set[str]) -> Iterator[Opening]:
+def _ingress(
+    spec: ClickHouseSpec, entries: Json, in_files: set[str], reach: exposure.Reach
+) -> Iterator[Opening]:
     ingress = spec.ingress
     # Any network counts, since a balancer may give its clients a node's address.
     remote = {key.partition("/")[0] for key in entries if "/networks/" in key}
     unguarded = sorted(in_files | {one for one in remote if not logins.has_password(entries, one)})
-    if unguarded and exposure.is_public(ingress.annotations, ingress.source_ranges):
+    if unguarded and reach.is_public:
         fix = f"Give {', '.join(unguarded)} a password, or set spec.ingress.sourceRanges"
         yield from ingress.anonymous("spec.ingress", fix)
     is_plain = not spec.tls or spec.tls.keep_plain_ports
-    if is_plain and exposure.crosses_the_internet(ingress.annotations, ingress.source_ranges):
+    if is_plain and reach.crosses_the_internet:
         fix = "Remove spec.tls.keepPlainPorts" if spec.tls else "Set spec.tls"
         fix += ", or keep the balancer private with sourceRanges or your cloud's annotation"
         yield from ingress.plain_text("spec.ingress", "passwords", fix)
