@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from moorage.base.objects import Json
-from moorage.blueprint import Hazard, Identity
+from moorage.blueprint import Hazard, HazardType, Identity
 from moorage.blueprint.general_hazards import UNFINISHED_OPERATION, UNFINISHED_RESTORE
 from moorage.blueprint.member import RunMember
 from moorage.errors import MoorageError
@@ -126,7 +126,7 @@ class Options:
         return tuple(hazard for hazard in unique if hazard not in allowed), allowed
 
 
-def allowances(identity: Identity, scope: str, hazard: Hazard) -> set[str]:
+def allowances(identity: Identity, scope: str, hazard: Hazard | HazardType) -> set[str]:
     """The ways to write `--allow` for a hazard."""
     return {f"{name}:{hazard.name}" for name in identity.spellings(scope)}
 

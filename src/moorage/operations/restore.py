@@ -8,8 +8,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from moorage.base.notices import Notice
-from moorage.blueprint import Hazard, general_hazards
+from moorage.blueprint import Hazard, HazardType
 from moorage.blueprint.backups import STAGE, Backup, Contents, Restoring
+from moorage.blueprint.general_hazards import (
+    CHANGE_ENVIRONMENT,
+    CONNECT_CLONE,
+    DISCARD_DATA,
+    LOST_DATA,
+    OVERWRITE_DATA,
+)
 from moorage.blueprint.member import RunMember
 from moorage.engines.base import Cursor, Options, allowances
 from moorage.engines.kube.execute import gate, proofs
@@ -24,12 +31,6 @@ from moorage.run.runner import plan_run
 from moorage.run.targets import Engines
 
 _LOADED = "the backup is loaded"
-_LOST = "its data would be replaced by the backup's"
-_OVERWRITE = general_hazards.OVERWRITE_DATA.hazard(
-    f"{_LOST}. A copy of it goes to the bucket first",
-    "To look at a backup without that, restore it into another name with --from",
-)
-_DISCARD = general_hazards.DISCARD_DATA.hazard(f"{_LOST}, and no copy kept")
 _LEFT_BEHIND = (
     ". What was made to read the bucket stays, until you run `moorage restore` again or "
     "`moorage destroy`"
@@ -53,7 +54,7 @@ def restore(
         folder = folder or backups.prefix
     point = starting_point(earlier, wanted, folder)
     point = point or RestorePoint("prepare", folder or backups.prefix, record is None, wanted or "")
-    solved = frozenset(one.name for one in (general_hazards.LOST_DATA, *backups.restoring.solves))
+    solved = frozenset(one.name for one in (LOST_DATA, *backups.restoring.solves))
     options = replace(options, solved=solved)
     run = _Restore(NAME, [member], options, notices, cluster.sandbox, start=point, point=point)
     try:
@@ -132,10 +133,10 @@ class _Restore(Procedure):
 
     def _plan_apply(self, engines: Engines) -> Plan:
         own = (
-            _OVERWRITE,
-            _DISCARD,
-            general_hazards.CHANGE_ENVIRONMENT,
-            general_hazards.CONNECT_CLONE,
+            OVERWRITE_DATA,
+            DISCARD_DATA,
+            CHANGE_ENVIRONMENT,
+            CONNECT_CLONE,
         )
         names = frozenset(one.name for one in own)
         options = replace(self.options, raised_later=names, cursor=Cursor(operation=NAME))
@@ -159,7 +160,14 @@ class _Restore(Procedure):
 
     def _hazards(self) -> Iterator[Hazard]:
         if not self.start.is_new and self.start.step not in ("load", "start"):
-            yield _DISCARD if self._allows(_DISCARD) else _OVERWRITE
+            lost = "its data would be replaced by the backup's"
+            if self._allows(DISCARD_DATA):
+                yield DISCARD_DATA.hazard(f"{lost}, and no copy kept")
+            else:
+                yield OVERWRITE_DATA.hazard(
+                    f"{lost}. A copy of it goes to the bucket first",
+                    "To look at a backup without that, restore it into another name with --from",
+                )
         if self.backup and not self.start.may_have_new_data:
             yield from other_environment(self.backup, self.member.blueprint.environment)
             yield from filter(self._allows, self._connecting(self.backup))
@@ -167,11 +175,11 @@ class _Restore(Procedure):
     def _connecting(self, backup: Backup) -> Iterator[Hazard]:
         if self.contents.connections and self._is_clone_of(backup):
             names = ", ".join(connection.name for connection in self.contents.connections)
-            yield general_hazards.CONNECT_CLONE.hazard(
+            yield CONNECT_CLONE.hazard(
                 f"it will consume and write where {backup.source} does, through {names}"
             )
 
-    def _allows(self, hazard: Hazard) -> bool:
+    def _allows(self, hazard: Hazard | HazardType) -> bool:
         return bool(
             self.options.allow & allowances(self.member.identity, self.member.scope, hazard)
         )
@@ -189,7 +197,11 @@ class _Restore(Procedure):
 
     @property
     def _keeps_a_copy(self) -> bool:
-        return self.start.step != "load" and self._allows(_OVERWRITE) and not self._allows(_DISCARD)
+        return (
+            self.start.step != "load"
+            and self._allows(OVERWRITE_DATA)
+            and not self._allows(DISCARD_DATA)
+        )
 
     @property
     def _leaves_out(self) -> bool:
@@ -217,7 +229,9 @@ class _Restore(Procedure):
     def _read(self, turn: Turn) -> None:
         assert self.backup
         self.point = replace(self.point, backup=self.backup.id)
-        may_overwrite = self.start.step == "load" or any(map(self._allows, (_OVERWRITE, _DISCARD)))
+        may_overwrite = self.start.step == "load" or any(
+            map(self._allows, (OVERWRITE_DATA, DISCARD_DATA))
+        )
         restore_jobs.check(turn, self.point, overwrite=may_overwrite)
 
     def _stop(self, turn: Turn) -> None:
@@ -252,7 +266,7 @@ class _Restore(Procedure):
         try:
             yield
         except MoorageError as problem:
-            flag = f"--allow {self.member.identity.name}:{_DISCARD.name}"
+            flag = f"--allow {self.member.identity.name}:{DISCARD_DATA.name}"
             raise MoorageError(f"{problem}\n{flag} goes without{what}") from None
 
 

@@ -7,15 +7,13 @@ from moorage.blueprint import Blueprint, Chart, Hazard, KubeObject, Replaceable
 from moorage.components.component import Component
 from moorage.components.shared import common, secret_fields
 from moorage.components.shared.importing import Guess, Importer
-from moorage.components.shared.patches import Patch
-from moorage.kit import Await, Health, Move, RunJob, Upgrader
-from moorage.manifest.fields import HelmValues, KubernetesSpec
+from moorage.kit import Await, ChartSpec, Health, Move, RunJob, Upgrader
 from moorage.manifest.secret_value import SecretValue
 
 SETTINGS = Query("v1", "ConfigMap", labels={"role": "settings"})
 
 
-class DemoSpec(KubernetesSpec):
+class DemoSpec(ChartSpec):
     version: str = "1.0.0"
     shards: int = 2
     message: str = "hello"
@@ -28,9 +26,6 @@ class DemoSpec(KubernetesSpec):
     notes: dict[str, str] = Field(default_factory=dict)
     username: str | None = None
     password: SecretValue | None = None
-    helm_values: HelmValues = Field(default_factory=dict)
-    chart_repository: str | None = None
-    patches: list[Patch] = Field(default_factory=list)
 
 
 def fewer_shards(scene):

@@ -36,7 +36,7 @@ class SecretValues:
         live: Json | None,
         *,
         rotate: bool,
-        keeps: Callable[[str], bool] | None,
+        keeps: Callable[[str], bool] | None = None,
     ) -> Json:
         """The Secret to apply. A value that cannot be had stays as it is, and is a problem."""
         current = dig(live, "data", default={})
