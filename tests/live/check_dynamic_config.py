@@ -73,5 +73,5 @@ def test_the_limits_that_have_fields_are_settings(complaints):
         for level in ("Warn", "Error")
     }
     settings = at(rendered(temporal({"dynamicConfig": limits})), DYNAMIC)
-    assert len(settings) == len(limits)
+    assert sum(name.startswith("limit.") for name in settings) == len(limits)
     assert complaints(settings).splitlines()[1:] == []

@@ -10,9 +10,11 @@ import threading
 from pathlib import Path
 
 import moorage
+from moorage.operations import restore_jobs
 
 kubeconfig, manifest, deaths = map(Path, sys.argv[1:])
 INSIDE = 0.7  # seconds: long enough to have made a Job, or some of the writes
+LOADING = "the backup is loaded"
 timers = []
 
 
@@ -24,7 +26,18 @@ def progress(event):
             os.kill(*die)
         deaths.write_text(f"{deaths.read_text()}{event.subject}\n")
         timers.append(threading.Timer(INSIDE, os.kill, die))
-        timers[0].start()
+        if event.subject != LOADING:
+            timers[0].start()
+
+
+def load(*arguments, real=restore_jobs.load):
+    """On a busy machine, that step may need longer than INSIDE to come to its first change."""
+    for timer in timers:
+        timer.start()
+    real(*arguments)
+
+
+restore_jobs.load = load
 
 
 target = moorage.Target(kubeconfig=kubeconfig)
