@@ -29,7 +29,7 @@ def patched(document, kind, path, value):
         (TEMPORAL, "StatefulSet", "spec.template.spec.initContainers", {"name": "a"}, "a list of"),
         (TEMPORAL, "Service", "spec.ports", [{"name": "a", "port": 99999}], "is not a port"),
         (TEMPORAL, "HelmRelease", "web.ingress", ["a"], "must be a mapping"),
-        (TEMPORAL, "HelmRelease", "server", None, "is null"),
+        (TEMPORAL, "HelmRelease", "server", None, "removes workercontroller"),
         (TEMPORAL, "HelmRelease", "server.tolerations", {"a": "b"}, "a list of"),
         (TEMPORAL, "HelmRelease", "server.config.numHistoryShards", -1, "at least 1"),
         (CLICKHOUSE, SERVERS, "spec.configuration", None, "is null"),

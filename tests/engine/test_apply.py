@@ -160,7 +160,7 @@ def test_an_immutable_change_is_shown_and_made_as_a_replacement(cluster, apply, 
 def test_what_the_server_would_refuse_stops_the_run_before_any_write(cluster, apply, namespace):
     apply(demo(namespace)).expect(0)
     with cluster.unwritten():
-        failed = apply(demo(namespace, shards=9, helmValues={"server": {"port": 99999}})).expect(1)
+        failed = apply(demo(namespace, shards=9, helmValues={"server": {"port": 0}})).expect(1)
     assert f"the cluster refuses Deployment {namespace}/app" in failed.err
 
 
